@@ -1,0 +1,86 @@
+"""The command line, and the pool that runs the jobs."""
+
+import argparse
+import os
+import shlex
+import time
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from pathlib import Path
+
+from . import execute, sources
+from .build import Builder
+from .config import ROOT, Backend, Mode, Settings
+from .results import Result, Tally
+
+
+def _modes(text: str) -> list[Mode]:
+    return list(Mode) if text == "all" else [Mode(name) for name in text.split(",")]
+
+
+def _backends(text: str) -> list[Backend]:
+    return list(Backend) if text == "all" else [Backend(name) for name in text.split(",")]
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="c-tests/run", epilog="CC, CXX and CFLAGS are read from the environment."
+    )
+    add = parser.add_argument
+    add("filters", nargs="*", metavar="AREA[/FILE][:CASE]", help="globs; CASE is part of a name")
+    add("-p", "--prefix", type=Path, default=ROOT / "build/release", help="holds lib and include")
+    add("-m", "--mode", type=_modes, default="linked", help="linked,preload,reference,valgrind|all")
+    add("-b", "--backend", type=_backends, default="epoll", help="epoll,poll,select|all")
+    add("-j", "--jobs", type=int, default=2 * len(os.sched_getaffinity(0)), help="files at a time")
+    add("-v", "--verbose", action="store_true", help="show every case, its time and its output")
+    add("--wrapper", default="", help="a command to run each test under")
+    return parser
+
+
+def _settings(arguments: argparse.Namespace) -> Settings:
+    def words(variable: str, default: str) -> tuple[str, ...]:
+        return tuple(shlex.split(os.environ.get(variable, default)))
+
+    return Settings(
+        prefix=arguments.prefix.resolve(),
+        cache=ROOT / "build/c-tests",
+        cc=words("CC", "cc"),
+        cxx=words("CXX", "c++"),
+        cflags=words("CFLAGS", ""),
+        wrapper=tuple(shlex.split(arguments.wrapper)),
+        verbose=arguments.verbose,
+    )
+
+
+def _jobs(arguments: argparse.Namespace) -> list[execute.Job]:
+    chosen = sources.select(arguments.filters)
+    jobs = [
+        execute.Job(source, cases, mode, backend)
+        for backend in arguments.backend
+        for mode in arguments.mode
+        for source, cases in chosen
+        # Valgrind is slow, so it gets the first backend alone.
+        if mode is not Mode.VALGRIND or backend is arguments.backend[0]
+    ]
+    return [job for job in jobs if job.applies]
+
+
+def main() -> int:
+    parser = _parser()
+    arguments = parser.parse_intermixed_args()
+    settings = _settings(arguments)
+    if arguments.mode != [Mode.REFERENCE] and not (settings.prefix / "lib").is_dir():
+        parser.error(f"{settings.prefix}/lib does not exist: run make, or give --prefix")
+    builder, tally = Builder(settings), Tally(verbose=settings.verbose)
+
+    def timed(job: execute.Job) -> tuple[str, list[Result], float]:
+        started = time.monotonic()
+        results = execute.run(job, builder, settings)
+        return job.title, results, time.monotonic() - started
+
+    pool = ThreadPoolExecutor(arguments.jobs)
+    try:
+        for future in as_completed([pool.submit(timed, job) for job in _jobs(arguments)]):
+            tally.add(*future.result())
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return tally.finish()

@@ -1,0 +1,110 @@
+"""Runs one test file in one mode on one backend."""
+
+import difflib
+import itertools
+import re
+import subprocess
+from dataclasses import dataclass, replace
+
+from . import libraries
+from .build import Builder, BuildError
+from .config import ROOT, Backend, Mode, Settings
+from .results import Result
+from .sources import Source
+
+VALGRIND = (
+    *("valgrind", "--quiet", "--error-exitcode=99", "--fair-sched=yes", "--vgdb=no"),
+    *("--leak-check=full", "--show-leak-kinds=definite", "--errors-for-leak-kinds=definite"),
+    "--read-inline-info=no",
+)
+VERDICT = re.compile(r"^=== (ok|FAIL|skip|differs) (\w+) (\d+) (.*)\n", re.MULTILINE)
+# The harness limits each case. This only bounds a program that has its own main.
+FILE_LIMIT_S = 1800
+
+
+@dataclass(frozen=True)
+class Job:
+    source: Source
+    cases: list[str]
+    mode: Mode
+    backend: Backend
+
+    @property
+    def title(self) -> str:
+        return f"{self.source.name} [{self.mode.value}, {self.backend.value}]"
+
+    @property
+    def applies(self) -> bool:
+        backends = self.source.backends or [self.backend.value]
+        return self.backend.value in backends and self.mode.value not in self.source.skipped_modes
+
+
+def run(job: Job, builder: Builder, settings: Settings) -> list[Result]:
+    try:
+        results = _execute(job, builder, settings)
+        if job.source.is_trace:
+            # In reference mode this shows that the trace repeats.
+            wanted = _execute(replace(job, mode=Mode.REFERENCE), builder, settings)
+            traces = {result.name: result.output for result in wanted}
+            results = [_compared(result, traces.get(result.name, "")) for result in results]
+    except BuildError as error:
+        return [Result("build", "FAIL", output="\n".join(str(error).splitlines()[:60]))]
+    except subprocess.TimeoutExpired:
+        return [Result("main", "FAIL", "ran past its time limit")]
+    return results
+
+
+def _execute(job: Job, builder: Builder, settings: Settings) -> list[Result]:
+    binary = builder.binary(job.source, our_headers=job.mode.uses_our_headers)
+    wrapper = VALGRIND if job.mode is Mode.VALGRIND else settings.wrapper
+    verbose = ["--verbose"] if settings.verbose and not job.source.is_trace else []
+    done = subprocess.run(
+        [*wrapper, str(binary), *verbose, *job.cases],
+        env=_environment(job, settings),
+        cwd=ROOT,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        errors="backslashreplace",
+        timeout=FILE_LIMIT_S,
+        check=False,
+    )
+    results, start = [], 0
+    for line in VERDICT.finditer(done.stdout):
+        verdict, name, milliseconds, reason = line.groups()
+        output = done.stdout[start : line.start()]
+        if verdict == "FAIL":
+            output += done.stderr
+        results.append(Result(name, verdict, reason, output, int(milliseconds)))
+        start = line.end()
+    rest = done.stdout[start:]
+    if done.returncode != 0 and not any(result.failed for result in results):
+        results.append(Result("main", "FAIL", f"status {done.returncode}", rest + done.stderr))
+    elif rest and not results:
+        results.append(Result("main", "ok", output=rest))
+    return results
+
+
+def _environment(job: Job, settings: Settings) -> dict[str, str]:
+    soname = libraries.LIBEV if job.source.is_libev else libraries.LIBEVENT
+    find = libraries.reference if job.mode is Mode.REFERENCE else libraries.ours
+    library = str(find(settings, soname))
+    environment = libraries.clean_environment() | job.backend.environment
+    environment |= {"TEST_LIBRARY": library, "TEST_PREFIX": str(settings.prefix)}
+    if job.mode is Mode.PRELOAD:
+        environment["LD_PRELOAD"] = library
+    if job.mode is Mode.VALGRIND or settings.wrapper:
+        environment.setdefault("TEST_SLOWDOWN", "5")
+    return environment
+
+
+def _compared(result: Result, wanted: str) -> Result:
+    if result.verdict != "ok" or result.output == wanted:
+        return result if result.failed else replace(result, output="")
+    theirs, ours = wanted.splitlines(), result.output.splitlines()
+    pairs = enumerate(itertools.zip_longest(theirs, ours))
+    first = next((index for index, (a, b) in pairs if a != b), 0)
+    window = slice(max(0, first - 25), first + 8)
+    lines = difflib.unified_diff(theirs[window], ours[window], "reference", "now", n=25, lineterm="")
+    reason = f"the trace leaves the reference's at line {first + 1}"
+    return replace(result, verdict="FAIL", reason=reason, output="\n".join(lines))
