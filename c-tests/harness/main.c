@@ -4,6 +4,7 @@
  * Usage: PROGRAM [--list] [--verbose] [--no-fork] [PART_OF_A_NAME...]
  * Each case's standard output is followed by a line "=== VERDICT NAME MILLISECONDS [REASON]".
  */
+#include "peer.h"
 #include "report.h"
 
 #include <ftw.h>
@@ -62,6 +63,7 @@ static void start(struct test_case *test) {
     }
     snprintf(test->report->directory, sizeof test->report->directory, "%s/eventide-XXXXXX",
              temp ? temp : "/tmp");
+    test->report->watched = true;
     time_limit(DEFAULT_LIMIT_S);
     test->started_ms = now_ms();
     fflush(NULL);
@@ -121,8 +123,9 @@ static void finish_if_over(struct test_case *test) {
     const char *fault = fault_of(test->report, status, late, show(test->out));
     if (fault || verbose)
         show(test->err);
-    printf("=== %s %s %.0f %s\n", fault ? "FAIL" : test->report->verdict, test->name,
-           now_ms() - test->started_ms, fault ? fault : test->report->reason);
+    printf("=== %s %s %.0f %s %s\n", fault ? "FAIL" : test->report->verdict, test->name,
+           now_ms() - test->started_ms, fault ? fault : test->report->reason,
+           test->report->context);
     nftw(test->report->directory, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
     close(test->out);
     close(test->err);
@@ -168,6 +171,7 @@ __attribute__((weak)) int main(int argc, char **argv) {
         verbose |= strcmp(argv[first], "--verbose") == 0;
         no_fork |= strcmp(argv[first], "--no-fork") == 0;
     }
+    harness_become_peer();
     keep_matching(argv + first, argc - first);
     signal(SIGPIPE, SIG_IGN);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});

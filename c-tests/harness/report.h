@@ -6,11 +6,14 @@
 
 struct report {
     double deadline_ms;
+    bool watched;
     bool checked;
     bool failed;
     /* Empty until the case ends by returning, by SKIP or by DIFFERS. */
     char verdict[8];
     char reason[256];
+    /* Which run of a sweep is under way. */
+    char context[128];
     char directory[128];
 };
 

@@ -36,7 +36,7 @@ class Builder:
         if our_headers:
             libs = [f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib", *libs]
         command = [*self._compiler(source.path), *map(str, objects), "-Wl,--no-as-needed"]
-        command += [*libs, *source.libs, "-Wl,--as-needed", "-lm"]
+        command += [*libs, *source.libs, "-rdynamic", "-Wl,--as-needed", "-lm"]
         output = test.with_suffix("")
         with self._locks[output]:
             if _is_stale(output, objects):

@@ -32,6 +32,7 @@ def _parser() -> argparse.ArgumentParser:
     add("-b", "--backend", type=_backends, default="epoll", help="epoll,poll,select|all")
     add("-j", "--jobs", type=int, default=2 * len(os.sched_getaffinity(0)), help="files at a time")
     add("-v", "--verbose", action="store_true", help="show every case, its time and its output")
+    add("--exhaustive", action="store_true", help="leave no run out of any sweep")
     add("--wrapper", default="", help="a command to run each test under")
     return parser
 
@@ -47,6 +48,7 @@ def _settings(arguments: argparse.Namespace) -> Settings:
         cxx=words("CXX", "c++"),
         cflags=words("CFLAGS", ""),
         wrapper=tuple(shlex.split(arguments.wrapper)),
+        exhaustive=arguments.exhaustive,
         verbose=arguments.verbose,
     )
 

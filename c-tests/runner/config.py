@@ -7,6 +7,7 @@ from pathlib import Path
 TESTS = Path(__file__).resolve().parent.parent
 ROOT = TESTS.parent
 HARNESS = TESTS / "harness"
+PROGRAMS = TESTS / "programs"
 
 
 class Mode(enum.Enum):
@@ -47,4 +48,5 @@ class Settings:
     cxx: tuple[str, ...]
     cflags: tuple[str, ...]
     wrapper: tuple[str, ...]
+    exhaustive: bool
     verbose: bool

@@ -2,13 +2,15 @@
 
 import difflib
 import itertools
+import os
 import re
 import subprocess
+import sys
 from dataclasses import dataclass, replace
 
 from . import libraries
 from .build import Builder, BuildError
-from .config import ROOT, Backend, Mode, Settings
+from .config import ROOT, TESTS, Backend, Mode, Settings
 from .results import Result
 from .sources import Source
 
@@ -54,13 +56,29 @@ def run(job: Job, builder: Builder, settings: Settings) -> list[Result]:
     return results
 
 
-def _execute(job: Job, builder: Builder, settings: Settings) -> list[Result]:
+def _program_command(job: Job, settings: Settings) -> list[str]:
+    as_user = [] if os.geteuid() == 0 else ["--map-current-user", "--keep-caps"]
+    python = ["env", f"PYTHONPATH={TESTS}", sys.executable, "-m", "runner.program_main"]
+    arguments = [str(job.source.path), job.mode.value, job.backend.value, str(settings.prefix)]
+    return ["unshare", "--net", *as_user, *python, *arguments]
+
+
+def _test_command(job: Job, builder: Builder, settings: Settings) -> list[str]:
     binary = builder.binary(job.source, our_headers=job.mode.uses_our_headers)
     wrapper = VALGRIND if job.mode is Mode.VALGRIND else settings.wrapper
     verbose = ["--verbose"] if settings.verbose and not job.source.is_trace else []
+    return [*wrapper, str(binary), *verbose]
+
+
+def _execute(job: Job, builder: Builder, settings: Settings) -> list[Result]:
+    if job.source.is_program:
+        command, environment = _program_command(job, settings), libraries.clean_environment()
+    else:
+        command = _test_command(job, builder, settings)
+        environment = _environment(job, builder, settings)
     done = subprocess.run(
-        [*wrapper, str(binary), *verbose, *job.cases],
-        env=_environment(job, settings),
+        [*command, *job.cases],
+        env=environment,
         cwd=ROOT,
         stdin=subprocess.DEVNULL,
         capture_output=True,
@@ -69,6 +87,10 @@ def _execute(job: Job, builder: Builder, settings: Settings) -> list[Result]:
         timeout=FILE_LIMIT_S,
         check=False,
     )
+    return _parse(done)
+
+
+def _parse(done: subprocess.CompletedProcess[str]) -> list[Result]:
     results, start = [], 0
     for line in VERDICT.finditer(done.stdout):
         verdict, name, milliseconds, reason = line.groups()
@@ -85,7 +107,7 @@ def _execute(job: Job, builder: Builder, settings: Settings) -> list[Result]:
     return results
 
 
-def _environment(job: Job, settings: Settings) -> dict[str, str]:
+def _environment(job: Job, builder: Builder, settings: Settings) -> dict[str, str]:
     soname = libraries.LIBEV if job.source.is_libev else libraries.LIBEVENT
     find = libraries.reference if job.mode is Mode.REFERENCE else libraries.ours
     library = str(find(settings, soname))
@@ -95,6 +117,10 @@ def _environment(job: Job, settings: Settings) -> dict[str, str]:
         environment["LD_PRELOAD"] = library
     if job.mode is Mode.VALGRIND or settings.wrapper:
         environment.setdefault("TEST_SLOWDOWN", "5")
+    if settings.exhaustive:
+        environment["TEST_EXHAUSTIVE"] = "1"
+    if job.source.has_peers and not settings.wrapper:
+        environment["TEST_PEER_PROGRAM"] = str(builder.binary(job.source, our_headers=False))
     return environment
 
 
@@ -105,6 +131,8 @@ def _compared(result: Result, wanted: str) -> Result:
     pairs = enumerate(itertools.zip_longest(theirs, ours))
     first = next((index for index, (a, b) in pairs if a != b), 0)
     window = slice(max(0, first - 25), first + 8)
-    lines = difflib.unified_diff(theirs[window], ours[window], "reference", "now", n=25, lineterm="")
+    lines = difflib.unified_diff(
+        theirs[window], ours[window], "reference", "now", n=25, lineterm=""
+    )
     reason = f"the trace leaves the reference's at line {first + 1}"
     return replace(result, verdict="FAIL", reason=reason, output="\n".join(lines))

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from fnmatch import fnmatch
 from pathlib import Path
 
-from .config import HARNESS, TESTS
+from .config import HARNESS, PROGRAMS, TESTS
 
-DIRECTIVE = re.compile(r"^(?://|/\*| \*) *test-(\w+): *(.*?) *(?:\*/)?$", re.MULTILINE)
+DIRECTIVE = re.compile(r"^(?://|/\*| \*|#) *test-(\w+): *(.*?) *(?:\*/)?$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -17,16 +17,21 @@ class Source:
     cflags: tuple[str, ...] = ()
     backends: tuple[str, ...] = ()
     skipped_modes: tuple[str, ...] = ()
+    has_peers: bool = False
 
     @staticmethod
     def read(path: Path) -> "Source":
-        asked = {key: tuple(text.split()) for key, text in DIRECTIVE.findall(path.read_text())}
+        text = path.read_text()
+        asked = {key: tuple(words.split()) for key, words in DIRECTIVE.findall(text)}
+        if path.suffix == ".py":
+            asked = {"backends": ("epoll",), "skip": ("valgrind",)} | asked
         return Source(
             path,
             libs=asked.get("libs", ()),
             cflags=asked.get("cflags", ()),
             backends=asked.get("backends", ()),
             skipped_modes=asked.get("skip", ()),
+            has_peers="\nPEER(" in text,
         )
 
     @property
@@ -38,6 +43,10 @@ class Source:
         return self.name.startswith("ev/")
 
     @property
+    def is_program(self) -> bool:
+        return self.path.suffix == ".py"
+
+    @property
     def is_trace(self) -> bool:
         return self.name.endswith("_trace")
 
@@ -45,9 +54,9 @@ class Source:
 def select(filters: list[str]) -> list[tuple[Source, list[str]]]:
     """The files that `filters` name, each with the parts of case names wanted from it."""
     chosen = []
-    for path in sorted([*TESTS.glob("*/*.c"), *TESTS.glob("*/*.cc")]):
-        if path.parent in (HARNESS, TESTS / "programs"):
-            continue
+    compiled = [*TESTS.glob("*/*.c"), *TESTS.glob("*/*.cc")]
+    paths = [path for path in compiled if path.parent not in (HARNESS, PROGRAMS)]
+    for path in sorted([*paths, *PROGRAMS.glob("*.py")]):
         source = Source.read(path)
         cases = [case for text in filters or ["*"] if (case := _match(source, text)) is not None]
         if cases:
@@ -57,5 +66,5 @@ def select(filters: list[str]) -> list[tuple[Source, list[str]]]:
 
 def _match(source: Source, text: str) -> str | None:
     place, _, case = text.partition(":")
-    place = re.sub(r"^c-tests/|\.cc?$|/$", "", place) or "*"
+    place = re.sub(r"^c-tests/|\.(cc?|py)$|/$", "", place) or "*"
     return case if fnmatch(source.name, place) or fnmatch(source.name, f"{place}/*") else None
