@@ -1,0 +1,3 @@
+//! `event2/event.h`: the loop and its events.
+
+pub mod library;

@@ -1,0 +1,7 @@
+//! The C interface, one module per header: turn pointers into handles, call down, turn the result into a code.
+
+mod convert;
+
+pub mod event;
+
+pub use convert::{c_str, or_null, status, store};

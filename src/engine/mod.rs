@@ -1,0 +1,1 @@
+//! What both loops are made of. Nothing here knows either ABI.

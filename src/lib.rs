@@ -1,0 +1,31 @@
+//! One event engine behind the C ABIs of libevent 2.1 and libev 4.
+//!
+//! The modules are listed from the bottom up: each uses only those before it. The C interface in [`abi`]
+//! is the only stable one; the rest is public for the tests. `docs/architecture.md` is the tour.
+
+#![no_std]
+#![deny(unsafe_code)]
+#![cfg_attr(not(test), deny(clippy::disallowed_methods))]
+
+// Tests unwind, and need std for it. The shipped library aborts, and links nothing but libc.
+#[cfg(panic = "unwind")]
+extern crate std;
+
+mod flags;
+
+#[allow(unsafe_code)]
+pub mod sys;
+
+#[allow(unsafe_code)]
+pub mod mem;
+
+#[allow(unsafe_code)]
+pub mod raw;
+
+pub mod engine;
+
+#[forbid(unsafe_code)]
+pub mod proto;
+
+#[allow(unsafe_code, non_camel_case_types)]
+pub mod abi;

@@ -1,0 +1,57 @@
+//! An owned C string that the program may free.
+
+use core::ffi::{CStr, c_char};
+use core::ops::Deref;
+use core::ptr::NonNull;
+
+use super::{NoMemory, hooks};
+
+/// One pointer wide, so `Option<CString>` has the layout of a `char *` that may be null.
+#[repr(transparent)]
+pub struct CString(NonNull<c_char>);
+
+impl CString {
+    /// Copies `bytes` and adds the terminator. Read as a string, it ends at the first NUL.
+    #[inline]
+    pub fn new(bytes: &[u8]) -> Result<Self, NoMemory> {
+        let block = hooks::malloc(bytes.len() + 1)?;
+        // SAFETY: the block is fresh, and one byte longer than `bytes`.
+        unsafe {
+            block.as_ptr().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
+            block.add(bytes.len()).write(0);
+        }
+        Ok(Self(block.cast()))
+    }
+
+    #[inline]
+    pub fn as_ptr(&self) -> *const c_char {
+        self.0.as_ptr()
+    }
+
+    pub fn into_raw(self) -> *mut c_char {
+        core::mem::ManuallyDrop::new(self).0.as_ptr()
+    }
+
+    /// # Safety
+    /// `pointer` is null, or a C string in a block of the allocator that nothing else uses any more.
+    pub unsafe fn from_raw(pointer: *mut c_char) -> Option<Self> {
+        NonNull::new(pointer).map(Self)
+    }
+}
+
+impl Drop for CString {
+    #[inline]
+    fn drop(&mut self) {
+        // SAFETY: the string owns its block.
+        unsafe { hooks::free(self.0.as_ptr().cast()) }
+    }
+}
+
+impl Deref for CString {
+    type Target = CStr;
+    #[inline]
+    fn deref(&self) -> &CStr {
+        // SAFETY: the block holds a terminator.
+        unsafe { CStr::from_ptr(self.as_ptr()) }
+    }
+}

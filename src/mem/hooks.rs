@@ -1,0 +1,146 @@
+//! The allocator: libc's, or the functions that the program installed.
+
+use core::alloc::{GlobalAlloc, Layout};
+use core::ffi::c_void;
+use core::ptr::{self, NonNull};
+use core::sync::atomic::{AtomicPtr, Ordering::Relaxed};
+
+use super::NoMemory;
+use crate::sys::Errno;
+
+pub type Malloc = unsafe extern "C" fn(usize) -> *mut c_void;
+pub type Realloc = unsafe extern "C" fn(*mut c_void, usize) -> *mut c_void;
+pub type Free = unsafe extern "C" fn(*mut c_void);
+
+/// The alignment that a program's allocator is trusted to give.
+pub const ALIGNMENT: usize = 8;
+
+/// A replaceable pointer to a C function of type `F`.
+pub struct Hook<F>(AtomicPtr<()>, core::marker::PhantomData<F>);
+
+/// The two readings of a hook's word.
+#[repr(C)]
+union Word<F: Copy> {
+    address: *mut (),
+    function: F,
+}
+
+impl<F: Copy> Hook<F> {
+    pub const fn unset() -> Self {
+        const { assert!(size_of::<F>() == size_of::<*mut ()>() && size_of::<Option<F>>() == size_of::<F>()) };
+        Self(AtomicPtr::new(ptr::null_mut()), core::marker::PhantomData)
+    }
+
+    #[inline]
+    pub fn get(&self) -> Option<F> {
+        let address = self.0.load(Relaxed);
+        if address.is_null() {
+            return None;
+        }
+        // SAFETY: a word that is not null was stored by `set`, from an `F`.
+        Some(unsafe { Word { address }.function })
+    }
+
+    /// # Safety
+    /// `F` is a function pointer, and `function` behaves as the hook's callers expect.
+    pub unsafe fn set(&self, function: Option<F>) {
+        // SAFETY: a function pointer is an address.
+        self.0.store(
+            function.map_or(ptr::null_mut(), |function| unsafe { Word { function }.address }),
+            Relaxed,
+        );
+    }
+}
+
+static MALLOC: Hook<Malloc> = Hook::unset();
+static REALLOC: Hook<Realloc> = Hook::unset();
+static FREE: Hook<Free> = Hook::unset();
+
+/// Replaces the allocator; `None` selects libc's function.
+///
+/// # Safety
+/// The functions behave like libc's, and accept every block that is live.
+pub unsafe fn set(malloc: Option<Malloc>, realloc: Option<Realloc>, free: Option<Free>) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        MALLOC.set(malloc);
+        REALLOC.set(realloc);
+        FREE.set(free);
+    }
+}
+
+/// Whether allocating runs the program's code, which may call back in.
+#[inline]
+pub fn are_set() -> bool {
+    MALLOC.get().is_some() || REALLOC.get().is_some() || FREE.get().is_some()
+}
+
+#[inline]
+fn granted(block: *mut c_void) -> Result<NonNull<u8>, NoMemory> {
+    NonNull::new(block.cast()).ok_or_else(|| {
+        Errno::NOMEM.set();
+        NoMemory
+    })
+}
+
+/// An uninitialised block, exactly as the allocator returned it, so that the program may free it.
+#[inline]
+pub fn malloc(size: usize) -> Result<NonNull<u8>, NoMemory> {
+    if size > isize::MAX as usize {
+        return granted(ptr::null_mut());
+    }
+    // SAFETY: any size may be asked for.
+    granted(unsafe { MALLOC.get().unwrap_or(libc::malloc)(size.max(1)) })
+}
+
+/// Resizes `block`, which stays valid if this fails.
+///
+/// # Safety
+/// `block` is null or a live block of this allocator.
+pub unsafe fn realloc(block: *mut u8, size: usize) -> Result<NonNull<u8>, NoMemory> {
+    if block.is_null() {
+        return malloc(size);
+    }
+    // SAFETY: the caller's promise; a size of zero would free the block.
+    granted(unsafe { REALLOC.get().unwrap_or(libc::realloc)(block.cast(), size.max(1)) })
+}
+
+/// # Safety
+/// `block` is null or a live block of this allocator, and is not used again.
+#[inline]
+pub unsafe fn free(block: *mut u8) {
+    if !block.is_null() {
+        // SAFETY: the caller's promise.
+        unsafe { FREE.get().unwrap_or(libc::free)(block.cast()) }
+    }
+}
+
+/// Routes the `alloc` crate through the hooks.
+pub struct Allocator;
+
+// SAFETY: the hooks give blocks of the size asked for, and stricter alignments are refused.
+unsafe impl GlobalAlloc for Allocator {
+    #[inline]
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        if layout.align() > ALIGNMENT {
+            return ptr::null_mut();
+        }
+        malloc(layout.size()).map_or(ptr::null_mut(), NonNull::as_ptr)
+    }
+
+    #[inline]
+    unsafe fn dealloc(&self, block: *mut u8, _: Layout) {
+        // SAFETY: the trait's contract is the same.
+        unsafe { free(block) }
+    }
+
+    #[inline]
+    unsafe fn realloc(&self, block: *mut u8, _: Layout, size: usize) -> *mut u8 {
+        // SAFETY: the trait's contract is the same.
+        unsafe { realloc(block, size) }.map_or(ptr::null_mut(), NonNull::as_ptr)
+    }
+}
+
+#[cfg(panic = "abort")]
+#[global_allocator]
+static ALLOCATOR: Allocator = Allocator;

@@ -1,0 +1,215 @@
+//! Counted ownership of the objects that callbacks may free.
+
+use core::marker::PhantomData;
+use core::mem::ManuallyDrop;
+use core::ops::Deref;
+use core::ptr::NonNull;
+use core::sync::atomic::AtomicU32;
+use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+
+use super::{NoMemory, hooks};
+
+/// Stands directly before the value. The strong owners together hold one weak count.
+#[repr(C, align(8))]
+struct Counts {
+    strong: AtomicU32,
+    weak: AtomicU32,
+}
+
+/// A count this high can only come from leaks; it stays there, and the object with it.
+const STUCK: u32 = 1 << 31;
+
+#[inline]
+fn increment(count: &AtomicU32) {
+    if count.fetch_add(1, Relaxed) >= STUCK {
+        count.store(STUCK + STUCK / 2, Relaxed);
+    }
+}
+
+/// # Safety
+/// `value` points into a block made by [`Shared::new`], which stays allocated for `'a`.
+#[inline]
+unsafe fn counts<'a, T>(value: NonNull<T>) -> &'a Counts {
+    // SAFETY: the caller's promise.
+    unsafe { value.cast::<Counts>().sub(1).as_ref() }
+}
+
+/// An owner of a `T` that never moves. The pointer is the `T`'s own address, which is what C sees.
+///
+/// The counts are atomic, because handles are cloned and dropped outside the object's lock.
+#[repr(transparent)]
+pub struct Shared<T>(NonNull<T>, PhantomData<T>);
+
+impl<T> Shared<T> {
+    #[inline]
+    pub fn new(value: T) -> Result<Self, NoMemory> {
+        const { assert!(align_of::<T>() <= hooks::ALIGNMENT) };
+        let block = hooks::malloc(size_of::<Counts>() + size_of::<T>())?.cast::<Counts>();
+        // SAFETY: the block is fresh and aligned, with room for the counts and then the value.
+        unsafe {
+            block.write(Counts { strong: AtomicU32::new(1), weak: AtomicU32::new(1) });
+            let address = block.add(1).cast::<T>();
+            address.write(value);
+            Ok(Self(address, PhantomData))
+        }
+    }
+
+    #[inline]
+    pub fn as_ptr(&self) -> *mut T {
+        self.0.as_ptr()
+    }
+
+    /// Hands this count to C.
+    #[inline]
+    pub fn into_raw(self) -> *mut T {
+        ManuallyDrop::new(self).as_ptr()
+    }
+
+    /// Takes back the count that [`Shared::into_raw`] gave away.
+    ///
+    /// # Safety
+    /// `pointer` carries a count, which its holder gives up.
+    #[inline]
+    pub unsafe fn from_raw(pointer: *mut T) -> Self {
+        // SAFETY: a pointer that carries a count is not null.
+        Self(unsafe { NonNull::new_unchecked(pointer) }, PhantomData)
+    }
+
+    /// A handle that leaves the count alone. Clone it before anything that may free the object.
+    ///
+    /// # Safety
+    /// `pointer` is the address of a shared value that outlives the use of the result.
+    #[inline]
+    pub unsafe fn borrow_raw(pointer: *const T) -> ManuallyDrop<Self> {
+        // SAFETY: the handle is never dropped, so it needs no count of its own.
+        ManuallyDrop::new(unsafe { Self::from_raw(pointer.cast_mut()) })
+    }
+
+    /// One more owner of the value at `pointer`.
+    ///
+    /// # Safety
+    /// `pointer` is the address of a live shared value.
+    #[inline]
+    pub unsafe fn retain_raw(pointer: *const T) -> Self {
+        // SAFETY: the caller's promise.
+        Self::clone(&*unsafe { Self::borrow_raw(pointer) })
+    }
+
+    /// Like [`Shared::retain_raw`], but `None` once the last owner has gone.
+    ///
+    /// # Safety
+    /// `pointer` is the address of a shared value whose block is still allocated.
+    #[inline]
+    pub unsafe fn try_retain_raw(pointer: *const T) -> Option<Self> {
+        let value = NonNull::new(pointer.cast_mut())?;
+        // SAFETY: the caller's promise.
+        let strong = unsafe { &counts(value).strong };
+        strong.fetch_update(Acquire, Relaxed, |count| (count != 0).then(|| count.saturating_add(1))).ok()?;
+        Some(Self(value, PhantomData))
+    }
+
+    pub fn downgrade(&self) -> Weak<T> {
+        increment(&self.counts().weak);
+        Weak(AnyWeak(Some(self.0.cast())), PhantomData)
+    }
+
+    #[inline]
+    fn counts(&self) -> &Counts {
+        // SAFETY: this handle keeps the block.
+        unsafe { counts(self.0) }
+    }
+
+    #[cold]
+    fn drop_value(&mut self) {
+        // SAFETY: the last owner has gone, and no weak handle can make a new one.
+        unsafe { self.0.drop_in_place() };
+        drop(AnyWeak(Some(self.0.cast())));
+    }
+}
+
+impl<T> Clone for Shared<T> {
+    #[inline]
+    fn clone(&self) -> Self {
+        increment(&self.counts().strong);
+        Self(self.0, PhantomData)
+    }
+}
+
+impl<T> Drop for Shared<T> {
+    #[inline]
+    fn drop(&mut self) {
+        if self.counts().strong.fetch_sub(1, AcqRel) == 1 {
+            self.drop_value();
+        }
+    }
+}
+
+impl<T> Deref for Shared<T> {
+    type Target = T;
+    #[inline]
+    fn deref(&self) -> &T {
+        // SAFETY: this handle keeps the value.
+        unsafe { self.0.as_ref() }
+    }
+}
+
+/// Handles are equal when they own the same value.
+impl<T> PartialEq for Shared<T> {
+    fn eq(&self, other: &Self) -> bool {
+        self.0 == other.0
+    }
+}
+
+/// A weak handle without its type: it only keeps the block allocated.
+#[derive(Default)]
+#[repr(transparent)]
+pub struct AnyWeak(Option<NonNull<()>>);
+
+impl Drop for AnyWeak {
+    #[inline]
+    fn drop(&mut self) {
+        let Some(value) = self.0 else { return };
+        // SAFETY: this handle keeps the block, and frees it only as its last user.
+        unsafe {
+            if counts(value).weak.fetch_sub(1, AcqRel) == 1 {
+                hooks::free(value.cast::<Counts>().sub(1).as_ptr().cast());
+            }
+        }
+    }
+}
+
+/// A handle that does not keep the value alive. The default one leads nowhere.
+#[repr(transparent)]
+pub struct Weak<T>(AnyWeak, PhantomData<*mut T>);
+
+impl<T> Weak<T> {
+    pub const fn new() -> Self {
+        Self(AnyWeak(None), PhantomData)
+    }
+
+    #[inline]
+    pub fn upgrade(&self) -> Option<Shared<T>> {
+        // SAFETY: this handle keeps the block.
+        unsafe { Shared::try_retain_raw(self.0.0?.cast().as_ptr()) }
+    }
+
+    pub fn erase(self) -> AnyWeak {
+        self.0
+    }
+}
+
+impl<T> Default for Weak<T> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<T> Clone for Weak<T> {
+    fn clone(&self) -> Self {
+        if let Some(value) = self.0.0 {
+            // SAFETY: this handle keeps the block.
+            increment(unsafe { &counts(value).weak });
+        }
+        Self(AnyWeak(self.0.0), PhantomData)
+    }
+}

@@ -1,0 +1,8 @@
+//! Safe types over what C owns: the program's structs, locks, hooks and callbacks.
+
+pub mod callback;
+pub mod global;
+pub mod list;
+pub mod lock;
+pub mod log;
+pub mod shared_list;

@@ -1,0 +1,85 @@
+//! Descriptors, and the calls that work on any kind of them.
+
+use core::ffi::c_int;
+use core::fmt;
+
+use super::{Errno, Result, check, check_size};
+
+/// A descriptor number that someone else owns. It may be closed or negative: calls then fail.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(transparent)]
+pub struct Fd(pub c_int);
+
+impl Fd {
+    pub const NONE: Self = Self(-1);
+
+    /// The number as a table index, unless it is negative.
+    #[inline]
+    pub fn index(self) -> Option<usize> {
+        usize::try_from(self.0).ok()
+    }
+
+    pub fn read(self, into: &mut [u8]) -> Result<usize> {
+        // SAFETY: `into` is writable for its length.
+        check_size(unsafe { libc::read(self.0, into.as_mut_ptr().cast(), into.len()) })
+    }
+
+    pub fn write(self, bytes: &[u8]) -> Result<usize> {
+        // SAFETY: `bytes` is readable for its length.
+        check_size(unsafe { libc::write(self.0, bytes.as_ptr().cast(), bytes.len()) })
+    }
+
+    /// Linux releases the number even when this fails, so it is never repeated.
+    pub fn close(self) -> Result<()> {
+        // SAFETY: no memory is involved.
+        check(unsafe { libc::close(self.0) }).map(drop)
+    }
+
+    pub fn is_open(self) -> bool {
+        // SAFETY: F_GETFD takes no argument.
+        check(unsafe { libc::fcntl(self.0, libc::F_GETFD) }) != Err(Errno::BADF)
+    }
+}
+
+impl fmt::Display for Fd {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(out)
+    }
+}
+
+/// A descriptor that is closed on drop, leaving `errno` alone.
+#[derive(Debug)]
+pub struct OwnedFd(Fd);
+
+impl OwnedFd {
+    pub fn adopt(fd: Fd) -> Self {
+        Self(fd)
+    }
+
+    /// Owns what a call that opens a descriptor returned.
+    pub fn from_result(result: c_int) -> Result<Self> {
+        check(result).map(|fd| Self(Fd(fd)))
+    }
+
+    #[inline]
+    pub fn fd(&self) -> Fd {
+        self.0
+    }
+
+    /// Gives the descriptor away without closing it.
+    pub fn release(self) -> Fd {
+        core::mem::ManuallyDrop::new(self).0
+    }
+}
+
+impl Drop for OwnedFd {
+    fn drop(&mut self) {
+        let _ = Errno::preserved(|| self.0.close());
+    }
+}
+
+/// A non-blocking counter that is readable while it is above zero.
+pub fn eventfd() -> Result<OwnedFd> {
+    // SAFETY: no memory is involved.
+    OwnedFd::from_result(unsafe { libc::eventfd(0, libc::EFD_CLOEXEC | libc::EFD_NONBLOCK) })
+}

@@ -1,0 +1,12 @@
+//! System calls as safe functions. All go through libc, so that interposers keep working.
+
+pub mod clock;
+pub mod env;
+mod errno;
+pub mod fd;
+pub mod poll;
+pub mod process;
+pub mod signal;
+
+pub use errno::{Errno, Result, check, check_size};
+pub use fd::{Fd, OwnedFd};

@@ -1,0 +1,47 @@
+//! The process and its threads.
+
+use core::ffi::{CStr, c_int};
+
+unsafe extern "C" {
+    static mut stderr: *mut libc::FILE;
+}
+
+pub fn id() -> libc::pid_t {
+    // SAFETY: no memory is involved.
+    unsafe { libc::getpid() }
+}
+
+pub fn thread_id() -> libc::pthread_t {
+    // SAFETY: no memory is involved.
+    unsafe { libc::pthread_self() }
+}
+
+pub fn yield_now() {
+    // SAFETY: no memory is involved.
+    unsafe { libc::sched_yield() };
+}
+
+/// Has `handler` run in the child of every later `fork`.
+pub fn after_fork_in_child(handler: extern "C" fn()) -> super::Result<()> {
+    // SAFETY: the handler is a safe function.
+    match unsafe { libc::pthread_atfork(None, None, Some(handler)) } {
+        0 => Ok(()),
+        error => Err(super::Errno(error)),
+    }
+}
+
+/// Prints `[label] message` through the program's `stderr` stream.
+pub fn print_error(label: &CStr, message: &CStr) {
+    // SAFETY: the format takes two C strings.
+    unsafe { libc::fprintf(stderr, c"[%s] %s\n".as_ptr(), label.as_ptr(), message.as_ptr()) };
+}
+
+pub fn exit(status: c_int) -> ! {
+    // SAFETY: the program's exit handlers are its own concern.
+    unsafe { libc::exit(status) }
+}
+
+pub fn abort() -> ! {
+    // SAFETY: no memory is involved.
+    unsafe { libc::abort() }
+}
