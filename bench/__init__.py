@@ -1,0 +1,1 @@
+"""The benchmark driver. docs/performance.md gives its method and its commands."""

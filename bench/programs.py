@@ -1,0 +1,96 @@
+"""Jobs that put a real server under load on loopback, and give its CPU time for a request."""
+
+import getpass
+import re
+import socket
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from .jobs import apply_load
+from .model import BUILD, REFERENCE, BenchError, Figures, Library
+from .process import (
+    MEASURED_CORE,
+    PARTNER_CORE,
+    check_mapped,
+    output_of,
+    pinned,
+    running,
+    settled_cpu_ns,
+)
+
+HOST = "127.0.0.1"
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind((HOST, 0))
+        return int(probe.getsockname()[1])
+
+
+def is_listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex((HOST, port)) == 0
+
+
+@contextmanager
+def serving(command: Sequence[str], port: int, library: Library) -> Iterator[int]:
+    """Gives the server's process id once it listens, on the right library."""
+    with running(pinned(MEASURED_CORE, command), library) as server:
+        deadline = time.monotonic() + 10
+        while not is_listening(port):
+            if server.poll() is not None or time.monotonic() > deadline:
+                raise BenchError(f"{command[0]} did not start")
+            time.sleep(0.01)
+        check_mapped(server.pid, library)
+        yield server.pid
+
+
+def cost_under(load: Sequence[str], pid: int, count_requests: Callable[[str], int]) -> Figures:
+    start = settled_cpu_ns(pid)
+    # h2load uses libev itself: the load always runs on the reference.
+    output = output_of(pinned(PARTNER_CORE, load), REFERENCE)
+    return {"ns": (settled_cpu_ns(pid) - start) / count_requests(output)}
+
+
+def h2load_requests(output: str) -> int:
+    total = re.search(r"requests: (\d+) total", output)
+    if not total or f"status codes: {total[1]} 2xx" not in output:
+        raise BenchError(f"h2load saw failures:\n{output}")
+    return int(total[1])
+
+
+def wrk_requests(output: str) -> int:
+    total = re.search(r"([1-9]\d*) requests in", output)
+    if not total or "Non-2xx" in output or "Socket errors" in output:
+        raise BenchError(f"wrk saw failures:\n{output}")
+    return int(total[1])
+
+
+class Memcached:
+    def run(self, library: Library) -> Figures:
+        port = free_port()
+        options = f"-l {HOST} -p {port} -U 0 -t 1 -u {getpass.getuser()}"
+        with serving(["memcached", *options.split()], port, library) as pid:
+            return apply_load("load-requests memcached 100 40000", pid, port)
+
+
+class Nghttpd:
+    def run(self, library: Library) -> Figures:
+        port = free_port()
+        load = f"h2load -n 25000 -c 100 -m 1 http://{HOST}:{port}/hello"
+        with tempfile.TemporaryDirectory() as site:
+            Path(site, "hello").write_text("Hello, world!")
+            server = ["nghttpd", "--no-tls", "-a", HOST, "-d", site, str(port)]
+            with serving(server, port, library) as pid:
+                return cost_under(load.split(), pid, h2load_requests)
+
+
+class HttpExample:
+    def run(self, library: Library) -> Figures:
+        port = free_port()
+        load = f"wrk -t 1 -c 100 -d 1s http://{HOST}:{port}/"
+        with serving([str(BUILD / "http-server"), str(port)], port, library) as pid:
+            return cost_under(load.split(), pid, wrk_requests)
