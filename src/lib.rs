@@ -27,5 +27,7 @@ pub mod engine;
 #[forbid(unsafe_code)]
 pub mod proto;
 
+pub mod event;
+
 #[allow(unsafe_code, non_camel_case_types)]
 pub mod abi;

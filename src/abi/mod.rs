@@ -3,5 +3,6 @@
 mod convert;
 
 pub mod event;
+pub mod util;
 
 pub use convert::{c_str, or_null, status, store};

@@ -1,5 +1,6 @@
 //! Safe types over what C owns: the program's structs, locks, hooks and callbacks.
 
+pub mod addrinfo;
 pub mod callback;
 pub mod global;
 pub mod list;

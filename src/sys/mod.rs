@@ -1,11 +1,15 @@
 //! System calls as safe functions. All go through libc, so that interposers keep working.
 
+pub mod address;
 pub mod clock;
 pub mod env;
 mod errno;
 pub mod fd;
+pub mod interfaces;
+pub mod options;
 pub mod poll;
 pub mod process;
+pub mod random;
 pub mod signal;
 
 pub use errno::{Errno, Result, check, check_size};

@@ -1,0 +1,3 @@
+//! libevent's loop.
+
+pub mod lookup;

@@ -1,0 +1,50 @@
+//! Descriptor flags and socket options.
+
+use core::ffi::c_int;
+
+use super::{Fd, Result, check};
+
+/// The socket options that are switched on with a 1.
+#[derive(Clone, Copy, Debug)]
+pub enum SocketOption {
+    ReuseAddress,
+    ReusePort,
+    KeepAlive,
+    Ipv6Only,
+    /// `accept` waits for the connection's first data, for about a second.
+    DeferAccept,
+}
+
+impl Fd {
+    pub fn set_nonblocking(self) -> Result<()> {
+        self.add_flag(libc::F_GETFL, libc::F_SETFL, libc::O_NONBLOCK)
+    }
+
+    pub fn set_close_on_exec(self) -> Result<()> {
+        self.add_flag(libc::F_GETFD, libc::F_SETFD, libc::FD_CLOEXEC)
+    }
+
+    fn add_flag(self, get: c_int, set: c_int, flag: c_int) -> Result<()> {
+        // SAFETY: both commands that read flags take no argument.
+        let flags = check(unsafe { libc::fcntl(self.0, get) })?;
+        if flags & flag == 0 {
+            // SAFETY: both commands that write flags take an integer.
+            check(unsafe { libc::fcntl(self.0, set, flags | flag) })?;
+        }
+        Ok(())
+    }
+
+    pub fn enable(self, option: SocketOption) -> Result<()> {
+        let (level, name) = match option {
+            SocketOption::ReuseAddress => (libc::SOL_SOCKET, libc::SO_REUSEADDR),
+            SocketOption::ReusePort => (libc::SOL_SOCKET, libc::SO_REUSEPORT),
+            SocketOption::KeepAlive => (libc::SOL_SOCKET, libc::SO_KEEPALIVE),
+            SocketOption::Ipv6Only => (libc::IPPROTO_IPV6, libc::IPV6_V6ONLY),
+            SocketOption::DeferAccept => (libc::IPPROTO_TCP, libc::TCP_DEFER_ACCEPT),
+        };
+        let on: c_int = 1;
+        let size = size_of_val(&on) as libc::socklen_t;
+        // SAFETY: `on` is readable for `size` bytes.
+        check(unsafe { libc::setsockopt(self.0, level, name, (&raw const on).cast(), size) }).map(drop)
+    }
+}
