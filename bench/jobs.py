@@ -1,6 +1,7 @@
 """Jobs made of the C programs in workloads/, which pin and check themselves."""
 
 from dataclasses import dataclass
+from subprocess import PIPE
 
 from .model import BUILD, REFERENCE, BenchError, Figures, Library
 from .process import output_of, running
@@ -40,7 +41,7 @@ class Served:
     load: str
 
     def run(self, library: Library) -> Figures:
-        with running(command(self.server), library) as server:
+        with running(command(self.server), library, stdout=PIPE) as server:
             for line in server.stdout or ():
                 if line.startswith("port "):
                     return apply_load(self.load, server.pid, int(line.split()[1]))

@@ -48,12 +48,12 @@ def output_of(command: Sequence[str], library: Library) -> str:
 
 
 @contextmanager
-def running(command: Sequence[str], library: Library) -> Iterator[subprocess.Popen[str]]:
+def running(
+    command: Sequence[str], library: Library, stdout: int
+) -> Iterator[subprocess.Popen[str]]:
     """A server, which has to outlive the block."""
     try:
-        server = subprocess.Popen(
-            command, env=environment(library), stdout=subprocess.PIPE, text=True
-        )
+        server = subprocess.Popen(command, env=environment(library), stdout=stdout, text=True)
     except OSError as error:
         raise BenchError(str(error)) from error
     with server:

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from subprocess import DEVNULL
 
 from .jobs import apply_load
 from .model import BUILD, REFERENCE, BenchError, Figures, Library
@@ -38,7 +39,7 @@ def is_listening(port: int) -> bool:
 @contextmanager
 def serving(command: Sequence[str], port: int, library: Library) -> Iterator[int]:
     """Gives the server's process id once it listens, on the right library."""
-    with running(pinned(MEASURED_CORE, command), library) as server:
+    with running(pinned(MEASURED_CORE, command), library, stdout=DEVNULL) as server:
         deadline = time.monotonic() + 10
         while not is_listening(port):
             if server.poll() is not None or time.monotonic() > deadline:

@@ -79,7 +79,7 @@ def timer_rows() -> list[Row]:
     ]
 
 
-RING = "9000 100 60000"
+RING = "9000 100 40000"
 
 
 def core_rows() -> list[Row]:
@@ -151,7 +151,7 @@ def stream_rows() -> list[Row]:
             "stream/bulk",
             Section.LIBEVENT,
             "the same server: 4 connections, 256 KiB messages; per KiB",
-            echo("load-requests bulk 4 600"),
+            echo("load-requests bulk 4 400"),
             {"libevent": 3, "libuv": 0.6},
             figure="kib_ns",
         ),
@@ -230,7 +230,7 @@ def everyday_rows() -> list[Row]:
         row(
             "stream/tls-echo",
             "`stream/echo` over TLS 1.3, after the handshakes",
-            served("load-requests tls 100 12000", libevent="echo-tls"),
+            served("load-requests tls 100 8000", libevent="echo-tls"),
         ),
         row(
             "dns/lookup",
@@ -273,7 +273,9 @@ def scale_row_name(operation: str, scale: str) -> str:
 def scale_rows() -> list[Row]:
     rows = []
     for scale, count in SCALES.items():
-        trial = briefly(on_loops("timers", f"both {count} 300000"))
+        trial = briefly(
+            on_loops("timers", f"both {count} 300000"), rounds=3 if count < 10**7 else 1
+        )
         for operation, work in SCALED_OPERATIONS.items():
             name = scale_row_name(operation, scale)
             rows.append(Row(name, Section.SCALE, work, trial, {}, f"{operation}_ns"))
