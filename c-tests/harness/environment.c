@@ -42,7 +42,7 @@ __attribute__((constructor)) static void prove_library(void) {
     Dl_info info;
     if (!wanted)
         return;
-    void *symbol = dlsym(RTLD_DEFAULT, strstr(wanted, "/libev.so") ? "ev_run" : "event_base_new");
+    void *symbol = dlsym(RTLD_DEFAULT, strstr(wanted, "/libev.so") ? "ev_run" : "event_get_version");
     if (!symbol || !dladdr(symbol, &info) || !realpath(info.dli_fname, serving) ||
         strcmp(serving, wanted) != 0)
         FAIL("served by %s, not by %s", serving, wanted);
