@@ -29,5 +29,7 @@ pub mod proto;
 
 pub mod event;
 
+pub mod buffer;
+
 #[allow(unsafe_code, non_camel_case_types)]
 pub mod abi;

@@ -2,6 +2,7 @@
 
 mod convert;
 
+pub mod buffer;
 pub mod event;
 pub mod util;
 

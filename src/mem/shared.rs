@@ -165,6 +165,14 @@ impl<T> PartialEq for Shared<T> {
 #[repr(transparent)]
 pub struct AnyWeak(Option<NonNull<()>>);
 
+impl AnyWeak {
+    /// The value's address, unless the handle leads nowhere.
+    #[inline]
+    pub fn address(&self) -> Option<NonNull<()>> {
+        self.0
+    }
+}
+
 impl Drop for AnyWeak {
     #[inline]
     fn drop(&mut self) {

@@ -14,6 +14,7 @@ impl<T> Vec<T> {
         Self(alloc::vec::Vec::new())
     }
 
+    #[inline]
     pub fn with_capacity(capacity: usize) -> Result<Self, NoMemory> {
         let mut vec = Self::new();
         vec.0.try_reserve_exact(capacity).map_err(|_| NoMemory)?;
@@ -90,6 +91,15 @@ impl<T: Copy> Vec<T> {
         self.reserve(len.saturating_sub(self.len()))?;
         self.0.resize(len, fill);
         Ok(())
+    }
+}
+
+impl Vec<u8> {
+    /// Adds a terminator, and gives the block to the program to free.
+    #[inline]
+    pub fn into_c_string(mut self) -> Result<*mut core::ffi::c_char, NoMemory> {
+        self.push(0)?;
+        Ok(core::mem::ManuallyDrop::new(self).0.as_mut_ptr().cast())
     }
 }
 

@@ -1,6 +1,8 @@
 //! Safe types over what C owns: the program's structs, locks, hooks and callbacks.
 
 pub mod addrinfo;
+pub mod anchor;
+pub mod buffer;
 pub mod callback;
 pub mod global;
 pub mod list;

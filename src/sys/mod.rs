@@ -1,6 +1,7 @@
 //! System calls as safe functions. All go through libc, so that interposers keep working.
 
 pub mod address;
+pub mod bytes;
 pub mod clock;
 pub mod env;
 mod errno;
@@ -11,6 +12,7 @@ pub mod poll;
 pub mod process;
 pub mod random;
 pub mod signal;
+pub mod transfer;
 
 pub use errno::{Errno, Result, check, check_size};
 pub use fd::{Fd, OwnedFd};

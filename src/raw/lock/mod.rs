@@ -24,6 +24,11 @@ impl Lock {
         Self(None)
     }
 
+    /// No lock, for one who must lend a reference.
+    pub const fn absent() -> &'static Self {
+        const { &Self(None) }
+    }
+
     /// A real lock if threads are enabled, else none.
     pub fn new() -> Result<Self, NoMemory> {
         if debugging::is_on() { debugging::allocate() } else { LOCKS.allocate() }.map(Self)

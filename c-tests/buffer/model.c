@@ -1,0 +1,21 @@
+// Seeded random calls against a plain byte vector.
+// test-backends: epoll
+#include "random_calls.h"
+
+static void run(bool share) {
+    for (int seed = 1; seed <= (under_valgrind() ? 2 : 20); seed++) {
+        start_random_calls(seed);
+        for (int call = 0; call < 2000; call++)
+            CHECK_GE(random_call(share), 0);
+        end_random_calls();
+    }
+}
+
+TEST(buffers_hold_what_a_vector_would) {
+    run(false);
+}
+
+TEST(so_do_buffers_that_refer_to_each_other) {
+    DIFFERS("buffers that refer to each other are freed");
+    run(true);
+}

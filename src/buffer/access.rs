@@ -1,0 +1,148 @@
+//! The frame around every call: keep the buffer alive, lock it, change it, free, and tell.
+//!
+//! The chain is borrowed while it changes, and only an allocation hook can run then; a call that it
+//! makes on the same buffer gets [`Error::Busy`]. Cleanup functions and callbacks run afterwards, on a
+//! whole buffer, and may do anything, free it included.
+
+use core::sync::atomic::Ordering::Relaxed;
+
+use super::chain::{Chain, Edit};
+use super::chunk::{ChunkRef, Ring};
+use super::{Buffer, Change, Error, Flags, Result};
+use crate::raw::anchor::Hold;
+use crate::raw::lock::{Guard, Lock};
+
+/// One call's stay in a buffer.
+pub(super) struct Visit<'a> {
+    buffer: &'a Buffer,
+    /// The flags that mattered on arrival. With none, the buffer is not touched once the program has run.
+    flags: Flags,
+    owner: Option<Hold<Buffer, Change>>,
+}
+
+impl<'a> Visit<'a> {
+    /// Keeps the buffer alive if any of `reasons` is set.
+    #[inline(always)]
+    pub fn new(buffer: &'a Buffer, reasons: Flags) -> Self {
+        let flags = buffer.flags() & reasons;
+        Self { buffer, flags, owner: if flags.is_empty() { None } else { buffer.owner.hold() } }
+    }
+
+    /// An owner that is being dropped lends no lock, and needs none.
+    #[inline(always)]
+    pub fn lock(&self) -> Option<&Lock> {
+        if self.flags.any(Flags::OWN_LOCK) {
+            self.buffer.own_lock()
+        } else if self.flags.any(Flags::OWNER_LOCK) {
+            self.owner.as_ref().map(Hold::lock)
+        } else {
+            None
+        }
+    }
+
+    #[inline(always)]
+    pub fn acquire(&self) -> Option<Guard<'_>> {
+        self.lock().map(Lock::acquire)
+    }
+
+    /// Tells the callbacks, and then the owner, that the length went from `before` to `after`.
+    #[inline(always)]
+    pub fn report(&self, before: usize, after: usize) {
+        if !self.flags.is_empty() && before != after {
+            self.tell(after.saturating_sub(before), before.saturating_sub(after));
+        }
+    }
+
+    fn tell(&self, added: usize, removed: usize) {
+        let buffer = self.buffer;
+        // A cleanup function may have drained what was added.
+        let change = Change::ending_at(buffer.len.get().max(added), added, removed);
+        if buffer.has(Flags::CALLBACKS) {
+            buffer.tell_callbacks(change);
+        }
+        if let Some(owner) = self.owner.as_ref().filter(|_| buffer.has(Flags::NOTIFY_OWNER)) {
+            owner.tell(buffer, change);
+        }
+    }
+}
+
+impl Buffer {
+    #[inline(always)]
+    fn flags(&self) -> Flags {
+        Flags(self.flags.load(Relaxed))
+    }
+
+    #[inline(always)]
+    pub(super) fn has(&self, flags: Flags) -> bool {
+        self.flags().any(flags)
+    }
+
+    pub(super) fn set(&self, flags: Flags, on: bool) {
+        self.flags.store(((self.flags() - flags) | flags.when(on)).0, Relaxed);
+    }
+
+    #[inline(always)]
+    pub(super) fn refuse(&self, frozen: Flags) -> Result<()> {
+        if self.has(frozen) { Err(Error::Frozen) } else { Ok(()) }
+    }
+
+    /// Runs `work` with the buffer's lock held, so that several calls are one step to other threads.
+    #[inline(always)]
+    pub fn locked<R>(&self, work: impl FnOnce() -> R) -> R {
+        let visit = Visit::new(self, Flags::LOCKED);
+        let _guard = visit.acquire();
+        work()
+    }
+
+    /// Shows `work` the buffer's lock, if it has one.
+    pub fn with_lock(&self, work: impl FnOnce(&Lock)) {
+        Visit::new(self, Flags::LOCKED).lock().map(work);
+    }
+
+    /// Shows `look` the chain, with every byte in memory.
+    #[inline(always)]
+    pub(super) fn view<R>(&self, look: impl FnOnce(&Chain) -> R) -> Result<R> {
+        self.locked(|| {
+            let chain = self.chain.try_borrow().map_err(|_| Error::Busy)?;
+            self.load_files(&chain)?;
+            Ok(look(&chain))
+        })
+    }
+
+    /// Makes a change that only adds or only removes, unless the buffer is `frozen` for it.
+    #[inline(always)]
+    pub(super) fn edit<R>(&self, frozen: Flags, change: impl FnOnce(&mut Edit) -> Result<R>) -> Result<R> {
+        let visit = Visit::new(self, Flags::GUARDED);
+        let _guard = visit.acquire();
+        self.refuse(frozen)?;
+        let before = self.len.get();
+        let mut released = Ring::new();
+        let result = self.open(&mut released, change);
+        let after = self.len.get();
+        drop(released);
+        visit.report(before, after);
+        result
+    }
+
+    #[inline(always)]
+    pub(super) fn open<R>(
+        &self,
+        released: &mut Ring,
+        change: impl FnOnce(&mut Edit) -> Result<R>,
+    ) -> Result<R> {
+        let mut chain = self.chain.try_borrow_mut().map_err(|_| Error::Busy)?;
+        change(&mut Edit { chain: &mut chain, len: &self.len, released })
+    }
+
+    #[inline(always)]
+    pub(super) fn load_files(&self, chain: &Chain) -> Result<()> {
+        if self.has(Flags::FILES) { self.load_files_now(chain) } else { Ok(()) }
+    }
+
+    #[cold]
+    fn load_files_now(&self, chain: &Chain) -> Result<()> {
+        chain.data.iter().try_for_each(ChunkRef::load)?;
+        self.set(Flags::FILES, false);
+        Ok(())
+    }
+}

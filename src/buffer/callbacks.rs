@@ -1,0 +1,153 @@
+//! What few buffers have: the program's callbacks, and a lock of their own.
+
+use core::cell::OnceCell;
+use core::ffi::c_void;
+use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use super::{Buffer, Change, Error, Flags, Result};
+use crate::mem::{CellVec, Shared};
+use crate::raw::buffer::{BufferLock, ChangeCallback};
+use crate::raw::lock::Lock;
+
+pub type Callback = ChangeCallback<Buffer>;
+
+/// Names a callback. Numbers rise, are never zero and are never used again, so a stale one is harmless.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct CallbackId(pub usize);
+
+static NEXT_ID: AtomicUsize = AtomicUsize::new(1);
+
+#[derive(Clone, Copy)]
+struct Entry {
+    id: CallbackId,
+    callback: Callback,
+    enabled: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Extras {
+    /// In the order of their ids.
+    entries: CellVec<Entry>,
+    lock: OnceCell<BufferLock>,
+}
+
+impl Extras {
+    /// Calls each enabled callback, newest first. They may add and remove any, so the place in the
+    /// list is kept as an id.
+    fn call_each(&self, mut call: impl FnMut(Callback)) {
+        let (mut index, mut done) = (self.entries.len(), CallbackId(usize::MAX));
+        while let Some(below) = index.min(self.entries.len()).checked_sub(1) {
+            index = below;
+            if let Some(entry) = self.entries.get(index).filter(|entry| entry.id < done) {
+                done = entry.id;
+                if entry.enabled {
+                    call(entry.callback);
+                }
+            }
+        }
+    }
+
+    fn find(&self, matches: impl Fn(Entry) -> bool) -> Option<usize> {
+        (0..self.entries.len()).rfind(|&index| matches(self.entries.at(index)))
+    }
+
+    fn remove(&self, index: usize) {
+        for later in index + 1..self.entries.len() {
+            self.entries.set(later - 1, self.entries.at(later));
+        }
+        self.entries.pop();
+    }
+}
+
+impl Buffer {
+    fn extras(&self) -> Result<&Shared<Extras>> {
+        if let Some(extras) = self.extras.get() {
+            return Ok(extras);
+        }
+        let extras = Shared::new(Extras::default())?;
+        Ok(self.extras.get_or_init(|| extras))
+    }
+
+    pub(super) fn own_lock(&self) -> Option<&Lock> {
+        self.extras.get()?.lock.get().map(BufferLock::get)
+    }
+
+    /// Gives the buffer a lock, unless it has one or threads are not enabled.
+    pub fn enable_locking(&self, lock: BufferLock) -> Result<()> {
+        if self.has(Flags::LOCKED) || !lock.get().is_real() {
+            return Err(Error::Invalid);
+        }
+        self.extras()?.lock.set(lock).map_err(|_| Error::Invalid)?;
+        self.set(Flags::OWN_LOCK, true);
+        Ok(())
+    }
+
+    pub(super) fn tell_callbacks(&self, change: Change) {
+        if let Some(extras) = self.extras.get() {
+            extras.call_each(|callback| callback.call(change));
+        }
+    }
+
+    pub fn add_callback(&self, callback: Callback) -> Result<CallbackId> {
+        self.locked(|| {
+            let entries = &self.extras()?.entries;
+            entries.reserve(1)?;
+            Ok(self.enlist(entries, callback))
+        })
+    }
+
+    /// Makes `callback` the only one.
+    pub fn replace_callbacks(&self, callback: Callback) -> Result<()> {
+        self.locked(|| {
+            let (extras, entries) = (self.extras()?, CellVec::new());
+            entries.reserve(1)?;
+            extras.entries.swap(&entries);
+            self.enlist(&extras.entries, callback);
+            Ok(())
+        })
+    }
+
+    fn enlist(&self, entries: &CellVec<Entry>, callback: Callback) -> CallbackId {
+        let id = CallbackId(NEXT_ID.fetch_add(1, Relaxed));
+        entries.push_reserved(Entry { id, callback, enabled: true });
+        self.set(Flags::CALLBACKS, true);
+        id
+    }
+
+    pub fn remove_callbacks(&self) {
+        self.locked(|| {
+            self.set(Flags::CALLBACKS, false);
+            if let Some(extras) = self.extras.get() {
+                extras.entries.reset();
+            }
+        });
+    }
+
+    pub fn remove_callback(&self, id: CallbackId) -> Result<()> {
+        self.with_entry(|entry| entry.id == id, Extras::remove)
+    }
+
+    /// Removes the newest callback with the function at `address` and this argument.
+    pub fn remove_callback_like(&self, address: usize, argument: *mut c_void) -> Result<()> {
+        self.with_entry(
+            |entry| entry.callback.address() == address && entry.callback.argument() == argument,
+            Extras::remove,
+        )
+    }
+
+    pub fn enable_callback(&self, id: CallbackId, on: bool) -> Result<()> {
+        self.with_entry(
+            |entry| entry.id == id,
+            |extras, index| extras.entries.update(index, |entry| entry.enabled = on),
+        )
+    }
+
+    fn with_entry(&self, matches: impl Fn(Entry) -> bool, change: impl FnOnce(&Extras, usize)) -> Result<()> {
+        self.locked(|| {
+            let extras = self.extras.get().ok_or(Error::Invalid)?;
+            change(extras, extras.find(matches).ok_or(Error::Invalid)?);
+            self.set(Flags::CALLBACKS, !extras.entries.is_empty());
+            Ok(())
+        })
+    }
+}

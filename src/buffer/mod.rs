@@ -1,0 +1,213 @@
+//! evbuffer: a queue of bytes, kept as a chain of chunks that move between buffers without copying.
+
+mod access;
+mod append;
+mod callbacks;
+mod chain;
+mod chunk;
+mod io;
+mod search;
+mod segment;
+mod take;
+mod transfer;
+
+use core::cell::{Cell, OnceCell, RefCell};
+use core::sync::atomic::AtomicU8;
+
+pub use callbacks::{Callback, CallbackId};
+pub use search::Eol;
+pub use segment::{Segment, SegmentFlags};
+
+use crate::mem::{NoMemory, Shared};
+use crate::raw::anchor::{Anchor, Host};
+pub use crate::raw::buffer::Change;
+use crate::raw::lock::Lock;
+use crate::sys::Errno;
+use callbacks::Extras;
+use chain::Chain;
+
+/// Why a call failed. It changed nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Error {
+    Frozen,
+    /// Also a size that overflows.
+    NoMemory,
+    Invalid,
+    /// The call came from an allocation hook inside another call on the same buffer.
+    Busy,
+    System(Errno),
+}
+
+pub type Result<T, E = Error> = core::result::Result<T, E>;
+
+impl From<NoMemory> for Error {
+    fn from(_: NoMemory) -> Self {
+        Self::NoMemory
+    }
+}
+
+impl From<Errno> for Error {
+    fn from(errno: Errno) -> Self {
+        Self::System(errno)
+    }
+}
+
+impl From<Error> for Errno {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Frozen => Self::PERM,
+            Error::NoMemory => Self::NOMEM,
+            Error::Invalid => Self::INVAL,
+            Error::Busy => Self(libc::EBUSY),
+            Error::System(errno) => errno,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum End {
+    Front,
+    Back,
+}
+
+/// An object that embeds buffers.
+pub trait Owner: Sized + 'static {
+    /// The lock that the buffers take after [`Buffer::use_owner_lock`].
+    fn lock(&self) -> &Lock;
+    /// Hears of each change while [`Buffer::notify_owner`] is on, after the program's callbacks.
+    fn changed(this: &Shared<Self>, buffer: &Buffer, change: Change);
+}
+
+impl<T: Owner> Host<Buffer, Change> for T {
+    fn lock(&self) -> &Lock {
+        Owner::lock(self)
+    }
+
+    fn hear(this: &Shared<Self>, buffer: &Buffer, change: Change) {
+        T::changed(this, buffer, change);
+    }
+}
+
+/// A buffer that stands alone owns itself, so that a callback can free it.
+impl Owner for Buffer {
+    fn lock(&self) -> &Lock {
+        // It is never asked for: such a buffer keeps its lock among its extras.
+        Lock::absent()
+    }
+
+    fn changed(_: &Shared<Self>, _: &Buffer, _: Change) {}
+}
+
+crate::flags! {
+    struct Flags: u8 {
+        const FROZEN_FRONT = 1 << 0;
+        const FROZEN_BACK = 1 << 1;
+        const DRAINS_TO_FD = 1 << 2;
+        /// Some chunk's bytes may still be in a file.
+        const FILES = 1 << 3;
+        const OWN_LOCK = 1 << 4;
+        const OWNER_LOCK = 1 << 5;
+        const CALLBACKS = 1 << 6;
+        const NOTIFY_OWNER = 1 << 7;
+        const LOCKED = Self::OWN_LOCK.0 | Self::OWNER_LOCK.0;
+        /// With none of these, a change takes no lock and tells nobody.
+        const GUARDED = Self::LOCKED.0 | Self::CALLBACKS.0 | Self::NOTIFY_OWNER.0;
+    }
+}
+
+/// Every method takes the buffer's lock if it has one. An empty buffer holds no memory, unless room
+/// was reserved in it.
+pub struct Buffer {
+    chain: RefCell<Chain>,
+    len: Cell<usize>,
+    /// Atomic only because it is read to learn whether there is a lock; it changes under the lock.
+    flags: AtomicU8,
+    read_size: Cell<io::ReadSize>,
+    owner: Anchor<Buffer, Change>,
+    extras: OnceCell<Shared<Extras>>,
+}
+
+// Two of these are part of every connection.
+const _: () = assert!(size_of::<Buffer>() <= 64);
+
+impl Buffer {
+    /// A buffer to embed, or to use as a local.
+    pub const fn new() -> Self {
+        Self {
+            chain: RefCell::new(Chain::new()),
+            len: Cell::new(0),
+            flags: AtomicU8::new(0),
+            read_size: Cell::new(io::ReadSize::SMALLEST),
+            owner: Anchor::new(),
+            extras: OnceCell::new(),
+        }
+    }
+
+    /// A buffer that stands alone.
+    pub fn shared() -> Result<Shared<Self>, NoMemory> {
+        let buffer = Shared::new(Self::new())?;
+        buffer.attach(&buffer);
+        Ok(buffer)
+    }
+
+    /// Names the object that embeds this buffer, which is then kept alive while callbacks run or are due.
+    pub fn attach<T: Owner>(&self, owner: &Shared<T>) {
+        self.owner.attach(owner);
+    }
+
+    pub fn use_owner_lock(&self) {
+        self.set(Flags::OWNER_LOCK, true);
+    }
+
+    pub fn notify_owner(&self, on: bool) {
+        self.locked(|| self.set(Flags::NOTIFY_OWNER, on));
+    }
+
+    #[inline]
+    pub fn len(&self) -> usize {
+        if self.has(Flags::LOCKED) { self.locked_len() } else { self.len.get() }
+    }
+
+    #[inline(never)]
+    fn locked_len(&self) -> usize {
+        self.locked(|| self.len.get())
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    pub fn freeze(&self, end: End) {
+        self.locked(|| self.set(frozen(end), true));
+    }
+
+    pub fn unfreeze(&self, end: End) {
+        self.locked(|| self.set(frozen(end), false));
+    }
+
+    /// Says that the bytes will leave for a descriptor, so that files can go by `sendfile`.
+    pub fn set_drains_to_fd(&self, on: bool) {
+        self.locked(|| self.set(Flags::DRAINS_TO_FD, on));
+    }
+
+    /// Drops the callbacks and then the bytes, telling nobody.
+    pub fn close(&self) {
+        self.notify_owner(false);
+        self.remove_callbacks();
+        self.clear();
+    }
+}
+
+impl Default for Buffer {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+fn frozen(end: End) -> Flags {
+    match end {
+        End::Front => Flags::FROZEN_FRONT,
+        End::Back => Flags::FROZEN_BACK,
+    }
+}

@@ -1,0 +1,167 @@
+//! Moving and sharing chunks between two buffers.
+
+use core::ptr;
+
+use super::access::Visit;
+use super::chain::Edit;
+use super::chunk::{ChunkRef, Ring};
+use super::{Buffer, End, Error, Flags, Result};
+
+/// Whose callbacks hear of a move first. Programs can see the order, so it is the reference's.
+#[derive(PartialEq)]
+enum First {
+    Source,
+    Target,
+}
+
+impl Buffer {
+    /// Moves all of `source` to the end of this buffer, without allocating.
+    pub fn add_buffer(&self, source: &Self) -> Result<()> {
+        self.take_all_of(source, End::Back, Flags::FROZEN_BACK)
+    }
+
+    /// [`Self::add_buffer`] for this buffer's owner, whom a frozen end does not stop.
+    pub fn fill_from_buffer(&self, source: &Self) -> Result<()> {
+        self.take_all_of(source, End::Back, Flags::NONE)
+    }
+
+    /// Moves all of `source` to the front of this buffer, without allocating.
+    pub fn prepend_buffer(&self, source: &Self) -> Result<()> {
+        self.take_all_of(source, End::Front, Flags::FROZEN_FRONT)
+    }
+
+    fn take_all_of(&self, source: &Self, end: End, frozen: Flags) -> Result<()> {
+        let moved = transfer(source, self, |from, to| {
+            if from.len() > 0 {
+                source.refuse(Flags::FROZEN_FRONT)?;
+                self.refuse(frozen)?;
+                move_all(from, to, end)?;
+            }
+            Ok(First::Source)
+        });
+        moved.map(drop)
+    }
+
+    /// Moves up to `most` bytes to the end of `target`, and returns their number. Only a part of a
+    /// chunk is copied.
+    pub fn move_to(&self, target: &Self, most: usize) -> Result<usize> {
+        if most == 0 {
+            return Ok(0);
+        }
+        transfer(self, target, |from, to| {
+            self.refuse(Flags::FROZEN_FRONT)?;
+            target.refuse(Flags::FROZEN_BACK)?;
+            if most >= from.len() {
+                move_all(from, to, End::Back)?;
+                return Ok(First::Source);
+            }
+            move_some(from, to, most)?;
+            Ok(First::Target)
+        })
+    }
+
+    /// Appends the bytes of `source` without copying or removing them. Views of views are refused.
+    pub fn add_buffer_reference(&self, source: &Self) -> Result<()> {
+        if ptr::eq(self, source) && !self.is_empty() {
+            return Err(Error::Invalid);
+        }
+        let shared = transfer(source, self, |from, to| {
+            if from.len() > 0 {
+                self.refuse(Flags::FROZEN_BACK)?;
+                share_all(from, to)?;
+            }
+            Ok(First::Target)
+        });
+        shared.map(drop)
+    }
+}
+
+/// [`Buffer::edit`] for two buffers. Returns how much `target` grew.
+#[inline(always)]
+fn transfer(
+    source: &Buffer,
+    target: &Buffer,
+    change: impl FnOnce(&mut Edit, &mut Edit) -> Result<First>,
+) -> Result<usize> {
+    if ptr::eq(source, target) {
+        return Ok(0);
+    }
+    let (giver, taker) = (Visit::new(source, Flags::GUARDED), Visit::new(target, Flags::GUARDED));
+    // Taken in address order, so that two threads moving in opposite directions cannot deadlock.
+    let address = |visit: &Visit| visit.lock().map(|lock| lock.as_ptr());
+    let (lower, higher) =
+        if address(&giver) <= address(&taker) { (&giver, &taker) } else { (&taker, &giver) };
+    let _guards = (lower.acquire(), higher.acquire());
+
+    let before = (source.len.get(), target.len.get());
+    let mut released = (Ring::new(), Ring::new());
+    let first = source.open(&mut released.0, |from| target.open(&mut released.1, |to| change(from, to)))?;
+    if source.has(Flags::FILES) {
+        target.set(Flags::FILES, true);
+    }
+    let after = (source.len.get(), target.len.get());
+    drop(released);
+
+    if first == First::Source {
+        giver.report(before.0, after.0);
+    }
+    taker.report(before.1, after.1);
+    if first == First::Target {
+        giver.report(before.0, after.0);
+    }
+    Ok(after.1 - before.1)
+}
+
+#[inline]
+fn move_all(from: &mut Edit, to: &mut Edit, end: End) -> Result<()> {
+    to.check_growth(from.len())?;
+    to.grew(from.len());
+    match end {
+        End::Front => to.chain.data.prepend(from.take_all()),
+        End::Back => to.chain.data.append(from.take_all()),
+    }
+    Ok(())
+}
+
+/// Moves the first `count` bytes, which are fewer than all.
+fn move_some(from: &mut Edit, to: &mut Edit, count: usize) -> Result<()> {
+    to.check_growth(count)?;
+    let (mut chunks, part) = from.chain.data.seek(count);
+    let divided = chunks.next().ok_or(Error::Invalid)?;
+    if part > 0 {
+        divided.load()?;
+    }
+    let bytes = divided.bytes().get(..part).unwrap_or(&[]);
+    if part == count {
+        to.make_room(count)?;
+        to.put(bytes);
+        from.drain(count);
+        return Ok(());
+    }
+    let mut copy = (part > 0).then(|| to.next_chunk(part)).transpose()?;
+    if let Some(copy) = &mut copy {
+        copy.edit().append(bytes);
+    }
+    let (whole, taken) = from.take_whole_chunks(count);
+    to.chain.data.append(whole);
+    to.grew(taken);
+    if let Some(copy) = copy {
+        to.push(copy);
+        from.drain(part);
+    }
+    Ok(())
+}
+
+fn share_all(from: &Edit, to: &mut Edit) -> Result<()> {
+    to.check_growth(from.len())?;
+    if from.chain.data.iter().any(ChunkRef::is_view) {
+        return Err(Error::Invalid);
+    }
+    let mut views = Ring::new();
+    for chunk in from.chain.data.iter() {
+        views.push_back(chunk.share()?);
+    }
+    to.chain.data.append(views);
+    to.grew(from.len());
+    Ok(())
+}
