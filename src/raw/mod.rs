@@ -9,3 +9,4 @@ pub mod list;
 pub mod lock;
 pub mod log;
 pub mod shared_list;
+pub mod signal_hub;

@@ -83,3 +83,8 @@ pub fn eventfd() -> Result<OwnedFd> {
     // SAFETY: no memory is involved.
     OwnedFd::from_result(unsafe { libc::eventfd(0, libc::EFD_CLOEXEC | libc::EFD_NONBLOCK) })
 }
+
+/// Makes an eventfd readable. Safe in a signal handler.
+pub fn eventfd_increment(eventfd: Fd) -> Result<usize> {
+    eventfd.write(&1u64.to_ne_bytes())
+}

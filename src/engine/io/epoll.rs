@@ -1,0 +1,132 @@
+//! The epoll backend. Each registration's cookie holds the descriptor and a generation.
+
+use core::cell::Cell;
+use core::mem::MaybeUninit;
+
+use libc::{EPOLL_CTL_ADD, EPOLL_CTL_DEL, EPOLL_CTL_MOD};
+
+use super::{Interest, Notes, Ready, Registration, Unlock};
+use crate::engine::time::Span;
+use crate::sys::poll::{epoll_create, epoll_ctl, epoll_wait, timerfd_create, timerfd_set};
+use crate::sys::{Errno, Fd, OwnedFd, Result};
+
+/// Reports taken in one wait. The kernel hands out the rest, in turn, at the next.
+const BATCH: usize = 1024;
+
+pub struct Epoll {
+    set: Cell<Fd>,
+    precise: bool,
+    /// Ends waits that are not a whole number of milliseconds, if `precise`.
+    timer: Cell<Fd>,
+}
+
+/// Stores `new` and closes what was there.
+fn replace(slot: &Cell<Fd>, new: Fd) {
+    let old = slot.replace(new);
+    if old != Fd::NONE {
+        drop(OwnedFd::adopt(old));
+    }
+}
+
+impl Epoll {
+    pub fn new(precise: bool) -> Self {
+        Self { set: Cell::new(Fd::NONE), precise, timer: Cell::new(Fd::NONE) }
+    }
+
+    pub fn open(&self) -> Result<()> {
+        if self.precise {
+            replace(&self.timer, timerfd_create()?.release());
+        }
+        self.renew()
+    }
+
+    /// Swaps the set for an empty one. On failure the old one stays.
+    pub fn renew(&self) -> Result<()> {
+        let set = epoll_create()?;
+        if self.precise {
+            // This cookie names no descriptor of the table, so its reports are dropped.
+            epoll_ctl(set.fd(), EPOLL_CTL_ADD, self.timer.get(), libc::EPOLLIN as u32, u64::MAX)?;
+        }
+        replace(&self.set, set.release());
+        Ok(())
+    }
+
+    pub fn close(&self) {
+        replace(&self.set, Fd::NONE);
+        replace(&self.timer, Fd::NONE);
+    }
+
+    pub fn fd(&self) -> Fd {
+        self.set.get()
+    }
+
+    /// The kernel keys a registration by number and open file together, and drops it only when the file's
+    /// last descriptor closes. So it can know more, or less, than `kernel` says.
+    pub fn register(&self, fd: Fd, kernel: &mut Registration, interest: Interest) -> Result<()> {
+        let bit = |flag, bit: i32| if interest.any(flag) { bit as u32 } else { 0 };
+        let events = bit(Interest::READ, libc::EPOLLIN)
+            | bit(Interest::WRITE, libc::EPOLLOUT)
+            | bit(Interest::CLOSED, libc::EPOLLRDHUP)
+            | bit(Interest::EDGE, libc::EPOLLET);
+        let control = |operation, generation: u32| {
+            epoll_ctl(self.fd(), operation, fd, events, u64::from(generation) << 32 | u64::from(fd.0 as u32))
+        };
+
+        if !kernel.interest.is_empty() {
+            match control(if interest.is_empty() { EPOLL_CTL_DEL } else { EPOLL_CTL_MOD }, kernel.tag) {
+                Ok(()) if !interest.is_empty() => return Ok(()),
+                Ok(()) => {}
+                Err(error)
+                    if !interest.is_empty() && !matches!(error, Errno::NOENT | Errno::BADF | Errno::PERM) =>
+                {
+                    return Err(error);
+                }
+                Err(_) => kernel.notes |= Notes::ORPHANED,
+            }
+            kernel.interest = Interest::NONE;
+            kernel.tag = kernel.tag.wrapping_add(1);
+        }
+        if interest.is_empty() {
+            return Ok(());
+        }
+        match control(EPOLL_CTL_ADD, kernel.tag) {
+            Err(Errno::EXIST) => control(EPOLL_CTL_MOD, kernel.tag),
+            outcome => outcome,
+        }
+    }
+
+    #[inline]
+    pub fn wait(
+        &self,
+        timeout: Option<Span>,
+        unlock: &impl Unlock,
+        mut ready: impl FnMut(Fd, u32, Ready),
+    ) -> Result<()> {
+        let mut millis = timeout.map_or(-1, Span::to_wait_millis);
+        if self.precise
+            && millis != 0
+            && timerfd_set(self.timer.get(), timeout.unwrap_or_default().to_timespec()).is_ok()
+        {
+            millis = -1;
+        }
+        let mut room = [const { MaybeUninit::uninit() }; BATCH];
+        let (set, room) = (self.fd(), &mut room[..]);
+        for event in unlock.during(move || epoll_wait(set, room, millis))? {
+            let (events, cookie) = (event.events, event.u64);
+            let bit = |bit: i32, flag: Ready| flag.when(events & bit as u32 != 0);
+            let found = bit(libc::EPOLLIN, Ready::READ)
+                | bit(libc::EPOLLOUT, Ready::WRITE)
+                | bit(libc::EPOLLRDHUP, Ready::CLOSED)
+                | bit(libc::EPOLLHUP, Ready::HANGUP)
+                | bit(libc::EPOLLERR, Ready::ERROR);
+            ready(Fd(cookie as i32), (cookie >> 32) as u32, found);
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Epoll {
+    fn drop(&mut self) {
+        self.close();
+    }
+}

@@ -1,0 +1,392 @@
+//! The descriptor table: what is wanted of each descriptor, what the kernel has been told, and the wait.
+//!
+//! A change reaches the kernel at once ([`Io::watch`]), just before the next wait ([`Io::watch_later`]), or
+//! only when the old registration gets in the way ([`Io::relax`]).
+
+mod epoll;
+mod poll;
+mod select;
+
+use core::cell::Cell;
+
+use super::time::Span;
+use super::waker::Waker;
+use crate::flags;
+use crate::mem::CellVec;
+use crate::raw::lock::Guard;
+use crate::sys::{Errno, Fd, Result};
+use {epoll::Epoll, poll::Poll, select::Select};
+
+flags! {
+    pub struct Interest: u8 {
+        const READ = 1;
+        const WRITE = 2;
+        /// The peer has shut its sending side.
+        const CLOSED = 4;
+        /// Report changes only. Only epoll can.
+        const EDGE = 8;
+    }
+}
+
+flags! {
+    /// What the kernel reported. The first three match [`Interest`]; the others come unasked.
+    pub struct Ready: u8 {
+        const READ = 1;
+        const WRITE = 2;
+        const CLOSED = 4;
+        const HANGUP = 16;
+        const ERROR = 32;
+        /// The descriptor is not open. Only poll reports this.
+        const INVALID = 64;
+    }
+}
+
+flags! {
+    struct Notes: u8 {
+        /// In the list of changes.
+        const QUEUED = 1;
+        /// The number may stand for another file than the one that was registered.
+        const DOUBTFUL = 2;
+        /// It was closed while registered, so epoll may still report that file through a duplicate.
+        const ORPHANED = 4;
+    }
+}
+
+/// A table this long is only made for a descriptor that is open, and not for a wild number.
+const PLAUSIBLE_DESCRIPTORS: usize = 1 << 16;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Backend {
+    Epoll,
+    Poll,
+    Select,
+}
+
+/// Lets other threads in while the loop waits.
+pub trait Unlock {
+    fn during<R>(&self, wait: impl FnOnce() -> R) -> R;
+}
+
+impl Unlock for Guard<'_> {
+    #[inline]
+    fn during<R>(&self, wait: impl FnOnce() -> R) -> R {
+        self.unlocked(wait)
+    }
+}
+
+/// What the kernel knows of a descriptor.
+#[derive(Clone, Copy, Default)]
+struct Registration {
+    interest: Interest,
+    notes: Notes,
+    wanted: Interest,
+    /// epoll's generation, or poll's index.
+    tag: u32,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Entry<W> {
+    watchers: W,
+    kernel: Registration,
+}
+
+enum Poller {
+    Epoll(Epoll),
+    Poll(Poll),
+    Select(Select),
+}
+
+/// `W` is the loop's own record of a descriptor's watchers.
+///
+/// Only [`Io::make_room`] allocates, and the other calls need a descriptor that has been through it.
+pub struct Io<W: Copy> {
+    table: CellVec<Entry<W>>,
+    changes: CellVec<Fd>,
+    poller: Poller,
+    waker: Waker,
+    /// epoll reported a file that can no longer be unregistered.
+    haunted: Cell<bool>,
+}
+
+impl<W: Copy + Default> Io<W> {
+    /// With `precise`, epoll's waits are not rounded up to milliseconds.
+    pub fn new(backend: Backend, precise: bool) -> Result<Self> {
+        let poller = match backend {
+            Backend::Epoll => Poller::Epoll(Epoll::new(precise)),
+            Backend::Poll => Poller::Poll(Poll::default()),
+            Backend::Select => Poller::Select(Select::default()),
+        };
+        let (table, changes) = (CellVec::new(), CellVec::new());
+        let io = Self { table, changes, poller, waker: Waker::closed(), haunted: Cell::new(false) };
+        io.open()?;
+        Ok(io)
+    }
+
+    fn open(&self) -> Result<()> {
+        if let Poller::Epoll(epoll) = &self.poller {
+            epoll.open()?;
+        }
+        self.waker.open()?;
+        self.make_room(self.waker.fd())?;
+        // With epoll every write is a new edge, so the counter never has to be read.
+        self.watch(self.waker.fd(), Interest::READ | Interest::EDGE)
+    }
+
+    /// Gives a forked child kernel objects of its own, without touching the parent's. The registrations are
+    /// queued for the next [`Io::flush`].
+    pub fn reopen(&self) -> Result<()> {
+        if let Poller::Epoll(epoll) = &self.poller {
+            epoll.close();
+            self.forget_registrations();
+        }
+        if self.waker.fd() != Fd::NONE && self.covers(self.waker.fd()) {
+            self.watch(self.waker.fd(), Interest::NONE)?;
+        }
+        self.waker.close();
+        self.open()
+    }
+
+    /// Closes the kernel objects and frees the tables.
+    pub fn close(&self) {
+        self.waker.close();
+        self.table.reset();
+        self.changes.reset();
+        match &self.poller {
+            Poller::Epoll(epoll) => epoll.close(),
+            Poller::Poll(poll) => poll.close(),
+            Poller::Select(select) => select.close(),
+        }
+    }
+
+    pub fn backend(&self) -> Backend {
+        match self.poller {
+            Poller::Epoll(_) => Backend::Epoll,
+            Poller::Poll(_) => Backend::Poll,
+            Poller::Select(_) => Backend::Select,
+        }
+    }
+
+    /// A descriptor that is readable while a wait would report something. Only epoll has one.
+    pub fn backend_fd(&self) -> Option<Fd> {
+        if let Poller::Epoll(epoll) = &self.poller { Some(epoll.fd()) } else { None }
+    }
+
+    #[inline]
+    pub fn waker(&self) -> &Waker {
+        &self.waker
+    }
+
+    #[inline]
+    pub fn covers(&self, fd: Fd) -> bool {
+        (fd.0 as usize) < self.table.len()
+    }
+
+    #[inline]
+    pub fn make_room(&self, fd: Fd) -> Result<()> {
+        if self.covers(fd) { Ok(()) } else { self.grow(fd) }
+    }
+
+    #[cold]
+    fn grow(&self, fd: Fd) -> Result<()> {
+        let index =
+            fd.index().filter(|&index| index < PLAUSIBLE_DESCRIPTORS || fd.is_open()).ok_or(Errno::BADF)?;
+        let len = (index + 1).next_multiple_of(64);
+        self.changes.reserve(len.saturating_sub(self.changes.len()))?;
+        match &self.poller {
+            Poller::Epoll(_) => {}
+            Poller::Poll(poll) => poll.make_room(len)?,
+            Poller::Select(select) => select.make_room(len)?,
+        }
+        Ok(self.table.grow_to(len, Entry::default())?)
+    }
+
+    /// The watchers of any descriptor.
+    #[inline]
+    pub fn watchers(&self, fd: Fd) -> W {
+        self.table.get(fd.0 as usize).unwrap_or_default().watchers
+    }
+
+    #[inline]
+    pub fn set_watchers(&self, fd: Fd, watchers: W) {
+        self.table.update(fd.0 as usize, |entry| entry.watchers = watchers);
+    }
+
+    /// Every descriptor in the table, with its watchers.
+    pub fn iter(&self) -> impl Iterator<Item = (Fd, W)> {
+        (0..).map(Fd).zip(self.table.iter().map(|entry| entry.watchers))
+    }
+
+    #[inline]
+    pub fn wanted(&self, fd: Fd) -> Interest {
+        self.table.at(fd.0 as usize).kernel.wanted
+    }
+
+    /// Whether the kernel still watches `fd` for something that is no longer wanted.
+    #[inline]
+    pub fn lingers(&self, fd: Fd) -> bool {
+        let kernel = self.table.at(fd.0 as usize).kernel;
+        !kernel.wanted.all(kernel.interest)
+    }
+
+    #[inline]
+    fn change<R>(&self, fd: Fd, change: impl FnOnce(&mut Registration) -> R) -> R {
+        self.table.update(fd.0 as usize, |entry| change(&mut entry.kernel))
+    }
+
+    /// Says that `fd` may have been closed and opened again, so the next change is made even if it is none.
+    #[inline]
+    pub fn doubt(&self, fd: Fd) {
+        self.change(fd, |kernel| kernel.notes |= Notes::DOUBTFUL);
+    }
+
+    /// Tells the kernel now. On failure the same is wanted as before.
+    #[inline]
+    pub fn watch(&self, fd: Fd, wanted: Interest) -> Result<()> {
+        self.change(fd, |kernel| {
+            if kernel.interest != wanted || kernel.notes.any(Notes::DOUBTFUL) {
+                self.register(fd, kernel, wanted)?;
+            }
+            kernel.wanted = wanted;
+            Ok(())
+        })
+    }
+
+    fn register(&self, fd: Fd, kernel: &mut Registration, interest: Interest) -> Result<()> {
+        match &self.poller {
+            Poller::Epoll(epoll) => epoll.register(fd, kernel, interest)?,
+            Poller::Poll(poll) => {
+                if let Some(moved) = poll.register(fd, kernel, interest) {
+                    self.change(moved, |other| other.tag = kernel.tag);
+                }
+            }
+            Poller::Select(select) => select.register(fd, interest),
+        }
+        kernel.interest = interest;
+        kernel.notes = kernel.notes - Notes::DOUBTFUL;
+        Ok(())
+    }
+
+    /// Tells the kernel at the next [`Io::flush`].
+    #[inline]
+    pub fn watch_later(&self, fd: Fd, wanted: Interest) {
+        self.change(fd, |kernel| {
+            kernel.wanted = wanted;
+            if !kernel.notes.any(Notes::QUEUED) {
+                kernel.notes |= Notes::QUEUED;
+                self.changes.push_reserved(fd);
+            }
+        });
+    }
+
+    /// Wants less than before, but spends no system call on it until the rest is reported.
+    #[inline]
+    pub fn relax(&self, fd: Fd, wanted: Interest) {
+        match self.poller {
+            Poller::Epoll(_) => self.change(fd, |kernel| kernel.wanted = wanted),
+            // These cannot fail, and cost nothing.
+            _ => drop(self.watch(fd, wanted)),
+        }
+    }
+
+    /// Makes the queued changes, in order. `refused` hears of each that fails, and may call back in.
+    #[inline]
+    pub fn flush(&self, refused: impl FnMut(Fd, Errno)) {
+        if !self.changes.is_empty() {
+            self.make_changes(refused);
+        }
+    }
+
+    fn make_changes(&self, mut refused: impl FnMut(Fd, Errno)) {
+        let last = self.changes.len() - 1;
+        for index in 0..self.changes.len() / 2 {
+            let first = self.changes.at(index);
+            self.changes.set(index, self.changes.update(last - index, |fd| core::mem::replace(fd, first)));
+        }
+        while let Some(fd) = self.changes.pop() {
+            self.change(fd, |kernel| kernel.notes = kernel.notes - Notes::QUEUED);
+            if let Err(error) = self.watch(fd, self.wanted(fd)) {
+                refused(fd, error);
+            }
+        }
+    }
+
+    /// Queues every wanted descriptor for an epoll set that is empty.
+    fn forget_registrations(&self) {
+        for (fd, _) in self.iter() {
+            let wanted = self.change(fd, |kernel| {
+                (kernel.interest, kernel.notes) = (Interest::NONE, kernel.notes & Notes::QUEUED);
+                kernel.wanted
+            });
+            if !wanted.is_empty() {
+                self.watch_later(fd, wanted);
+            }
+        }
+    }
+
+    /// Waits for at most `timeout`, or for ever, and passes each ready descriptor to `ready`. A signal or
+    /// the waker ends the wait with nothing reported.
+    #[inline]
+    pub fn wait(
+        &self,
+        timeout: Option<Span>,
+        unlock: &impl Unlock,
+        mut ready: impl FnMut(Fd, W, Ready),
+    ) -> Result<()> {
+        let mut report = |fd: Fd, entry: Entry<W>, found: Ready| {
+            if fd != self.waker.fd() {
+                ready(fd, entry.watchers, found);
+            } else if self.backend() != Backend::Epoll {
+                self.waker.drain();
+            }
+        };
+        let by_number = |fd: Fd, found| {
+            self.table.get(fd.0 as usize).into_iter().for_each(|entry| report(fd, entry, found))
+        };
+        let outcome = match &self.poller {
+            Poller::Poll(poll) => poll.wait(timeout, unlock, by_number),
+            Poller::Select(select) => select.wait(timeout, unlock, by_number),
+            Poller::Epoll(epoll) => epoll.wait(timeout, unlock, |fd, generation, found| {
+                if let Some(entry) = self.vet(fd, generation, found) {
+                    report(fd, entry, found);
+                }
+            }),
+        };
+        if self.haunted.take() {
+            self.replace_epoll_set();
+        }
+        outcome.or_else(|error| if error == Errno::INTR { Ok(()) } else { Err(error) })
+    }
+
+    /// The entry that an epoll report is about, unless the report is out of date.
+    #[inline(always)]
+    fn vet(&self, fd: Fd, generation: u32, found: Ready) -> Option<Entry<W>> {
+        let entry = self.table.get(fd.0 as usize)?;
+        let kernel = entry.kernel;
+        if kernel.tag != generation {
+            // Without that note, another thread merely unregistered it after the wait.
+            self.haunted.set(self.haunted.get() || kernel.notes.any(Notes::ORPHANED));
+            return None;
+        }
+        if kernel.interest != kernel.wanted
+            && (kernel.wanted.is_empty() || !kernel.wanted.all(Interest(found.0 & 7)))
+        {
+            self.watch_later(fd, kernel.wanted);
+        }
+        Some(entry)
+    }
+
+    /// The only way to be rid of a file that was closed while a duplicate stays open.
+    #[cold]
+    fn replace_epoll_set(&self) {
+        if let Poller::Epoll(epoll) = &self.poller
+            && epoll.renew().is_ok()
+        {
+            self.forget_registrations();
+        }
+    }
+}
+
+/// Puts a backend's working copy back after a wait, unless another thread made a larger one meanwhile.
+fn keep_larger<T>(slot: &Cell<crate::mem::Vec<T>>, used: crate::mem::Vec<T>) {
+    slot.set(core::cmp::max_by_key(slot.take(), used, |vec| vec.capacity()));
+}

@@ -1,0 +1,291 @@
+//! The timer queue: a min-heap for what is due soon, in front of buckets for what is not.
+//!
+//! Invariants, which [`Timers::check_invariants`] tests:
+//!
+//! - An armed timer is in the heap or in one bucket, and its slot says where.
+//! - A heap entry carries its timer's exact deadline. A bucket only promises that no deadline in it is
+//!   before the bucket's start, so pushing such a timer back is one store.
+//! - The heap has room for every armed timer, and takes whatever the buckets cannot. So only
+//!   [`Timers::reserve`] and [`Timers::trim`] allocate.
+//! - A timer fires only while its deadline is before the start of every occupied bucket, so order is exact.
+
+mod buckets;
+mod heap;
+#[cfg(test)]
+mod tests;
+mod wheel;
+
+use core::cell::Cell;
+
+use super::time::Instant;
+use crate::mem::NoMemory;
+use heap::Heap;
+use wheel::{Chore, Wheel};
+
+/// A handle to a struct that keeps its own deadline and slot.
+pub trait Timer: Copy + PartialEq {
+    fn deadline(self) -> Instant;
+    fn set_deadline(self, deadline: Instant);
+    fn slot(self) -> Slot;
+    fn set_slot(self, slot: Slot);
+    /// Starts loading what firing the timer will touch.
+    fn prefetch(self);
+}
+
+/// Where a timer is filed. Zero if it is not armed, and otherwise a positive `int`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(transparent)]
+pub struct Slot(pub u32);
+
+impl Slot {
+    pub const NONE: Self = Self(0);
+    const FAR: u32 = 1 << 30;
+
+    fn in_heap(index: usize) -> Self {
+        Self(index as u32 + 1)
+    }
+
+    fn in_bucket(index: usize) -> Self {
+        Self(index as u32 | Self::FAR)
+    }
+
+    fn heap_index(self) -> usize {
+        self.0.wrapping_sub(1) as usize
+    }
+
+    fn bucket_index(self) -> Option<usize> {
+        (self.0 & Self::FAR != 0).then_some((self.0 & !Self::FAR) as usize)
+    }
+}
+
+/// The most timers that one queue holds.
+pub const MAX_TIMERS: usize = 1 << 29;
+/// A queue with less room than this is a plain heap.
+const WHEEL_THRESHOLD: usize = 64;
+/// How many timers move ahead of their time between two polls.
+const SLICE: usize = 4096;
+/// A queue gives memory back once it has this many times the room that it needs.
+const SLACK: usize = 16;
+/// It keeps at least this much room.
+const KEPT: usize = 1024;
+
+pub struct Timers<T: Timer> {
+    len: Cell<usize>,
+    heap: Heap<T>,
+    wheel: Wheel<T>,
+}
+
+impl<T: Timer> Timers<T> {
+    pub fn new(now: Instant) -> Self {
+        Self { len: Cell::new(0), heap: Heap::new(), wheel: Wheel::new(now) }
+    }
+
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.len.get()
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Makes sure that `more` further timers can be armed.
+    #[inline]
+    pub fn reserve(&self, more: usize) -> Result<(), NoMemory> {
+        if self.has_room(more) { Ok(()) } else { self.grow(more) }
+    }
+
+    #[inline]
+    pub fn has_room(&self, more: usize) -> bool {
+        self.len() + more <= self.heap.capacity()
+    }
+
+    #[cold]
+    fn grow(&self, more: usize) -> Result<(), NoMemory> {
+        // The program's allocator may arm timers too.
+        while !self.has_room(more) {
+            let capacity = (self.len() + more).next_power_of_two().max(8);
+            if capacity > MAX_TIMERS {
+                return Err(NoMemory);
+            }
+            if capacity >= WHEEL_THRESHOLD {
+                self.wheel.make_room(capacity)?;
+            }
+            self.heap.make_room(capacity)?;
+        }
+        Ok(())
+    }
+
+    /// Arms `timer`, which is not armed, in room that was reserved.
+    #[inline(always)]
+    pub fn insert(&self, timer: T, deadline: Instant) {
+        timer.set_deadline(deadline);
+        self.len.set(self.len() + 1);
+        self.file(timer, deadline);
+    }
+
+    /// Moves the deadline if that takes no more than a store, which it does for most push-backs.
+    #[inline(always)]
+    pub fn try_push_back(timer: T, deadline: Instant) -> bool {
+        let lazy = timer.slot().bucket_index().is_some() && deadline >= timer.deadline();
+        if lazy {
+            timer.set_deadline(deadline);
+        }
+        lazy
+    }
+
+    /// Moves the deadline of `timer`, which is armed.
+    #[inline]
+    pub fn reschedule(&self, timer: T, deadline: Instant) {
+        if !Self::try_push_back(timer, deadline) {
+            self.refile(timer, deadline);
+        }
+    }
+
+    #[inline(never)]
+    fn refile(&self, timer: T, deadline: Instant) {
+        self.remove(timer);
+        self.insert(timer, deadline);
+    }
+
+    /// Disarms `timer`, which is armed. It keeps its deadline.
+    #[inline(always)]
+    pub fn remove(&self, timer: T) {
+        let slot = timer.slot();
+        match slot.bucket_index() {
+            Some(index) => self.wheel.remove(index),
+            None => self.heap.remove(slot.heap_index()),
+        }
+        timer.set_slot(Slot::NONE);
+        self.len.set(self.len() - 1);
+    }
+
+    #[inline(always)]
+    fn file(&self, timer: T, deadline: Instant) {
+        if !self.wheel.insert(timer, deadline) {
+            self.heap.push(timer, deadline);
+        }
+    }
+
+    /// Disarms and returns the earliest timer, if its deadline is not after `now`.
+    #[inline]
+    pub fn pop_due(&self, now: Instant) -> Option<T> {
+        while self.wheel.horizon() <= self.heap.earliest().min(now) && self.drain_earliest(now) {}
+        if self.heap.earliest() > now {
+            self.wheel.advance(now);
+            return None;
+        }
+        let timer = self.heap.pop()?;
+        timer.set_slot(Slot::NONE);
+        self.len.set(self.len() - 1);
+        Some(timer)
+    }
+
+    /// Empties the earliest bucket if it may hold the next timer to fire.
+    #[inline(never)]
+    fn drain_earliest(&self, now: Instant) -> bool {
+        let Some(chore) = self.wheel.earliest() else { return false };
+        if chore.start > self.heap.earliest().min(now) {
+            return false;
+        }
+        self.wheel.advance(now);
+        self.drain(chore, usize::MAX);
+        true
+    }
+
+    /// Moves up to `most` timers out of a bucket, and returns how many it moved.
+    fn drain(&self, chore: Chore, most: usize) -> usize {
+        self.wheel.drain(chore, most, |timer| {
+            let deadline = timer.deadline();
+            if chore.is_last_stop_for(deadline) {
+                self.heap.push(timer, deadline)
+            } else {
+                self.file(timer, deadline)
+            }
+        })
+    }
+
+    /// When the loop has to look again. That may be before any deadline, to move buckets down: this call does
+    /// one slice of that work, and returns `now` while more is waiting.
+    #[inline]
+    pub fn next_wake(&self, now: Instant) -> Instant {
+        let earliest = self.heap.earliest();
+        if earliest < self.wheel.horizon() && now < self.wheel.chores_begin() {
+            return earliest.min(self.wheel.chores_begin());
+        }
+        if self.is_empty() { Instant::NEVER } else { self.work_ahead(now) }
+    }
+
+    #[inline(never)]
+    fn work_ahead(&self, now: Instant) -> Instant {
+        let mut budget = SLICE;
+        while budget > 0 {
+            match self.wheel.next_chore(now, self.heap.earliest()) {
+                Ok(chore) => budget -= self.drain(chore, budget),
+                Err(wake) => return wake.min(self.heap.earliest()),
+            }
+        }
+        now
+    }
+
+    /// Gives memory back after a burst, but keeps room for `more` further timers.
+    #[inline]
+    pub fn trim(&self, more: impl Fn() -> usize) {
+        if self.heap.capacity() > KEPT && (self.len() + more()) * SLACK < self.heap.capacity() {
+            self.move_to_smaller(&more);
+        }
+    }
+
+    #[cold]
+    fn move_to_smaller(&self, more: &dyn Fn() -> usize) {
+        let other = Self::new(self.wheel.origin());
+        // The second test is there because the program's allocator may arm timers too.
+        if other.reserve(((self.len() + more()) * 2).max(KEPT)).is_ok() && other.has_room(self.len() + more())
+        {
+            self.swap(&other);
+            other.iter().for_each(|timer| self.insert(timer, timer.deadline()));
+        }
+    }
+
+    fn swap(&self, other: &Self) {
+        self.len.swap(&other.len);
+        self.heap.swap(&other.heap);
+        self.wheel.swap(&other.wheel);
+    }
+
+    /// Every armed timer, in no particular order.
+    pub fn iter(&self) -> impl Iterator<Item = T> {
+        self.heap.iter().chain(self.wheel.iter())
+    }
+
+    /// Gives every timer the deadline that `change` returns for it, as after a jump of the clock to `now`.
+    /// `change` must leave the queue alone.
+    pub fn reschedule_all(&self, now: Instant, mut change: impl FnMut(T) -> Instant) {
+        self.wheel.iter().for_each(|timer| self.heap.push(timer, timer.deadline()));
+        self.wheel.restart(now);
+        self.heap.rekey(|timer| {
+            let deadline = change(timer);
+            timer.set_deadline(deadline);
+            (!self.wheel.insert(timer, deadline)).then_some(deadline)
+        });
+    }
+
+    /// Disarms every timer, passes each to `each`, and frees the queue's memory.
+    pub fn clear(&self, mut each: impl FnMut(T)) {
+        let old = Self::new(self.wheel.origin());
+        self.swap(&old);
+        for timer in old.iter() {
+            timer.set_slot(Slot::NONE);
+            each(timer);
+        }
+    }
+
+    /// Panics unless the invariants at the top of this file hold.
+    pub fn check_invariants(&self) {
+        assert_eq!(self.iter().count(), self.len());
+        assert!(self.has_room(0));
+        self.heap.check_invariants();
+        self.wheel.check_invariants();
+    }
+}

@@ -1,0 +1,252 @@
+//! The far buckets: which one a deadline belongs in, and when each has to move down.
+//!
+//! Each level is a ring of 256 buckets that begins at `origin`. A bucket is as wide as 128 of the level
+//! below, so all of it fits there one full width before its start. That is the time in which a crowded
+//! bucket moves down, slice by slice.
+
+use core::cell::Cell;
+
+use super::Timer;
+use super::buckets::Buckets;
+use crate::engine::time::{Instant, Span};
+use crate::mem::NoMemory;
+
+const LEVELS: usize = 4;
+const RING: usize = 256;
+/// A bucket of the lowest level spans 2^20 ns, about 1 ms; the others 134 ms, 17 s and 37 minutes.
+const SHIFTS: [u32; LEVELS] = [20, 27, 34, 41];
+/// A bucket of the lowest level with this many timers moves to the heap ahead of its time...
+const CROWDED: usize = 8192;
+/// ...by this much for each timer, several times what moving one takes.
+const LEAD_PER_TIMER: i64 = 256;
+
+/// A bucket to be emptied.
+#[derive(Clone, Copy)]
+pub struct Chore {
+    level: usize,
+    /// No deadline in the bucket is earlier.
+    pub start: Instant,
+}
+
+impl Chore {
+    #[inline]
+    fn new(level: usize, number: i64) -> Self {
+        Self { level, start: Instant(number << SHIFTS[level]) }
+    }
+
+    #[inline]
+    fn position(self) -> usize {
+        (self.start.0 >> SHIFTS[self.level]) as usize % RING
+    }
+
+    #[inline]
+    fn bucket(self) -> usize {
+        self.level * RING + self.position()
+    }
+
+    /// Whether a timer of this bucket with `deadline` has no bucket left to go to.
+    #[inline]
+    pub fn is_last_stop_for(self, deadline: Instant) -> bool {
+        self.level == 0 && deadline.0 >> SHIFTS[0] <= self.start.0 >> SHIFTS[0]
+    }
+}
+
+/// One bit for each bucket of a ring.
+#[derive(Default)]
+struct Marks([Cell<u64>; RING / 64]);
+
+impl Marks {
+    fn set(&self, position: usize, marked: bool) {
+        let word = &self.0[position / 64];
+        word.set(word.get() & !(1 << (position % 64)) | u64::from(marked) << (position % 64));
+    }
+
+    /// The first marked number from `first` on and below `end`, going round the ring.
+    fn find(&self, mut first: i64, end: i64) -> Option<i64> {
+        while first < end {
+            let position = first as usize % RING;
+            match self.0[position / 64].get() >> (position % 64) {
+                0 => first += (64 - position % 64) as i64,
+                bits => return Some(first + i64::from(bits.trailing_zeros())).filter(|&found| found < end),
+            }
+        }
+        None
+    }
+
+    fn swap(&self, other: &Self) {
+        self.0.iter().zip(&other.0).for_each(|(mine, theirs)| mine.swap(theirs));
+    }
+}
+
+/// `origin <= horizon <=` the start of every occupied bucket. Marks may outlast a bucket's timers.
+pub struct Wheel<T: Timer> {
+    origin: Cell<Instant>,
+    horizon: Cell<Instant>,
+    /// No bucket has to begin moving ahead of its time before this.
+    chores_begin: Cell<Instant>,
+    buckets: Buckets<T>,
+    occupied: [Marks; LEVELS],
+    crowded: Marks,
+}
+
+impl<T: Timer> Wheel<T> {
+    pub fn new(now: Instant) -> Self {
+        Self {
+            origin: Cell::new(now),
+            horizon: Cell::new(Instant::NEVER),
+            chores_begin: Cell::new(Instant::NEVER),
+            buckets: Buckets::new(),
+            occupied: Default::default(),
+            crowded: Marks::default(),
+        }
+    }
+
+    pub fn make_room(&self, timers: usize) -> Result<(), NoMemory> {
+        self.buckets.make_room(LEVELS * RING, timers)
+    }
+
+    pub fn origin(&self) -> Instant {
+        self.origin.get()
+    }
+
+    #[inline]
+    pub fn horizon(&self) -> Instant {
+        self.horizon.get()
+    }
+
+    #[inline]
+    pub fn chores_begin(&self) -> Instant {
+        self.chores_begin.get()
+    }
+
+    /// Turns the rings towards `now`, but never past an occupied bucket.
+    #[inline]
+    pub fn advance(&self, now: Instant) {
+        self.origin.set(self.origin().max(now.min(self.horizon())));
+    }
+
+    /// Files `timer`, unless it is nearly due or there is no room.
+    #[inline(always)]
+    pub fn insert(&self, timer: T, deadline: Instant) -> bool {
+        let origin = self.origin().0;
+        let ahead = |level: usize| (deadline.0 >> SHIFTS[level]) - (origin >> SHIFTS[level]);
+        if ahead(0) <= 0 {
+            return false;
+        }
+        let level = (0..LEVELS - 1).map(|level| usize::from(ahead(level) >= RING as i64)).sum::<usize>();
+        // What is beyond the last bucket waits in it, like a timer that was pushed back.
+        let shift = SHIFTS[0] + level as u32 * (SHIFTS[1] - SHIFTS[0]);
+        let number = (deadline.0 >> shift).min((origin >> shift) + RING as i64 - 1);
+        self.buckets.push(level * RING + number as usize % RING, timer)
+            || self.insert_on_new_page(level, number, timer)
+    }
+
+    #[inline(never)]
+    fn insert_on_new_page(&self, level: usize, number: i64, timer: T) -> bool {
+        let chore = Chore::new(level, number);
+        if !self.buckets.push_on_new_page(chore.bucket(), timer) {
+            return false;
+        }
+        self.occupied[level].set(chore.position(), true);
+        self.horizon.set(self.horizon().min(chore.start));
+        if level > 0 || self.buckets.len(chore.bucket()) >= CROWDED {
+            if level == 0 {
+                self.crowded.set(chore.position(), true);
+            }
+            self.chores_begin.set(self.chores_begin().min(self.begin_of(chore)));
+        }
+        true
+    }
+
+    #[inline(always)]
+    pub fn remove(&self, place: usize) {
+        self.buckets.remove(place);
+    }
+
+    #[inline(always)]
+    pub fn drain(&self, chore: Chore, most: usize, each: impl FnMut(T)) -> usize {
+        self.buckets.drain(chore.bucket(), most, each)
+    }
+
+    /// When a bucket should begin to move ahead of its time.
+    fn begin_of(&self, chore: Chore) -> Instant {
+        match chore.level {
+            0 => chore.start - Span(self.buckets.len(chore.bucket()) as i64 * LEAD_PER_TIMER),
+            level => chore.start - Span(1 << SHIFTS[level]),
+        }
+    }
+
+    /// The buckets of `level` that are marked and hold timers, earliest first. Clears the other marks it meets.
+    fn marked<'a>(&'a self, level: usize, marks: &'a Marks) -> impl Iterator<Item = Chore> {
+        let mut next = self.origin().0 >> SHIFTS[level];
+        let end = next + RING as i64;
+        core::iter::from_fn(move || {
+            loop {
+                let number = marks.find(next, end)?;
+                next = number + 1;
+                let chore = Chore::new(level, number);
+                if self.buckets.len(chore.bucket()) > 0 {
+                    return Some(chore);
+                }
+                marks.set(chore.position(), false);
+            }
+        })
+    }
+
+    fn first_of_each_level(&self) -> impl Iterator<Item = Chore> {
+        (0..LEVELS).filter_map(|level| self.marked(level, &self.occupied[level]).next())
+    }
+
+    /// The occupied bucket that starts first. Brings the horizon up to date.
+    pub fn earliest(&self) -> Option<Chore> {
+        let earliest = self.first_of_each_level().min_by_key(|chore| chore.start);
+        self.horizon.set(earliest.map_or(Instant::NEVER, |chore| chore.start));
+        earliest
+    }
+
+    /// A bucket that should move now, given the heap's earliest deadline, or else the time to ask again.
+    pub fn next_chore(&self, now: Instant, heap_earliest: Instant) -> Result<Chore, Instant> {
+        let earliest = self.earliest();
+        self.advance(now);
+        // Moving the bucket that the loop would sleep towards saves a wake-up.
+        if let Some(chore) = earliest.filter(|chore| chore.level == 0 && chore.start <= heap_earliest) {
+            return Ok(chore);
+        }
+        let upper = self.first_of_each_level().filter(|chore| chore.level > 0);
+        let next = upper.chain(self.marked(0, &self.crowded)).min_by_key(|&chore| self.begin_of(chore));
+        self.chores_begin.set(next.map_or(Instant::NEVER, |chore| self.begin_of(chore)));
+        next.filter(|_| self.chores_begin() <= self.origin()).ok_or(self.chores_begin())
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = T> {
+        self.buckets.iter().map(|(_, timer)| timer)
+    }
+
+    /// Forgets every timer, and begins again at `now`.
+    pub fn restart(&self, now: Instant) {
+        self.buckets.clear();
+        self.origin.set(now);
+        self.horizon.set(Instant::NEVER);
+    }
+
+    pub fn swap(&self, other: &Self) {
+        self.origin.swap(&other.origin);
+        self.horizon.swap(&other.horizon);
+        self.chores_begin.swap(&other.chores_begin);
+        self.buckets.swap(&other.buckets);
+        self.occupied.iter().zip(&other.occupied).for_each(|(mine, theirs)| mine.swap(theirs));
+        self.crowded.swap(&other.crowded);
+    }
+
+    pub fn check_invariants(&self) {
+        self.buckets.check_invariants();
+        for (bucket, timer) in self.buckets.iter() {
+            let level = bucket / RING;
+            let first = self.origin().0 >> SHIFTS[level];
+            let number = first + (bucket as i64 - first).rem_euclid(RING as i64);
+            let start = Chore::new(level, number).start;
+            assert_eq!(self.occupied[level].find(number, number + 1), Some(number));
+            assert!(self.origin() <= self.horizon() && self.horizon() <= start && start <= timer.deadline());
+        }
+    }
+}

@@ -1,0 +1,213 @@
+//! One handler for all signals, which counts each arrival into the inbox of every loop that wants it.
+//!
+//! Counters cannot fill up as a pipe does, so no signal crowds out another.
+
+use core::ffi::c_int;
+use core::ptr;
+use core::sync::atomic::Ordering::SeqCst;
+use core::sync::atomic::{AtomicI32, AtomicPtr, AtomicU32, AtomicU64};
+
+use super::global::Global;
+use crate::mem::Box;
+use crate::sys::signal::{Action, LIMIT};
+use crate::sys::{Errno, Fd, Result, fd, process};
+
+/// A valid signal number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Signal(u8);
+
+impl Signal {
+    pub fn new(number: c_int) -> Option<Self> {
+        (1..LIMIT as c_int).contains(&number).then_some(Self(number as u8))
+    }
+
+    pub fn number(self) -> c_int {
+        self.0.into()
+    }
+
+    /// Below [`Signal::COUNT`].
+    pub fn index(self) -> usize {
+        usize::from(self.0 - 1)
+    }
+
+    pub const COUNT: usize = LIMIT - 1;
+
+    fn bit(self) -> u64 {
+        1 << self.index()
+    }
+
+    fn each_of(bits: u64) -> impl Iterator<Item = Self> {
+        (1..LIMIT as u8).map(Self).filter(move |signal| bits & signal.bit() != 0)
+    }
+}
+
+/// What a signal does once nobody listens for it.
+#[derive(Clone, Copy)]
+pub enum Afterwards {
+    /// What it did before the first listener came.
+    Previous,
+    Default,
+}
+
+struct Mailbox {
+    next: AtomicPtr<Mailbox>,
+    wake: AtomicI32,
+    wanted: AtomicU64,
+    arrived: AtomicU64,
+    counts: [AtomicU32; Signal::COUNT],
+}
+
+struct Hub {
+    listeners: [u32; Signal::COUNT],
+    previous: [Action; Signal::COUNT],
+    watches_forks: bool,
+}
+
+/// Also guards changes to the list of mailboxes.
+static HUB: Global<Hub> = Global::new(Hub {
+    listeners: [0; Signal::COUNT],
+    previous: [Action::DEFAULT; Signal::COUNT],
+    watches_forks: false,
+});
+static FIRST: AtomicPtr<Mailbox> = AtomicPtr::new(ptr::null_mut());
+/// Walks of the list in progress. A mailbox is freed only after it is unlinked and this has been zero.
+static WALKS: AtomicU32 = AtomicU32::new(0);
+
+fn each_mailbox(mut visit: impl FnMut(&Mailbox)) {
+    WALKS.fetch_add(1, SeqCst);
+    let mut next = FIRST.load(SeqCst);
+    // SAFETY: `WALKS` keeps every mailbox that this walk can reach.
+    while let Some(mailbox) = unsafe { next.as_ref() } {
+        visit(mailbox);
+        next = mailbox.next.load(SeqCst);
+    }
+    WALKS.fetch_sub(1, SeqCst);
+}
+
+/// Acts as if signal `number` had arrived. Safe from any thread and in a signal handler.
+pub extern "C" fn deliver(number: c_int) {
+    let Some(signal) = Signal::new(number) else { return };
+    each_mailbox(|mailbox| {
+        if mailbox.wanted.load(SeqCst) & signal.bit() != 0 {
+            let _ = mailbox.counts[signal.index()].fetch_update(SeqCst, SeqCst, |count| count.checked_add(1));
+            mailbox.arrived.fetch_or(signal.bit(), SeqCst);
+            let _ = Errno::preserved(|| fd::eventfd_increment(Fd(mailbox.wake.load(SeqCst))));
+        }
+    });
+}
+
+/// What arrived before a fork is the parent's, and the other threads are gone.
+extern "C" fn forget_parent() {
+    // SAFETY: the child has one thread, and the hub's own code does not fork.
+    unsafe { HUB.reset_after_fork() };
+    WALKS.store(0, SeqCst);
+    each_mailbox(|mailbox| mailbox.counts.iter().for_each(|count| count.store(0, SeqCst)));
+}
+
+/// One loop's place at the hub. Dropping it ends its subscriptions as [`Afterwards::Previous`].
+pub struct Inbox(*mut Mailbox);
+
+impl Inbox {
+    /// Each arrival increments the eventfd `wake`.
+    pub fn new(wake: Fd) -> Result<Self> {
+        let mailbox = Box::new(Mailbox {
+            next: AtomicPtr::default(),
+            wake: AtomicI32::new(wake.0),
+            wanted: AtomicU64::new(0),
+            arrived: AtomicU64::new(0),
+            counts: [const { AtomicU32::new(0) }; Signal::COUNT],
+        })?;
+        HUB.with(|hub| {
+            if !hub.watches_forks {
+                process::after_fork_in_child(forget_parent)?;
+                hub.watches_forks = true;
+            }
+            Ok::<_, Errno>(())
+        })?;
+        let inbox = Self(Box::into_raw(mailbox));
+        HUB.with(|_| {
+            inbox.mailbox().next.store(FIRST.load(SeqCst), SeqCst);
+            FIRST.store(inbox.0, SeqCst);
+        });
+        Ok(inbox)
+    }
+
+    #[inline]
+    fn mailbox(&self) -> &Mailbox {
+        // SAFETY: the inbox owns the mailbox.
+        unsafe { &*self.0 }
+    }
+
+    pub fn set_wake(&self, wake: Fd) {
+        self.mailbox().wake.store(wake.0, SeqCst);
+    }
+
+    /// Installs the hub's handler for `signal`, also when this inbox listens already.
+    pub fn subscribe(&self, signal: Signal) -> Result<()> {
+        let wanted = &self.mailbox().wanted;
+        HUB.with(|hub| {
+            let before = wanted.fetch_or(signal.bit(), SeqCst);
+            let previous = Action::handler(deliver)
+                .install(signal.number())
+                .inspect_err(|_| wanted.store(before, SeqCst))?;
+            if hub.listeners[signal.index()] == 0 {
+                hub.previous[signal.index()] = previous;
+            }
+            hub.listeners[signal.index()] += u32::from(before & signal.bit() == 0);
+            Ok(())
+        })
+    }
+
+    pub fn unsubscribe(&self, signal: Signal, afterwards: Afterwards) {
+        HUB.with(|hub| {
+            if self.mailbox().wanted.fetch_and(!signal.bit(), SeqCst) & signal.bit() == 0 {
+                return;
+            }
+            hub.listeners[signal.index()] -= 1;
+            if hub.listeners[signal.index()] == 0 {
+                let action = match afterwards {
+                    Afterwards::Previous => &hub.previous[signal.index()],
+                    Afterwards::Default => &Action::DEFAULT,
+                };
+                // It took a handler before, so it takes this one.
+                let _ = action.install(signal.number());
+            }
+        });
+        self.mailbox().counts[signal.index()].store(0, SeqCst);
+    }
+
+    pub fn subscriptions(&self) -> impl Iterator<Item = Signal> + use<> {
+        Signal::each_of(self.mailbox().wanted.load(SeqCst))
+    }
+
+    #[inline]
+    pub fn has_arrivals(&self) -> bool {
+        self.mailbox().arrived.load(SeqCst) != 0
+    }
+
+    /// Takes what has arrived: each signal, lowest first, with how often it came.
+    pub fn take_arrivals(&self) -> impl Iterator<Item = (Signal, u32)> {
+        let mailbox = self.mailbox();
+        let arrivals = Signal::each_of(mailbox.arrived.swap(0, SeqCst));
+        arrivals
+            .map(|signal| (signal, mailbox.counts[signal.index()].swap(0, SeqCst)))
+            .filter(|&(_, count)| count > 0)
+    }
+}
+
+impl Drop for Inbox {
+    fn drop(&mut self) {
+        self.subscriptions().for_each(|signal| self.unsubscribe(signal, Afterwards::Previous));
+        HUB.with(|_| {
+            let after = self.mailbox().next.load(SeqCst);
+            let unlink = |link: &AtomicPtr<Mailbox>| _ = link.compare_exchange(self.0, after, SeqCst, SeqCst);
+            unlink(&FIRST);
+            each_mailbox(|mailbox| unlink(&mailbox.next));
+        });
+        while WALKS.load(SeqCst) != 0 {
+            process::yield_now();
+        }
+        // SAFETY: it came from `Box::into_raw`, is unlinked, and no walk can still be on it.
+        drop(unsafe { Box::from_raw(self.0) });
+    }
+}
