@@ -72,6 +72,7 @@ static void exchange(struct bufferevent *from, struct bufferevent *to) {
 }
 
 TEST(threads_write_whole_records_through_a_filter_and_a_socket) {
+    DIFFERS("the reference's filter stalls or deadlocks");
     int ends[2];
     start();
     socket_pair(ends);
@@ -113,6 +114,7 @@ static void echo(struct bufferevent *bev, void *arg UNUSED) {
 }
 
 TEST(group_members_are_freed_from_another_thread_while_busy) {
+    DIFFERS("the reference crashes");
     start();
     struct ev_token_bucket_cfg *cfg = ev_token_bucket_cfg_new(200, 200, 200, 200, MS(1));
     struct bufferevent_rate_limit_group *group = bufferevent_rate_limit_group_new(base, cfg);

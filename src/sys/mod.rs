@@ -12,6 +12,7 @@ pub mod poll;
 pub mod process;
 pub mod random;
 pub mod signal;
+pub mod socket;
 pub mod transfer;
 
 pub use errno::{Errno, Result, check, check_size};

@@ -1,0 +1,53 @@
+//! Making, binding and connecting sockets.
+
+use core::ffi::c_int;
+
+use super::address::SocketAddress;
+use super::{Errno, Fd, OwnedFd, Result, check};
+
+/// `kind` is `SOCK_STREAM` or `SOCK_DGRAM`, with `SOCK_NONBLOCK` and `SOCK_CLOEXEC` as needed.
+pub fn open(family: c_int, kind: c_int) -> Result<OwnedFd> {
+    // SAFETY: no memory is involved.
+    OwnedFd::from_result(unsafe { libc::socket(family, kind, 0) })
+}
+
+impl Fd {
+    pub fn bind(self, address: &SocketAddress) -> Result<()> {
+        // SAFETY: the address is readable for its size.
+        check(unsafe { libc::bind(self.0, address.as_ptr(), address.size()) }).map(drop)
+    }
+
+    pub fn connect(self, address: &SocketAddress) -> Result<()> {
+        // SAFETY: the address is readable for its size.
+        check(unsafe { libc::connect(self.0, address.as_ptr(), address.size()) }).map(drop)
+    }
+
+    pub fn listen(self, backlog: c_int) -> Result<()> {
+        // SAFETY: no memory is involved.
+        check(unsafe { libc::listen(self.0, backlog) }).map(drop)
+    }
+
+    /// `flags` are `SOCK_NONBLOCK` and `SOCK_CLOEXEC`, for the new socket.
+    pub fn accept(self, flags: c_int) -> Result<(OwnedFd, SocketAddress)> {
+        // SAFETY: the address is writable for its size.
+        let (fd, peer) = SocketAddress::fill(|at, size| unsafe { libc::accept4(self.0, at, size, flags) });
+        Ok((OwnedFd::from_result(fd)?, peer))
+    }
+
+    pub fn peer_address(self) -> Result<SocketAddress> {
+        // SAFETY: the address is writable for its size.
+        let (result, peer) = SocketAddress::fill(|at, size| unsafe { libc::getpeername(self.0, at, size) });
+        check(result).map(|_| peer)
+    }
+
+    /// Fails with the socket's pending error, and clears it. This is how a connection attempt ends.
+    pub fn take_error(self) -> Result<()> {
+        let mut error: c_int = 0;
+        let mut size = size_of_val(&error) as libc::socklen_t;
+        // SAFETY: `error` is writable for `size` bytes.
+        check(unsafe {
+            libc::getsockopt(self.0, libc::SOL_SOCKET, libc::SO_ERROR, (&raw mut error).cast(), &mut size)
+        })?;
+        if error == 0 { Ok(()) } else { Err(Errno(error)) }
+    }
+}
