@@ -48,6 +48,17 @@ TEST(a_callback_can_be_disabled_and_removed) {
     evbuffer_free(buffer);
 }
 
+TEST(a_call_is_one_change) {
+    DIFFERS("the reference reports each part of an iovec, and a line apart from its ending");
+    struct evbuffer *buffer = evbuffer_new();
+    struct evbuffer_iovec parts[] = {{"ab", 2}, {"c\nd", 3}};
+    evbuffer_add_cb(buffer, note, "a");
+    evbuffer_add_iovec(buffer, parts, 2);
+    free(evbuffer_readline(buffer));
+    CHECK_HEARD("a0+5-0 a5+0-4 ");
+    evbuffer_free(buffer);
+}
+
 static void note_lengths(struct evbuffer *buffer UNUSED, size_t before, size_t after, void *arg UNUSED) {
     snprintf(heard + strlen(heard), 40, "%zu>%zu ", before, after);
 }

@@ -2,20 +2,21 @@
 // test-backends: epoll
 #include "random_calls.h"
 
-static void run(bool share) {
+static void run(void) {
     for (int seed = 1; seed <= (under_valgrind() ? 2 : 20); seed++) {
         start_random_calls(seed);
         for (int call = 0; call < 2000; call++)
-            CHECK_GE(random_call(share), 0);
+            CHECK_GE(random_call(), 0);
         end_random_calls();
     }
 }
 
 TEST(buffers_hold_what_a_vector_would) {
-    run(false);
+    like_reference = true;
+    run();
 }
 
 TEST(so_do_buffers_that_refer_to_each_other) {
     DIFFERS("buffers that refer to each other are freed");
-    run(true);
+    run();
 }

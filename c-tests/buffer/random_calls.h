@@ -16,6 +16,8 @@ static struct pair pairs[2];
 /* Text over few letters, so that searches and line endings hit. */
 static char source[2 * MOST_ADDED];
 static int references_added, references_cleaned;
+/* Leaves out buffer references, with which the reference's buffers can keep each other alive. */
+static bool like_reference;
 static void (*release_line)(void *) = free;
 
 static inline void model_insert(struct pair *pair, size_t at, const void *bytes, size_t length) {
@@ -78,7 +80,7 @@ static inline long reserve_and_commit(struct pair *pair, const char *bytes, size
 static inline long random_addition(struct pair *pair) {
     size_t size = random_size(), at = pair->length;
     char *bytes = source + rng_below(MOST_ADDED);
-    struct evbuffer_iovec halves[] = {{bytes, size / 2}, {bytes + size / 2, size - size / 2}};
+    struct evbuffer_iovec parts[] = {{bytes, size / 2}, {bytes + size / 2, size - size / 2}};
     long result;
     switch (rng_below(8)) {
     case 0:
@@ -95,7 +97,7 @@ static inline long random_addition(struct pair *pair) {
         CHECK(result == -1 || result == (long)size);
         break;
     case 3:
-        result = (long)evbuffer_add_iovec(pair->buffer, halves, 2);
+        result = (long)evbuffer_add_iovec(pair->buffer, parts, 2);
         CHECK(result == 0 || result == (long)size);
         size = (size_t)result;
         break;
@@ -138,10 +140,10 @@ static inline long random_removal(struct pair *pair) {
     return (long)expected;
 }
 
-static inline long random_move(struct pair *from, struct pair *to, bool share) {
+static inline long random_move(struct pair *from, struct pair *to) {
     size_t size = from->length, at = to->length;
     long result;
-    switch (rng_below(4 + share)) {
+    switch (rng_below(like_reference ? 4 : 5)) {
     case 0:
         CHECK_EQ(result = evbuffer_add_buffer(to->buffer, from->buffer), 0);
         break;
@@ -210,7 +212,7 @@ static inline void start_random_calls(uint64_t seed) {
 }
 
 /* Makes one call, and returns its result, which is -1 only for lack of memory. */
-static inline long random_call(bool share) {
+static inline long random_call(void) {
     unsigned which = rng_below(2), kind = rng_below(10);
     struct pair *pair = &pairs[which];
     long result;
@@ -219,7 +221,7 @@ static inline long random_call(bool share) {
     else if (kind < 7)
         result = random_addition(pair);
     else if (kind < 8)
-        result = random_move(pair, &pairs[!which], share);
+        result = random_move(pair, &pairs[!which]);
     else
         result = random_look(pair);
     for (int i = 0; i < 2; i++) {
