@@ -154,7 +154,7 @@ TEST(priorities_out_of_range_or_changed_while_active_are_refused) {
 }
 
 TEST(an_event_outlives_the_priority_that_it_was_given) {
-    DIFFERS("the reference writes past its queues");
+    DIFFERS("the reference aborts");
     start();
     event_base_priority_init(base, 200);
     struct event *ev = added(at_priority(199, timer("a")), MS(1));

@@ -120,7 +120,7 @@ static void check_nothing_is_left(void) {
 }
 
 TEST(callbacks_may_do_anything_to_themselves_and_their_neighbours) {
-    DIFFERS("the reference writes to a freed signal event");
+    DIFFERS("the reference can crash on such sequences");
     track_allocations();
     for (uint64_t seed = 1; seed <= 5; seed++)
         play(seed, NULL);
@@ -128,7 +128,7 @@ TEST(callbacks_may_do_anything_to_themselves_and_their_neighbours) {
 }
 
 TEST(they_may_also_with_checked_locks_and_in_debug_mode) {
-    DIFFERS("the reference writes to a freed signal event");
+    DIFFERS("the reference can crash on such sequences");
     track_allocations();
     event_enable_debug_mode();
     evthread_use_pthreads();
@@ -155,7 +155,7 @@ static void provoke_warnings(void) {
 }
 
 TEST(the_log_hook_may_call_back_in) {
-    DIFFERS("the reference logs in the middle of a change");
+    DIFFERS("the reference hangs");
     track_allocations();
     evthread_use_pthreads();
     event_set_log_callback(meddle_from_the_log);
@@ -195,7 +195,7 @@ static void meddling_free(void *block) {
 }
 
 TEST(the_memory_hooks_may_call_back_in) {
-    DIFFERS("the reference allocates in the middle of a change");
+    DIFFERS("the reference does not promise this");
     event_set_mem_functions(meddling_malloc, meddling_realloc, meddling_free);
     play(8, NULL);
     CHECK_GT(log_count, 0);

@@ -226,7 +226,6 @@ TEST(a_negative_delay_is_due_now) {
     added(timer("a"), &(struct timeval){-5, 0});
     step();
     CHECK_JOURNAL("a:T");
-    DIFFERS("the reference overflows");
     added(timer("b"), &(struct timeval){LONG_MIN, 0});
     step();
     CHECK_JOURNAL("b:T");

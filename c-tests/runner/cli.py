@@ -32,6 +32,7 @@ def _parser() -> argparse.ArgumentParser:
     add("-b", "--backend", type=_backends, default="epoll", help="epoll,poll,select|all")
     add("-j", "--jobs", type=int, default=2 * len(os.sched_getaffinity(0)), help="files at a time")
     add("-v", "--verbose", action="store_true", help="show every case, its time and its output")
+    add("--sweeps", action="store_true", help="only the files that hold a sweep")
     add("--exhaustive", action="store_true", help="leave no run out of any sweep")
     add("--wrapper", default="", help="a command to run each test under")
     return parser
@@ -60,6 +61,7 @@ def _jobs(arguments: argparse.Namespace) -> list[execute.Job]:
         for backend in arguments.backend
         for mode in arguments.mode
         for source, cases in chosen
+        if source.has_sweeps or not arguments.sweeps
         # Valgrind is slow, so it gets the first backend alone.
         if mode is not Mode.VALGRIND or backend is arguments.backend[0]
     ]

@@ -18,6 +18,7 @@ class Source:
     backends: tuple[str, ...] = ()
     skipped_modes: tuple[str, ...] = ()
     has_peers: bool = False
+    has_sweeps: bool = False
 
     @staticmethod
     def read(path: Path) -> "Source":
@@ -31,6 +32,7 @@ class Source:
             cflags=asked.get("cflags", ()),
             backends=asked.get("backends", ()),
             skipped_modes=asked.get("skip", ()),
+            has_sweeps="sweep_" in text,
             has_peers="\nPEER(" in text,
         )
 

@@ -1,0 +1,73 @@
+//! Each way in which our headers and libraries must agree with the reference and with each other.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use crate::facts;
+use crate::header::{Header, including};
+use crate::tools::{Names, Outcome, STRICT, compile, exports, none};
+
+pub type Headers = BTreeMap<String, Header>;
+
+pub fn compiles_alone(include: &Path, name: &str) -> Outcome {
+    let source = format!("#include <{name}>\n#include <{name}>\n");
+    [["-xc", "-std=c89"], ["-xc", "-std=c11"], ["-xc++", "-std=c++98"], ["-xc++", "-std=c++20"]]
+        .iter()
+        .try_for_each(|language| {
+            let flags = [&STRICT[..], language, &["-fsyntax-only"]].concat();
+            compile(include, &source, &flags).map(drop).map_err(|error| format!("{}: {error}", language[1]))
+        })
+}
+
+/// Also those of the system headers that Debian's header pulls in, since programs lean on that.
+pub fn offers_every_macro(ours: &Header, theirs: &Header) -> Outcome {
+    none("lacks", theirs.visible_macros.difference(&ours.visible_macros).filter(|name| !is_guard(name)))
+}
+
+fn is_guard(name: &str) -> bool {
+    name.starts_with("__") || name.starts_with('_') && name.ends_with("_H")
+}
+
+/// The compiler refuses a second declaration of a function or typedef unless it has the same type.
+pub fn declares_the_same_types(include: &Path, name: &str, ours: &Header, theirs: &Header) -> Outcome {
+    none("lacks", theirs.functions.keys().filter(|name| !ours.functions.contains_key(*name)))?;
+    let mut source = including(name);
+    for typedef in &theirs.typedefs {
+        source += &format!("typedef {} *present_{};\n{typedef}\n", defined_by(typedef), defined_by(typedef));
+    }
+    source.extend(theirs.functions.values().map(|function| format!("{}\n", function.prototype)));
+    compile(include, &source, &["-fsyntax-only", "-Werror"]).map(drop)
+}
+
+/// The name in `typedef int (*name)(void);`, `typedef int name(void);` or `typedef int name;`.
+fn defined_by(typedef: &str) -> &str {
+    let end = match typedef.split_once('(') {
+        Some((_, rest)) if rest.trim_start().starts_with('*') => rest.split(')').next(),
+        Some((before, _)) => Some(before),
+        None => typedef.strip_suffix(';'),
+    };
+    end.and_then(|text| text.trim_end().rsplit([' ', '*']).next()).unwrap_or(typedef)
+}
+
+/// Returns how many facts were compared.
+pub fn has_the_same_facts(include: &Path, reference: &Path, headers: &[&str]) -> Outcome<usize> {
+    let program = facts::program(reference, headers)?;
+    let (theirs, ours) = (facts::values(reference, &program)?, facts::values(include, &program)?);
+    let differing = theirs.lines().zip(ours.lines()).filter(|(theirs, ours)| theirs != ours);
+    let report: String =
+        differing.map(|(theirs, ours)| format!("Debian: {theirs}\n  ours: {ours}\n")).collect();
+    if report.is_empty() { Ok(theirs.lines().count()) } else { Err(report) }
+}
+
+/// The functions of these headers that a library has to supply.
+pub fn declared<'a>(headers: impl Iterator<Item = &'a Header>) -> Names {
+    let functions = headers.flat_map(|header| &header.functions);
+    functions.filter(|(_, function)| !function.is_inline).map(|(name, _)| name.clone()).collect()
+}
+
+/// `library` exports all that is `declared` and nothing else, but for the `optional` symbols.
+pub fn exports_what_is_declared(library: &Path, declared: &Names, optional: &Names) -> Outcome {
+    let exported = exports(library)?;
+    none("does not export", declared.difference(&exported).filter(|name| !optional.contains(*name)))?;
+    none("exports, undeclared", exported.difference(declared).filter(|name| !optional.contains(*name)))
+}

@@ -1,0 +1,48 @@
+# The checks: docs/testing.md describes them.
+
+VENV := build/venv
+ABI_CHECK = $(CARGO) run --quiet --locked --package abi-check -- $(OUT)
+
+.PHONY: check packages lint lint-rust lint-scripts test-rust test-abi test-c faults api-table
+
+check: packages
+	@MAKE='$(MAKE)' python3 mk/check.py
+
+packages:
+	@mk/install-packages.sh mk/packages.txt
+
+lint: lint-rust lint-scripts
+
+lint-rust:
+	$(CARGO) fmt --all --check
+	$(CARGO) clippy --quiet --locked --workspace --all-targets -- -D warnings
+
+# `find`, because a source tarball has no git.
+sources = $$(find . \( -name .git -o -name build -o -name target \) -prune -o -name '$(1)' -print)
+
+lint-scripts: $(VENV)/ready
+	shellcheck .ci/run $(call sources,*.sh)
+	$(VENV)/bin/ruff format --quiet --check
+	$(VENV)/bin/ruff check --quiet
+	$(VENV)/bin/mypy --strict --cache-dir build/mypy-cache --no-error-summary $(call sources,*.py)
+
+$(VENV)/ready: mk/requirements.txt
+	python3 -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	@touch $@
+
+test-rust:
+	$(CARGO) test --quiet --locked --workspace --no-fail-fast
+
+test-abi: all
+	@$(ABI_CHECK)
+
+api-table: all
+	@$(ABI_CHECK) --write-table
+
+# ONLY takes the runner's filters.
+test-c: all
+	@c-tests/run --prefix $(OUT) --mode all --backend all $(ONLY)
+
+faults: all
+	@c-tests/run --prefix $(OUT) --mode linked,valgrind --backend all --exhaustive --sweeps $(ONLY)
