@@ -19,9 +19,12 @@ CARGO_TARGET_DIR ?= target
 ARCHIVE := $(CARGO_TARGET_DIR)/$(if $(TARGET),$(TARGET)/)$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))/libeventide.a
 WARNINGS := -Wall -Wextra -Werror
 
-.PHONY: all clean headers FORCE
+.PHONY: all libraries clean headers FORCE
 .DELETE_ON_ERROR:
-all: $(OUT)/include
+all: libraries
+
+# lib/ and include/ alone. Each ABI adds its files in mk/.
+libraries: $(OUT)/include
 
 # Cargo knows what is out of date.
 $(ARCHIVE): FORCE

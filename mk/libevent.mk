@@ -4,7 +4,7 @@ EVENT_SO := libevent-2.1.so.7
 EVENT_PARTS := core extra pthreads openssl
 EVENT_NAMES := libevent $(EVENT_PARTS:%=libevent_%)
 
-all: $(EVENT_NAMES:%=$(LIB)/%-2.1.so.7) $(EVENT_NAMES:%=$(LIB)/%.so) $(EVENT_NAMES:%=$(LIB)/%.a) \
+libraries: $(EVENT_NAMES:%=$(LIB)/%-2.1.so.7) $(EVENT_NAMES:%=$(LIB)/%.so) $(EVENT_NAMES:%=$(LIB)/%.a) \
 	$(EVENT_NAMES:%=$(LIB)/pkgconfig/%.pc)
 
 $(OBJ)/event.symbols: $(OUT)/include
