@@ -50,8 +50,14 @@ fn defined_by(typedef: &str) -> &str {
 }
 
 /// Returns how many facts were compared.
-pub fn has_the_same_facts(include: &Path, reference: &Path, headers: &[&str]) -> Outcome<usize> {
-    let program = facts::program(reference, headers)?;
+pub fn has_the_same_facts(
+    include: &Path,
+    reference: &Path,
+    headers: &[(&String, &Header)],
+) -> Outcome<usize> {
+    let names: Vec<_> = headers.iter().map(|(name, _)| name.as_str()).collect();
+    let macros = headers.iter().flat_map(|(_, header)| header.macros.clone()).collect();
+    let program = facts::program(reference, &names, &macros)?;
     let (theirs, ours) = (facts::values(reference, &program)?, facts::values(include, &program)?);
     let differing = theirs.lines().zip(ours.lines()).filter(|(theirs, ours)| theirs != ours);
     let report: String =

@@ -8,7 +8,7 @@ use std::process::Command;
 use syn::{Field, ImplItem, Item, Type};
 
 use crate::header::including;
-use crate::tools::{Outcome, compile, output_of, scratch, write};
+use crate::tools::{Names, Outcome, compile, output_of, scratch, write};
 
 const PRINTERS: &str = r#"
 #include <stddef.h>
@@ -33,7 +33,7 @@ static void text(const char *name, const char *value) { printf("%s = %s\n", name
 const ANONYMOUS: &str = "_bindgen_ty_";
 
 /// The C program that prints every fact of these headers of Debian's.
-pub fn program(reference: &Path, headers: &[&str]) -> Outcome<String> {
+pub fn program(reference: &Path, headers: &[&str], macros: &Names) -> Outcome<String> {
     let includes: String = headers.iter().map(|name| including(name)).collect();
     let wrapper = scratch("wrapper.h");
     write(&wrapper, &includes)?;
@@ -44,13 +44,30 @@ pub fn program(reference: &Path, headers: &[&str]) -> Outcome<String> {
         .default_non_copy_union_style(bindgen::NonCopyUnionStyle::ManuallyDrop)
         .ignore_functions()
         .prepend_enum_name(false)
-        .clang_macro_fallback()
-        .clang_macro_fallback_build_dir(scratch(""))
         .formatter(bindgen::Formatter::None)
         .generate()
         .map_err(|error| error.to_string())?;
     let items = syn::parse_file(&bindings.to_string()).map_err(|error| error.to_string())?.items;
-    Ok(format!("{includes}{PRINTERS}int main(void) {{\n{}\n}}\n", statements(&items).join("\n")))
+    let mut lines: Names = statements(&items).into_iter().collect();
+    lines.extend(constant_macros(reference, &includes, macros).map(|name| format!("CONSTANT({name})")));
+    Ok(format!("{includes}{PRINTERS}int main(void) {{\n{}\n}}\n", Vec::from_iter(lines).join("\n")))
+}
+
+/// bindgen misses constants that hold a cast, so the compiler is asked which macros can be one.
+fn constant_macros<'a>(
+    reference: &Path,
+    includes: &str,
+    macros: &'a Names,
+) -> impl Iterator<Item = &'a String> {
+    let plain = macros.iter().filter(|name| !name.contains('/'));
+    let mut source = includes.to_owned();
+    for name in plain.clone() {
+        let value = format!("_Generic(({name}), char *: 0, default: ({name}))");
+        source += &format!("#line 1 \"<{name}>\"\nconst long double value_of_{name} = {value};\n");
+    }
+    let flags = ["-fsyntax-only", "-w", "-ftrack-macro-expansion=0"];
+    let errors = compile(reference, &source, &flags).err().unwrap_or_default();
+    plain.filter(move |name| !errors.contains(&format!("<{name}>")))
 }
 
 /// What `program` prints when it is built with the headers under `include`.

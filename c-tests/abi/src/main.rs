@@ -65,9 +65,9 @@ fn check_headers(tally: &mut Tally, include: &Path, ours: &Headers, theirs: &Hea
         }
     }
     for (library, libev) in [("libevent", false), ("libev", true)] {
-        let shared = theirs.keys().filter(|name| is_libev(name) == libev && ours.contains_key(*name));
-        let names: Vec<_> = shared.map(String::as_str).collect();
-        let outcome = checks::has_the_same_facts(include, Path::new(REFERENCE), &names);
+        let shared = theirs.iter().filter(|(name, _)| is_libev(name) == libev && ours.contains_key(*name));
+        let shared: Vec<_> = shared.collect();
+        let outcome = checks::has_the_same_facts(include, Path::new(REFERENCE), &shared);
         let outcome = outcome.map(|count| println!("{library}: {count} layouts and constants are equal"));
         tally.add(&format!("{library}'s layouts and constants"), outcome);
     }
