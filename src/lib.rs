@@ -31,5 +31,7 @@ pub mod event;
 
 pub mod buffer;
 
+pub mod rpc;
+
 #[allow(unsafe_code, non_camel_case_types)]
 pub mod abi;

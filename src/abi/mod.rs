@@ -4,6 +4,7 @@ mod convert;
 
 pub mod buffer;
 pub mod event;
+pub mod tag;
 pub mod util;
 
 pub use convert::{c_str, or_null, status, store};

@@ -94,6 +94,12 @@ impl Buffer {
         work()
     }
 
+    /// As [`Buffer::locked`], and keeps the buffer alive even if one of its callbacks frees it meanwhile.
+    pub fn held<R>(&self, work: impl FnOnce(&Self) -> R) -> R {
+        let _owner = self.owner.hold();
+        self.locked(|| work(self))
+    }
+
     /// Shows `work` the buffer's lock, if it has one.
     pub fn with_lock(&self, work: impl FnOnce(&Lock)) {
         Visit::new(self, Flags::LOCKED).lock().map(work);

@@ -1,0 +1,100 @@
+/* Tagged fields on an evbuffer. */
+// test-backends: epoll
+#include "allocations.h"
+
+#include <event2/buffer.h>
+#include <event2/tag.h>
+#include <event2/tag_compat.h>
+
+#define CHECK_TAKEN(buffer, bytes)                                       \
+    do {                                                                 \
+        CHECK_EQ(evbuffer_get_length(buffer), sizeof bytes - 1);         \
+        CHECK_MEM(evbuffer_pullup(buffer, -1), bytes, sizeof bytes - 1); \
+        evbuffer_drain(buffer, SIZE_MAX);                                \
+    } while (0)
+
+TEST(the_wire_format_is_fixed) {
+    struct evbuffer *buffer = evbuffer_new();
+    struct timeval time = {0x123, 5};
+    evtag_init();
+    encode_int(buffer, 0);
+    encode_int(buffer, 0x1234);
+    CHECK_TAKEN(buffer, "\x00\x34\x32\x10");
+    encode_int64(buffer, 0x123456789abcdef0);
+    CHECK_TAKEN(buffer, "\xf0\xfe\xdc\xba\x98\x76\x54\x32\x10");
+    evtag_marshal_int(buffer, 300, 0x123);
+    CHECK_TAKEN(buffer, "\xac\x02\x02\x23\x21");
+    evtag_marshal_string(buffer, UINT32_MAX, "z");
+    CHECK_TAKEN(buffer, "\xff\xff\xff\xff\x0f\x01z");
+    evtag_marshal_timeval(buffer, 1, &time);
+    CHECK_TAKEN(buffer, "\x01\x03\x23\x21\x05");
+    evtag_marshal(buffer, 2, NULL, 0);
+    CHECK_TAKEN(buffer, "\x02\x00");
+    evbuffer_free(buffer);
+}
+
+TEST(a_length_allocates_no_more_than_has_arrived) {
+    char *text = NULL;
+    track_allocations();
+    struct evbuffer *buffer = evbuffer_new();
+    evbuffer_add(buffer, "\x01\x7f\xff\xff\xff\x30short", 11);
+    long before = allocation_count();
+    CHECK_EQ(evtag_unmarshal_string(buffer, 1, &text), -1);
+    CHECK(!text && allocation_count() == before);
+    evbuffer_free(buffer);
+}
+
+TEST(a_total_length_does_not_wrap) {
+    uint32_t length;
+    DIFFERS("the reference reports a field of 4 GiB as 5 bytes long");
+    struct evbuffer *buffer = evbuffer_new();
+    evbuffer_add(buffer, "\x01\x7f\xff\xff\xff\xf0", 6);
+    CHECK_EQ(evtag_payload_length(buffer, &length), 0);
+    CHECK_EQ(length, UINT32_MAX);
+    CHECK_EQ(evtag_peek_length(buffer, &length), -1);
+    evbuffer_free(buffer);
+}
+
+TEST(a_frozen_buffer_gets_no_part_of_a_field) {
+    DIFFERS("the reference writes the header of a field whose payload it cannot move");
+    struct evbuffer *out = evbuffer_new(), *payload = evbuffer_new();
+    evbuffer_add(payload, "abc", 3);
+    evbuffer_freeze(payload, 1);
+    evtag_marshal_buffer(out, 1, payload);
+    CHECK_EQ(evbuffer_get_length(out), 0);
+    evbuffer_free(out);
+    evbuffer_free(payload);
+}
+
+/* A field is written whole or not at all, and a read that lacks memory can be repeated. */
+static void write_and_read(void) {
+    static char large[9000];
+    char *text;
+    uint32_t tag;
+    struct evbuffer *wire = evbuffer_new(), *payload = evbuffer_new();
+    memset(large, 'a', sizeof large - 1);
+    if (wire && payload) {
+        evtag_marshal_string(wire, 1, large);
+        evtag_marshal_string(wire, 2, large);
+        CHECK_EQ(evbuffer_get_length(wire) % (sizeof large + 3), 0);
+        evtag_marshal_int(wire, 3, 0);
+        if (!allocation_failed()) {
+            if (evtag_unmarshal_string(wire, 1, &text) < 0)
+                CHECK_EQ(evtag_unmarshal_string(wire, 1, &text), 0);
+            CHECK_STR(text, large);
+            tracked_free(text);
+            if (evtag_unmarshal(wire, &tag, payload) < 0)
+                CHECK_EQ(evtag_unmarshal(wire, &tag, payload), sizeof large - 1);
+            CHECK(tag == 2 && evbuffer_get_length(payload) == sizeof large - 1);
+            CHECK_TAKEN(wire, "\x03\x01\x00");
+        }
+    }
+    if (wire)
+        evbuffer_free(wire);
+    if (payload)
+        evbuffer_free(payload);
+}
+
+TEST(a_failed_allocation_tears_no_field) {
+    sweep_allocations(write_and_read);
+}

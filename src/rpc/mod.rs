@@ -1,0 +1,3 @@
+//! evrpc: calls over HTTP whose messages are tagged fields.
+
+pub mod tag;
