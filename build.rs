@@ -113,7 +113,8 @@ fn declarations(files: &str, template: &str) -> String {
         paths.iter().fold(cbindgen::Builder::new().with_config(config), cbindgen::Builder::with_src);
     let mut text = Vec::new();
     builder.generate().unwrap_or_else(|error| panic!("{files}: {error}")).write(&mut text);
-    String::from_utf8(text).expect("UTF-8 declarations")
+    // libev's imitations of libevent's functions get their real names from the link.
+    String::from_utf8(text).expect("UTF-8 declarations").replace("libev_event_", "event_")
 }
 
 /// The public types of a Rust file that have C names, which start in lower case.

@@ -29,6 +29,8 @@ pub mod proto;
 
 pub mod event;
 
+pub mod ev;
+
 pub mod buffer;
 
 pub mod rpc;

@@ -3,6 +3,7 @@
 mod convert;
 
 pub mod buffer;
+pub mod ev;
 pub mod event;
 pub mod tag;
 pub mod util;

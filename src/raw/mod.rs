@@ -10,3 +10,4 @@ pub mod lock;
 pub mod log;
 pub mod shared_list;
 pub mod signal_hub;
+pub mod watcher;

@@ -47,6 +47,8 @@ pub enum Afterwards {
     /// What it did before the first listener came.
     Previous,
     Default,
+    /// Nothing: the hub's handler stays.
+    Unchanged,
 }
 
 struct Mailbox {
@@ -158,6 +160,14 @@ impl Inbox {
         })
     }
 
+    /// Subscribes to a signal that takes no handler, and so comes only through [`deliver`].
+    pub fn listen(&self, signal: Signal) {
+        HUB.with(|hub| {
+            let before = self.mailbox().wanted.fetch_or(signal.bit(), SeqCst);
+            hub.listeners[signal.index()] += u32::from(before & signal.bit() == 0);
+        });
+    }
+
     pub fn unsubscribe(&self, signal: Signal, afterwards: Afterwards) {
         HUB.with(|hub| {
             if self.mailbox().wanted.fetch_and(!signal.bit(), SeqCst) & signal.bit() == 0 {
@@ -168,6 +178,7 @@ impl Inbox {
                 let action = match afterwards {
                     Afterwards::Previous => &hub.previous[signal.index()],
                     Afterwards::Default => &Action::DEFAULT,
+                    Afterwards::Unchanged => return,
                 };
                 // It took a handler before, so it takes this one.
                 let _ = action.install(signal.number());

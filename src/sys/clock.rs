@@ -29,3 +29,23 @@ fn read(clock: libc::clockid_t) -> timespec {
     unsafe { libc::clock_gettime(clock, &mut now) };
     now
 }
+
+/// Sleeps for `delay`, or until a signal is handled.
+pub fn sleep(delay: timespec) {
+    // SAFETY: `delay` is readable, and the remainder may be null.
+    unsafe { libc::nanosleep(&delay, core::ptr::null_mut()) };
+}
+
+/// A descriptor that is readable after the wall clock has been set, until it is read.
+pub fn notice_of_setting() -> super::Result<super::OwnedFd> {
+    let flags = libc::TFD_CLOEXEC | libc::TFD_NONBLOCK;
+    // SAFETY: no memory is involved.
+    let timer = super::OwnedFd::from_result(unsafe { libc::timerfd_create(libc::CLOCK_REALTIME, flags) })?;
+    // Only an armed timer is cancelled, so it is armed for the year 2242.
+    let (never, far) = (timespec { tv_sec: 0, tv_nsec: 0 }, timespec { tv_sec: 1 << 33, tv_nsec: 0 });
+    let setting = libc::itimerspec { it_interval: never, it_value: far };
+    let how = libc::TFD_TIMER_ABSTIME | libc::TFD_TIMER_CANCEL_ON_SET;
+    // SAFETY: `setting` is readable, and the old value may be null.
+    super::check(unsafe { libc::timerfd_settime(timer.fd().0, how, &setting, core::ptr::null_mut()) })?;
+    Ok(timer)
+}

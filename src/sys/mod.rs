@@ -6,12 +6,14 @@ pub mod clock;
 pub mod env;
 mod errno;
 pub mod fd;
+pub mod inotify;
 pub mod interfaces;
 pub mod options;
 pub mod poll;
 pub mod process;
 pub mod random;
 pub mod signal;
+pub mod signalfd;
 pub mod socket;
 pub mod transfer;
 

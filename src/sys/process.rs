@@ -45,3 +45,11 @@ pub fn abort() -> ! {
     // SAFETY: no memory is involved.
     unsafe { libc::abort() }
 }
+
+/// The id and wait status of a child that has ended, stopped or continued, if there is one.
+pub fn reap_child() -> Option<(libc::pid_t, c_int)> {
+    let mut status = 0;
+    // SAFETY: `status` is writable.
+    let child = unsafe { libc::waitpid(-1, &mut status, libc::WNOHANG | libc::WUNTRACED | libc::WCONTINUED) };
+    (child > 0).then_some((child, status))
+}

@@ -72,6 +72,18 @@ impl Epoll {
             epoll_ctl(self.fd(), operation, fd, events, u64::from(generation) << 32 | u64::from(fd.0 as u32))
         };
 
+        // Only a doubt leads here with no change. Adding settles it in one call either way.
+        if interest == kernel.interest && !interest.is_empty() {
+            match control(EPOLL_CTL_ADD, kernel.tag.wrapping_add(1)) {
+                Ok(()) => {
+                    kernel.tag = kernel.tag.wrapping_add(1);
+                    kernel.notes |= Notes::ORPHANED;
+                    return Ok(());
+                }
+                Err(Errno::EXIST) => return Ok(()),
+                Err(_) => {}
+            }
+        }
         if !kernel.interest.is_empty() {
             match control(if interest.is_empty() { EPOLL_CTL_DEL } else { EPOLL_CTL_MOD }, kernel.tag) {
                 Ok(()) if !interest.is_empty() => return Ok(()),

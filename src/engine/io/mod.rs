@@ -288,6 +288,10 @@ impl<W: Copy + Default> Io<W> {
         }
     }
 
+    pub fn has_changes(&self) -> bool {
+        !self.changes.is_empty()
+    }
+
     /// Makes the queued changes, in order. `refused` hears of each that fails, and may call back in.
     #[inline]
     pub fn flush(&self, refused: impl FnMut(Fd, Errno)) {

@@ -53,6 +53,12 @@ impl Slot {
         self.0.wrapping_sub(1) as usize
     }
 
+    /// Whether the timer is in a bucket, where it may be given a later deadline without telling the queue.
+    #[inline(always)]
+    pub fn is_far(self) -> bool {
+        self.bucket_index().is_some()
+    }
+
     fn bucket_index(self) -> Option<usize> {
         (self.0 & Self::FAR != 0).then_some((self.0 & !Self::FAR) as usize)
     }
@@ -279,6 +285,11 @@ impl<T: Timer> Timers<T> {
             timer.set_slot(Slot::NONE);
             each(timer);
         }
+    }
+
+    /// Frees the queue's memory without touching a timer, for when their owner may have freed them.
+    pub fn forget(&self) {
+        self.swap(&Self::new(self.wheel.origin()));
     }
 
     /// Panics unless the invariants at the top of this file hold.

@@ -1,0 +1,65 @@
+//! `ev_async`: the one way into a loop from other threads and from signal handlers.
+
+use core::sync::atomic::AtomicBool;
+use core::sync::atomic::Ordering::{Relaxed, SeqCst};
+
+use super::sets::Roster;
+use super::{Events, Loop};
+use crate::raw::watcher::{Handle, ev_async};
+
+type Async = Handle<ev_async, Loop>;
+
+/// A sender sets `rung` and then reads `sleeping`; the loop sets `sleeping` and then reads `rung`. One of
+/// the two sees the other's write, so either the loop does not sleep or the sender wakes it.
+#[derive(Default)]
+pub(super) struct Asyncs {
+    pub watchers: Roster<ev_async>,
+    rung: AtomicBool,
+    sleeping: AtomicBool,
+}
+
+impl Asyncs {
+    pub fn has_news(&self) -> bool {
+        self.rung.load(SeqCst)
+    }
+
+    /// Check [`Asyncs::has_news`] after this.
+    pub fn announce_sleep(&self) {
+        self.sleeping.store(true, SeqCst);
+    }
+
+    pub fn end_sleep(&self) {
+        self.sleeping.store(false, Relaxed);
+    }
+}
+
+impl Loop {
+    pub fn start_async(&self, watcher: Async) {
+        if !watcher.is_active() {
+            watcher.sent.store(0, Relaxed);
+            self.enrol(&self.asyncs.watchers, watcher);
+        }
+    }
+
+    pub fn stop_async(&self, watcher: Async) {
+        self.dismiss(&self.asyncs.watchers, watcher);
+    }
+
+    /// Touches only atomics.
+    pub fn send_async(&self, watcher: Async) {
+        watcher.sent.store(1, SeqCst);
+        if !self.asyncs.rung.swap(true, SeqCst) && self.asyncs.sleeping.load(SeqCst) {
+            self.descriptors.waker().wake();
+        }
+    }
+
+    pub(super) fn feed_sent_asyncs(&self) {
+        if self.asyncs.rung.swap(false, SeqCst) {
+            for watcher in self.asyncs.watchers.iter().rev() {
+                if watcher.sent.load(SeqCst) != 0 && watcher.sent.swap(0, SeqCst) != 0 {
+                    self.pending.feed(watcher.base(), Events::ASYNC);
+                }
+            }
+        }
+    }
+}
