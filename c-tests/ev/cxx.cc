@@ -5,7 +5,7 @@
 #include <ev.h>
 
 // Its own include finds Debian's ev.h, which the guard of the one above then empties.
-#pragma GCC diagnostic ignored "-Wextra"
+#pragma GCC diagnostic ignored "-Wunused-parameter"
 #include <ev++.h>
 #include <stdexcept>
 

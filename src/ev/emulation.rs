@@ -74,7 +74,7 @@ impl Event {
         self.ev_flags.set(Lists::INIT.0);
     }
 
-    pub fn add(self, timeout: Option<f64>) -> Result<()> {
+    pub fn arm(self, timeout: Option<f64>) -> Result<()> {
         let owner = self.owner().ok_or(Errno::INVAL)?;
         let (io, timer) = (self.io(), self.timer());
         let was_waiting = io.is_active();

@@ -218,7 +218,7 @@ pub unsafe extern "C" fn libev_event_base_set(base: *mut event_base, ev: *mut ev
 pub unsafe extern "C" fn libev_event_add(ev: *mut event, tv: *mut timeval) -> c_int {
     // SAFETY: the caller's promise.
     let (ev, tv) = unsafe { (Event::from_ptr(ev), tv.as_ref()) };
-    status(ev.add(tv.map(seconds)))
+    status(ev.arm(tv.map(seconds)))
 }
 
 /// Stops waiting, and withdraws a call that is due. Returns 0.

@@ -49,6 +49,8 @@ flags! {
         const DOUBTFUL = 2;
         /// It was closed while registered, so epoll may still report that file through a duplicate.
         const ORPHANED = 4;
+        /// Nothing is wanted any more, so a queued change need not be made.
+        const ABANDONED = 8;
     }
 }
 
@@ -271,6 +273,7 @@ impl<W: Copy + Default> Io<W> {
     pub fn watch_later(&self, fd: Fd, wanted: Interest) {
         self.change(fd, |kernel| {
             kernel.wanted = wanted;
+            kernel.notes = kernel.notes - Notes::ABANDONED;
             if !kernel.notes.any(Notes::QUEUED) {
                 kernel.notes |= Notes::QUEUED;
                 self.changes.push_reserved(fd);
@@ -282,7 +285,10 @@ impl<W: Copy + Default> Io<W> {
     #[inline]
     pub fn relax(&self, fd: Fd, wanted: Interest) {
         match self.poller {
-            Poller::Epoll(_) => self.change(fd, |kernel| kernel.wanted = wanted),
+            Poller::Epoll(_) => self.change(fd, |kernel| {
+                kernel.wanted = wanted;
+                kernel.notes |= Notes::ABANDONED.when(wanted.is_empty());
+            }),
             // These cannot fail, and cost nothing.
             _ => drop(self.watch(fd, wanted)),
         }
@@ -307,8 +313,11 @@ impl<W: Copy + Default> Io<W> {
             self.changes.set(index, self.changes.update(last - index, |fd| core::mem::replace(fd, first)));
         }
         while let Some(fd) = self.changes.pop() {
-            self.change(fd, |kernel| kernel.notes = kernel.notes - Notes::QUEUED);
-            if let Err(error) = self.watch(fd, self.wanted(fd)) {
+            let abandoned = self.change(fd, |kernel| {
+                kernel.notes = kernel.notes - Notes::QUEUED;
+                kernel.notes.any(Notes::ABANDONED) && kernel.wanted.is_empty()
+            });
+            if !abandoned && let Err(error) = self.watch(fd, self.wanted(fd)) {
                 refused(fd, error);
             }
         }
