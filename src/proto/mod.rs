@@ -2,4 +2,8 @@
 
 pub mod address;
 pub mod date;
+pub mod dns;
+pub mod hosts;
+pub mod resolv_conf;
 pub mod tag;
+mod words;

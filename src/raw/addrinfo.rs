@@ -13,6 +13,9 @@ use crate::sys::address::SocketAddress;
 /// An `EVUTIL_EAI_*` code.
 pub type LookupError = c_int;
 
+/// The one code that libc lacks.
+pub const EAI_CANCEL: LookupError = -90001;
+
 /// What a lookup is limited to. Zero, the default, means "any" in each field.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Hints {

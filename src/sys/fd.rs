@@ -1,6 +1,6 @@
 //! Descriptors, and the calls that work on any kind of them.
 
-use core::ffi::c_int;
+use core::ffi::{CStr, c_int};
 use core::fmt;
 
 use super::{Errno, Result, check, check_size};
@@ -76,6 +76,12 @@ impl Drop for OwnedFd {
     fn drop(&mut self) {
         let _ = Errno::preserved(|| self.0.close());
     }
+}
+
+/// Opens a file to read it.
+pub fn open(path: &CStr) -> Result<OwnedFd> {
+    // SAFETY: `path` is a C string, and these flags take no mode.
+    OwnedFd::from_result(unsafe { libc::open(path.as_ptr(), libc::O_RDONLY | libc::O_CLOEXEC) })
 }
 
 /// A non-blocking counter that is readable while it is above zero.

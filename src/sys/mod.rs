@@ -3,6 +3,7 @@
 pub mod address;
 pub mod bytes;
 pub mod clock;
+mod datagram;
 pub mod env;
 mod errno;
 pub mod fd;

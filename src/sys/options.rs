@@ -15,6 +15,12 @@ pub enum SocketOption {
     DeferAccept,
 }
 
+#[derive(Clone, Copy, Debug)]
+pub enum BufferSide {
+    Receive,
+    Send,
+}
+
 impl Fd {
     pub fn set_nonblocking(self) -> Result<()> {
         self.add_flag(libc::F_GETFL, libc::F_SETFL, libc::O_NONBLOCK)
@@ -47,9 +53,20 @@ impl Fd {
             SocketOption::Ipv6Only => (libc::IPPROTO_IPV6, libc::IPV6_V6ONLY),
             SocketOption::DeferAccept => (libc::IPPROTO_TCP, libc::TCP_DEFER_ACCEPT),
         };
-        let on: c_int = 1;
-        let size = size_of_val(&on) as libc::socklen_t;
-        // SAFETY: `on` is readable for `size` bytes.
-        check(unsafe { libc::setsockopt(self.0, level, name, (&raw const on).cast(), size) }).map(drop)
+        self.set_option(level, name, 1)
+    }
+
+    pub fn set_buffer_size(self, side: BufferSide, bytes: c_int) -> Result<()> {
+        let name = match side {
+            BufferSide::Receive => libc::SO_RCVBUF,
+            BufferSide::Send => libc::SO_SNDBUF,
+        };
+        self.set_option(libc::SOL_SOCKET, name, bytes)
+    }
+
+    fn set_option(self, level: c_int, name: c_int, value: c_int) -> Result<()> {
+        let size = size_of_val(&value) as libc::socklen_t;
+        // SAFETY: `value` is readable for `size` bytes.
+        check(unsafe { libc::setsockopt(self.0, level, name, (&raw const value).cast(), size) }).map(drop)
     }
 }

@@ -11,6 +11,13 @@ pub fn id() -> libc::pid_t {
     unsafe { libc::getpid() }
 }
 
+/// The machine's name, or nothing if it does not fit.
+pub fn host_name(buffer: &mut [u8]) -> &[u8] {
+    // SAFETY: `buffer` is writable for its length.
+    let status = unsafe { libc::gethostname(buffer.as_mut_ptr().cast(), buffer.len()) };
+    CStr::from_bytes_until_nul(buffer).ok().filter(|_| status == 0).unwrap_or_default().to_bytes()
+}
+
 pub fn thread_id() -> libc::pthread_t {
     // SAFETY: no memory is involved.
     unsafe { libc::pthread_self() }

@@ -3,7 +3,7 @@
 use core::ffi::c_int;
 
 use super::address::SocketAddress;
-use super::{Errno, Fd, OwnedFd, Result, check};
+use super::{Errno, Fd, OwnedFd, Result, check, check_size};
 
 /// `kind` is `SOCK_STREAM` or `SOCK_DGRAM`, with `SOCK_NONBLOCK` and `SOCK_CLOEXEC` as needed.
 pub fn open(family: c_int, kind: c_int) -> Result<OwnedFd> {
@@ -11,7 +11,20 @@ pub fn open(family: c_int, kind: c_int) -> Result<OwnedFd> {
     OwnedFd::from_result(unsafe { libc::socket(family, kind, 0) })
 }
 
+/// A non-blocking TCP socket that names its protocol, as tor's sandbox requires.
+pub fn open_tcp(family: c_int) -> Result<OwnedFd> {
+    let kind = libc::SOCK_STREAM | libc::SOCK_NONBLOCK | libc::SOCK_CLOEXEC;
+    // SAFETY: no memory is involved.
+    OwnedFd::from_result(unsafe { libc::socket(family, kind, libc::IPPROTO_TCP) })
+}
+
 impl Fd {
+    /// Writes to a connected socket, and raises no `SIGPIPE`.
+    pub fn send(self, bytes: &[u8]) -> Result<usize> {
+        // SAFETY: `bytes` is readable for its length.
+        check_size(unsafe { libc::send(self.0, bytes.as_ptr().cast(), bytes.len(), libc::MSG_NOSIGNAL) })
+    }
+
     pub fn bind(self, address: &SocketAddress) -> Result<()> {
         // SAFETY: the address is readable for its size.
         check(unsafe { libc::bind(self.0, address.as_ptr(), address.size()) }).map(drop)

@@ -7,9 +7,9 @@ use libc::addrinfo;
 use crate::abi::{c_str, store};
 use crate::event::lookup;
 use crate::raw;
+use crate::raw::addrinfo::EAI_CANCEL;
 
 const EAI_ADDRFAMILY: c_int = -9;
-const EAI_CANCEL: c_int = -90001;
 
 /// Looks up a host and a service as `getaddrinfo` does, blocking until the system's resolver answers.
 /// Null `hints` stand for all zeros. Returns 0 and a list in `*res`, or an `EVUTIL_EAI_*` code.
