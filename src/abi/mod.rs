@@ -5,7 +5,10 @@ mod convert;
 pub mod buffer;
 pub mod ev;
 pub mod event;
+pub mod event_compat;
+pub mod event_struct;
 pub mod tag;
+pub mod thread;
 pub mod util;
 
 pub use convert::{c_str, or_null, status, store};

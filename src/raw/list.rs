@@ -72,6 +72,27 @@ impl<N: Node> List<N> {
         self.0 = Some(node);
     }
 
+    /// [`List::push_front`] for a list in a `Cell`.
+    #[inline]
+    pub fn with_front(mut self, node: N) -> Self {
+        self.push_front(node);
+        self
+    }
+
+    /// [`List::push_back`] for a list in a `Cell`.
+    #[inline]
+    pub fn with_back(mut self, node: N) -> Self {
+        self.push_back(node);
+        self
+    }
+
+    /// [`List::remove`] for a list in a `Cell`.
+    #[inline]
+    pub fn without(mut self, node: N) -> Self {
+        self.remove(node);
+        self
+    }
+
     /// Unlinks `node`, which is in this list.
     #[inline]
     pub fn remove(&mut self, node: N) {

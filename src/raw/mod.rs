@@ -4,6 +4,8 @@ pub mod addrinfo;
 pub mod anchor;
 pub mod buffer;
 pub mod callback;
+pub mod embedded;
+pub mod event;
 pub mod global;
 pub mod list;
 pub mod lock;

@@ -11,6 +11,7 @@ pub type Result<T> = core::result::Result<T, Errno>;
 impl Errno {
     pub const AGAIN: Self = Self(libc::EAGAIN);
     pub const BADF: Self = Self(libc::EBADF);
+    pub const CANCELED: Self = Self(libc::ECANCELED);
     pub const EXIST: Self = Self(libc::EEXIST);
     pub const INTR: Self = Self(libc::EINTR);
     pub const INVAL: Self = Self(libc::EINVAL);

@@ -70,3 +70,11 @@ pub unsafe extern "C" fn event_set_mem_functions(
     // SAFETY: the caller's promise.
     unsafe { hooks::set(malloc_fn, realloc_fn, free_fn) }
 }
+
+/// Frees what the library holds apart from the program's objects, so that a leak checker sees nothing left.
+/// Call it last, after freeing those objects.
+#[unsafe(no_mangle)]
+pub extern "C" fn libevent_global_shutdown() {
+    crate::event::debug::shutdown();
+    crate::raw::lock::debugging::shutdown();
+}

@@ -1,0 +1,247 @@
+//! The state of one loop, from its creation to its end.
+
+use core::cell::{Cell, OnceCell};
+use core::ffi::{CStr, c_ulong};
+use core::sync::atomic::Ordering::{Relaxed, SeqCst};
+use core::sync::atomic::{AtomicBool, AtomicU8};
+
+use super::active::Queues;
+use super::clock::Clock;
+use super::config::{Config, Features, Flags, Limits, Method};
+use super::descriptors::Watchers;
+use super::inspect::Gauge;
+use super::signals::Signals;
+use super::timeout::CommonTimeouts;
+use super::{Deferred, Event, State, Task, Turn, debug};
+use crate::engine::io::{Backend, Io};
+use crate::engine::time::Instant;
+use crate::engine::timers::Timers;
+use crate::mem::{Box, Shared};
+use crate::raw::list::List;
+use crate::raw::lock::{self, Condition, Guard, Lock};
+use crate::raw::log::{Severity, Text, log};
+use crate::sys::{Errno, Result, env};
+use crate::warn;
+
+/// Whether freeing a base runs the finalizers that wait in it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Finalizers {
+    Run,
+    Skip,
+}
+
+/// `struct event_base`. The atomics are for signal handlers and for threads that take no lock; `lock`
+/// guards the rest. The order of the fields keeps those of the hot paths together.
+#[repr(C)]
+pub struct Base {
+    pub(super) clock: Clock,
+    pub(super) lock: Lock,
+    /// Places that events hold in the timer queue, the descriptor and signal lists, and the active queues.
+    pub(super) added: Gauge,
+    pub(super) active: Gauge,
+    /// The loop waits, or is about to, with a timeout.
+    pub(super) asleep: AtomicBool,
+    /// The `Requests` of `dispatch`.
+    pub(super) requests: AtomicU8,
+    pub(super) flags: Flags,
+    /// The task whose callback is running. It may have been freed: compare it, never follow it.
+    pub(super) running: Cell<Option<Task>>,
+    /// Its priority, or zero.
+    pub(super) running_priority: Cell<u8>,
+    /// Calls still due to the running signal event.
+    pub(super) signal_calls: Cell<u32>,
+    /// Threads that wait on `callback_done`, and the number of callbacks that ended while some did.
+    pub(super) waiters: Cell<u32>,
+    pub(super) awaited_callbacks: Cell<u32>,
+    pub(super) timers: Timers<Event>,
+    pub(super) io: Io<Watchers>,
+    /// Inserted events with a negative descriptor, which wait for nothing but keep the loop running.
+    pub(super) idle: Cell<List<Event>>,
+    pub(super) signals: OnceCell<Box<Signals>>,
+    /// The thread inside the loop.
+    pub(super) looping: Cell<Option<c_ulong>>,
+    /// When a sleeping loop wakes by itself.
+    pub(super) wake_at: Cell<Instant>,
+    pub(super) iteration: Cell<u32>,
+    pub(super) deferred_this_iteration: Cell<u32>,
+    pub(super) exited: AtomicBool,
+    pub(super) exit: Deferred,
+    pub(super) callback_done: Condition,
+    pub(super) limits: Limits,
+    pub(super) common_timeouts: CommonTimeouts,
+    method: &'static Method,
+    closed: Cell<bool>,
+    pub(super) queues: Queues,
+}
+
+impl Base {
+    pub fn new(config: &Config) -> Result<Shared<Self>> {
+        debug::note_use();
+        let mut flags = config.all_flags();
+        let (method, io) = Self::open_backend(config, flags.any(Flags::PRECISE_TIMER))?;
+        if method.backend != Backend::Epoll {
+            flags = flags - Flags::CHANGELIST;
+        }
+        let lock = if flags.any(Flags::NO_LOCK) { Lock::none() } else { Lock::new()? };
+        let base = Shared::new(Self {
+            clock: Clock::new(!flags.any(Flags::NO_CACHE_TIME)),
+            callback_done: if lock.is_real() { Condition::new()? } else { Condition::default() },
+            lock,
+            added: Gauge::default(),
+            active: Gauge::default(),
+            asleep: AtomicBool::new(false),
+            requests: AtomicU8::new(0),
+            flags,
+            running: Cell::new(None),
+            running_priority: Cell::new(0),
+            signal_calls: Cell::new(0),
+            waiters: Cell::new(0),
+            awaited_callbacks: Cell::new(0),
+            timers: Timers::new(Instant::now()),
+            io,
+            idle: Cell::default(),
+            signals: OnceCell::new(),
+            looping: Cell::new(None),
+            wake_at: Cell::new(Instant::NEVER),
+            iteration: Cell::new(0),
+            deferred_this_iteration: Cell::new(0),
+            exited: AtomicBool::new(false),
+            exit: Deferred::new(),
+            limits: config.limits,
+            common_timeouts: CommonTimeouts::default(),
+            method,
+            closed: Cell::new(false),
+            queues: Queues::new(),
+        })?;
+        if env::is_set(c"EVENT_SHOW_METHOD") {
+            log(Severity::Message, format_args!("libevent using: {}", Text(base.method_name().to_bytes())));
+        }
+        Ok(base)
+    }
+
+    fn open_backend(config: &Config, precise: bool) -> Result<(&'static Method, Io<Watchers>)> {
+        let mut failure = Errno::INVAL;
+        for method in config.allowed_methods() {
+            match Io::new(method.backend, precise) {
+                Ok(io) => return Ok((method, io)),
+                // A slower backend is no answer to a shortage that will pass.
+                Err(Errno::NOMEM) => return Err(Errno::NOMEM),
+                Err(error) => failure = error,
+            }
+            warn!("cannot set up {}: {failure}", Text(method.name.to_bytes()));
+        }
+        warn!("event_base_new_with_config: no event mechanism available");
+        Err(failure)
+    }
+
+    pub fn method_name(&self) -> &'static CStr {
+        if self.flags.any(Flags::CHANGELIST) { c"epoll (with changelist)" } else { self.method.name }
+    }
+
+    pub fn features(&self) -> Features {
+        self.method.features
+    }
+
+    /// Whether the program has freed the base. Only the library's own objects can still see it then.
+    pub fn is_closed(&self) -> bool {
+        self.closed.get()
+    }
+
+    /// Counts the loop's polls, wrapping round.
+    pub fn iteration(&self) -> u32 {
+        let _guard = self.lock.acquire();
+        self.iteration.get()
+    }
+
+    /// Whether the loop runs in another thread than this one. Without a lock there is no other.
+    #[inline]
+    pub(super) fn runs_elsewhere(&self) -> bool {
+        self.lock.is_real() && self.looping.get().is_some_and(|thread| thread != lock::thread_id())
+    }
+
+    /// Has a sleeping loop look at its state again.
+    #[inline]
+    pub(super) fn wake(&self) {
+        if self.asleep.load(SeqCst) {
+            self.interrupt_sleep();
+        }
+    }
+
+    #[cold]
+    fn interrupt_sleep(&self) {
+        if self.asleep.swap(false, SeqCst) {
+            self.io.waker().wake();
+        }
+    }
+
+    /// Gives a forked child its own kernel objects.
+    pub fn reinit(&self) -> Result<()> {
+        let guard = self.lock.acquire();
+        self.asleep.store(false, Relaxed);
+        let mut outcome = self.io.reopen();
+        self.signals.get().into_iter().for_each(|signals| signals.reopen(self.io.waker().fd()));
+        self.io.flush(|_, error| outcome = Err(error));
+        drop(guard);
+        outcome.inspect_err(|error| warn!("event_reinit: {error}"))
+    }
+
+    /// Deletes every event, runs what waits to be finalized, and releases all but the base's own block.
+    pub fn close(&self, finalizers: Finalizers) {
+        let guard = self.lock.acquire();
+        self.running.set(None);
+        self.looping.set(None);
+        // A finalizer may add events and finalize others.
+        self.forget_pending();
+        while self.active.get() > 0 {
+            while let Some(task) = self.take_any_active() {
+                Self::last_turn(task, finalizers, &guard);
+            }
+            self.forget_pending();
+        }
+        self.closed.set(true);
+        self.io.close();
+        self.signals.get().into_iter().for_each(|signals| signals.close());
+    }
+
+    fn last_turn(task: Task, finalizers: Finalizers, guard: &Guard<'_>) {
+        match task.event() {
+            None => {
+                let call = task.unload();
+                guard.unlocked(|| call(Turn::BaseFreed));
+            }
+            Some(event) if event.is(State::FINALIZING) && finalizers == Finalizers::Run => {
+                debug::note_teardown(event);
+                guard.unlocked(|| event.run_finalizer());
+            }
+            Some(event) => Self::abandon(event),
+        }
+    }
+
+    /// Unlinks every event that waits. The kernel is not told: after a fork its state is the parent's too.
+    fn forget_pending(&self) {
+        let forget = |event: Event, place: State| {
+            self.vacate(event.task(), place);
+            Self::abandon(event);
+        };
+        self.timers.clear(|event| forget(event, State::ARMED));
+        self.take_inserted(|event| forget(event, State::INSERTED));
+    }
+
+    fn abandon(event: Event) {
+        debug::note_deleted(event);
+        event.dispose();
+    }
+
+    /// Notes that `task` has entered the list that `place` stands for.
+    #[inline(always)]
+    pub(super) fn occupy(&self, task: Task, place: State) {
+        task.mark(place);
+        self.added.raise(!task.is(State::BACKGROUND));
+    }
+
+    #[inline(always)]
+    pub(super) fn vacate(&self, task: Task, place: State) {
+        task.unmark(place);
+        self.added.lower(!task.is(State::BACKGROUND));
+    }
+}

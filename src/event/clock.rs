@@ -1,0 +1,117 @@
+//! The loop's cached time, and its translation to the wall clock.
+
+use core::cell::Cell;
+
+use libc::timeval;
+
+use super::Base;
+use crate::engine::time::{Instant, Span};
+use crate::sys;
+
+/// How long a measured distance between the two clocks is trusted.
+const RESYNC_AFTER: Span = Span::from_secs(1);
+/// A new measurement this close to the old one is noise, and would only make equal deadlines read unequal.
+const NOISE: Span = Span::from_micros(100);
+
+#[repr(C)]
+pub(super) struct Clock {
+    wall_offset: Cell<Span>,
+    synced_at: Cell<Option<Instant>>,
+    cached: Cell<Instant>,
+    /// The last time handed out for a deadline. Never before `cached`.
+    stamp: Cell<Instant>,
+    is_cached: Cell<bool>,
+    may_cache: bool,
+}
+
+impl Clock {
+    pub fn new(may_cache: bool) -> Self {
+        let (cached, stamp, is_cached) = Default::default();
+        Self { wall_offset: Cell::default(), synced_at: Cell::new(None), cached, stamp, is_cached, may_cache }
+    }
+
+    /// Reads the clock, and keeps the reading until [`Clock::forget`].
+    #[inline]
+    pub fn refresh(&self) -> Instant {
+        let now = Instant::now();
+        self.cached.set(now);
+        self.stamp.set(self.stamp.get().max(now));
+        self.is_cached.set(self.may_cache);
+        now
+    }
+
+    #[inline]
+    pub fn forget(&self) {
+        self.is_cached.set(false);
+    }
+
+    #[inline]
+    pub fn now(&self) -> Instant {
+        if self.is_cached.get() { self.cached.get() } else { Instant::now() }
+    }
+
+    /// The cached time, plus a nanosecond for each call, so that equal delays fire in the order they were set.
+    #[inline(always)]
+    pub fn cached_stamp(&self) -> Option<Instant> {
+        self.is_cached.get().then(|| {
+            self.stamp.set(Instant(self.stamp.get().0 + 1));
+            self.stamp.get()
+        })
+    }
+
+    /// The same from a fresh reading, which the loop's own callbacks do not see.
+    #[inline(never)]
+    pub fn fresh_stamp(&self) -> Instant {
+        let now = Instant::now().max(Instant(self.stamp.get().0 + 1));
+        if !self.is_cached.get() {
+            self.stamp.set(now);
+        }
+        now
+    }
+
+    pub fn to_wall(&self, instant: Instant) -> timeval {
+        let now = self.now();
+        if self.synced_at.get().is_none_or(|then| now - then > RESYNC_AFTER) {
+            // The wall clock is read first, so a delay between the two readings can only lower the offset.
+            let measure = || Span::from(sys::clock::time_of_day()).0.saturating_sub(Instant::now().0);
+            let offset = measure().max(measure());
+            if offset.abs_diff(self.wall_offset.get().0) > NOISE.0.unsigned_abs() {
+                self.wall_offset.set(Span(offset));
+            }
+            self.synced_at.set(Some(now));
+        }
+        (instant + self.wall_offset.get()).to_timeval()
+    }
+}
+
+impl Base {
+    /// The monotonic time: inside a callback, that of the last poll.
+    pub fn now(&self) -> Instant {
+        let _guard = self.lock.acquire();
+        self.clock.now()
+    }
+
+    /// [`Base::now`] on the wall clock.
+    pub fn time_of_day(&self) -> timeval {
+        let _guard = self.lock.acquire();
+        if self.clock.is_cached.get() {
+            self.clock.to_wall(self.clock.now())
+        } else {
+            sys::clock::time_of_day()
+        }
+    }
+
+    pub fn update_cached_time(&self) {
+        let _guard = self.lock.acquire();
+        if self.clock.is_cached.get() {
+            self.clock.refresh();
+        }
+    }
+
+    /// What a delay counts from. Another thread's counts from the present, or it would fire early.
+    #[inline(always)]
+    pub(super) fn stamp(&self) -> Instant {
+        let cached = if self.runs_elsewhere() { None } else { self.clock.cached_stamp() };
+        cached.unwrap_or_else(|| self.clock.fresh_stamp())
+    }
+}

@@ -1,0 +1,198 @@
+//! The events on each descriptor, and what the kernel's reports mean for them.
+
+use super::config::Flags;
+use super::{Base, Event, State, What, debug};
+use crate::engine::io::{Backend, Interest, Ready};
+use crate::raw::list::List;
+use crate::sys::{Errno, Fd, Result};
+
+/// The conditions that are counted, with the engine's name for each.
+const CONDITIONS: [(What, Interest); 3] =
+    [(What::READ, Interest::READ), (What::WRITE, Interest::WRITE), (What::CLOSED, Interest::CLOSED)];
+
+/// The events on one descriptor, newest first, and how many wait for each of [`CONDITIONS`].
+#[derive(Clone, Copy, Default)]
+pub(super) struct Watchers {
+    events: List<Event>,
+    counts: [u16; CONDITIONS.len()],
+}
+
+impl Watchers {
+    #[inline(always)]
+    fn counted(mut self, what: What, step: i16) -> Option<Self> {
+        for (count, (condition, _)) in self.counts.iter_mut().zip(CONDITIONS) {
+            *count = count.checked_add_signed(step * i16::from(what.any(condition)))?;
+        }
+        Some(self)
+    }
+
+    /// What to ask of the kernel after a change by an event that waits for `what`. A descriptor has one
+    /// trigger mode, which is that of the last event to change its conditions.
+    #[inline(always)]
+    fn interest(self, before: Interest, what: What) -> Interest {
+        let each = self.counts.iter().zip(CONDITIONS).map(|(&count, (_, interest))| interest.when(count > 0));
+        let conditions = each.fold(Interest::NONE, Interest::with);
+        if conditions == before - Interest::EDGE {
+            return before;
+        }
+        conditions | Interest::EDGE.when(what.any(What::EDGE) && !conditions.is_empty())
+    }
+}
+
+impl Base {
+    /// Allocates what [`Base::insert`] will need.
+    #[inline(always)]
+    pub(super) fn prepare_insertion(&self, event: Event) -> Result<()> {
+        match event.fd.get() {
+            _ if self.is_closed() => Err(Errno::CANCELED),
+            _ if !event.what.get().any(What::IO) => self.prepare_signals(),
+            Fd(..0) => Ok(()),
+            fd => self.io.make_room(fd),
+        }
+    }
+
+    /// Links `event` to its descriptor or signal. A failure changes nothing.
+    #[inline(never)]
+    pub(super) fn insert(&self, event: Event) -> Result<()> {
+        let (fd, what) = (event.fd.get(), event.what.get());
+        if event.parked.get() && event.watched_fd.get() != fd {
+            self.withdraw(event);
+        }
+        if !what.any(What::IO) {
+            self.insert_signal(event)?;
+        } else if fd.0 < 0 {
+            self.idle.update(|idle| idle.with_front(event));
+        } else {
+            self.insert_descriptor(event, fd, what)?;
+        }
+        event.watched_fd.set(fd);
+        event.watched.set(what);
+        event.parked.set(false);
+        self.occupy(event.task(), State::INSERTED);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn insert_descriptor(&self, event: Event, fd: Fd, what: What) -> Result<()> {
+        let mut watchers = self.io.watchers(fd).counted(what, 1).ok_or(Errno(libc::ENOSPC))?;
+        if debug::is_on()
+            && watchers
+                .events
+                .first()
+                .is_some_and(|other| other.watched.get() & What::EDGE != what & What::EDGE)
+        {
+            return Err(Errno::INVAL);
+        }
+        // Only the event that left a registration behind knows that the file is still the same.
+        if self.io.lingers(fd) && !event.parked.get() {
+            self.io.doubt(fd);
+        }
+        self.tell_kernel(fd, watchers.interest(self.io.wanted(fd), what))?;
+        watchers.events.push_front(event);
+        self.io.set_watchers(fd, watchers);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn tell_kernel(&self, fd: Fd, interest: Interest) -> Result<()> {
+        let batched = self.flags.any(Flags::CHANGELIST);
+        if batched {
+            self.io.watch_later(fd, interest);
+        } else {
+            self.io.watch(fd, interest)?;
+        }
+        // Only epoll notices a change during a wait.
+        if batched || self.io.backend() != Backend::Epoll {
+            self.wake();
+        }
+        Ok(())
+    }
+
+    /// Unlinks `event` from its descriptor, but leaves the kernel watching, for an [`Base::insert`] soon after.
+    #[inline]
+    pub(super) fn park(&self, event: Event) {
+        let (fd, what) = (event.watched_fd.get(), event.watched.get());
+        self.vacate(event.task(), State::INSERTED);
+        if !what.any(What::IO) {
+            self.remove_signal(event);
+        } else if fd.0 < 0 {
+            self.idle.update(|idle| idle.without(event));
+        } else {
+            let mut watchers = self.io.watchers(fd).counted(what, -1).unwrap_or_default();
+            watchers.events.remove(event);
+            self.io.set_watchers(fd, watchers);
+            self.io.relax(fd, watchers.interest(self.io.wanted(fd), what));
+            event.parked.set(true);
+        }
+    }
+
+    /// Unlinks an inserted or parked `event`, and tells the kernel.
+    #[inline(never)]
+    pub(super) fn withdraw(&self, event: Event) {
+        if event.is(State::INSERTED) {
+            self.park(event);
+        }
+        let fd = event.watched_fd.get();
+        if event.parked.take() && self.io.covers(fd) {
+            // This fails if the descriptor was closed first, which is allowed.
+            let _ = Errno::preserved(|| self.tell_kernel(fd, self.io.wanted(fd)));
+        }
+    }
+
+    /// Activates the events that wait for what the kernel reported.
+    #[inline(always)]
+    pub(super) fn descriptor_ready(&self, watchers: Watchers, ready: Ready) {
+        let mut what = What::READ.when(ready.any(Ready::READ))
+            | What::WRITE.when(ready.any(Ready::WRITE))
+            | What::CLOSED.when(ready.any(Ready::CLOSED));
+        let epoll = self.io.backend() == Backend::Epoll;
+        let broken = ready.any(Ready::HANGUP | Ready::ERROR | Ready::INVALID);
+        if broken {
+            what = match epoll {
+                false => what | What::READ | What::WRITE,
+                true if ready.any(Ready::CLOSED) && !ready.any(Ready::ERROR) => what,
+                true => What::READ | What::WRITE,
+            };
+        }
+        for event in watchers.events.iter() {
+            let wanted = event.watched.get();
+            // The kernel repeats these reports whatever is asked for, so every event has to hear of them.
+            let found = if broken && !wanted.any(what) { wanted & What::IO } else { wanted & what };
+            if !found.is_empty() {
+                self.activate(event, found | wanted & What::EDGE.when(epoll));
+            }
+        }
+    }
+
+    /// Activates the events on `fd` that wait for any of `what`.
+    pub fn activate_descriptor(&self, fd: Fd, what: What) {
+        let _guard = self.lock.acquire();
+        for event in self.io.watchers(fd).events.iter() {
+            let found = event.watched.get() & what & What::IO;
+            if !found.is_empty() {
+                self.activate(event, found);
+            }
+        }
+        self.wake();
+    }
+
+    /// Every inserted event: by descriptor, then by signal.
+    pub(super) fn inserted(&self) -> impl Iterator<Item = Event> {
+        let by_descriptor = self.io.iter().flat_map(|(_, watchers)| watchers.events.iter());
+        by_descriptor.chain(self.signal_events()).chain(self.idle.get().iter())
+    }
+
+    /// Empties every descriptor's and signal's list into `each`, without a word to the kernel.
+    pub(super) fn take_inserted(&self, mut each: impl FnMut(Event)) {
+        for (fd, watchers) in self.io.iter().filter(|(_, watchers)| !watchers.events.is_empty()) {
+            self.io.set_watchers(fd, Watchers::default());
+            self.io.relax(fd, Interest::NONE);
+            watchers.events.iter().for_each(&mut each);
+        }
+        self.idle.take().iter().for_each(&mut each);
+        while let Some(event) = self.signal_events().next() {
+            self.remove_signal(event);
+            each(event);
+        }
+    }
+}

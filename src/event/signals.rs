@@ -1,0 +1,109 @@
+//! The events on each signal.
+
+use core::cell::Cell;
+use core::ffi::c_int;
+
+use super::{Base, Event, State, What};
+use crate::engine::signals::{Afterwards, Inbox, Signal};
+use crate::mem::Box;
+use crate::raw::list::List;
+use crate::sys::{Errno, Fd, Result};
+
+/// Made when the first signal event is added.
+pub(super) struct Signals {
+    inbox: Inbox,
+    /// Newest first.
+    events: [Cell<List<Event>>; Signal::COUNT],
+}
+
+impl Signals {
+    /// After a fork: takes a new waker, and the handlers back from whatever the child did to them.
+    pub fn reopen(&self, waker: Fd) {
+        self.inbox.set_wake(waker);
+        for signal in self.inbox.subscriptions() {
+            // It took a handler before.
+            let _ = self.inbox.subscribe(signal);
+        }
+    }
+
+    pub fn close(&self) {
+        self.inbox.set_wake(Fd::NONE);
+    }
+}
+
+impl Base {
+    #[cold]
+    pub(super) fn prepare_signals(&self) -> Result<()> {
+        if self.signals.get().is_none() {
+            let inbox = Inbox::new(self.io.waker().fd())?;
+            let _ =
+                self.signals.set(Box::new(Signals { inbox, events: [const { Cell::new(List::EMPTY) }; _] })?);
+        }
+        Ok(())
+    }
+
+    fn signal_list(&self, number: c_int) -> Option<(&Inbox, Signal, &Cell<List<Event>>)> {
+        let (signals, signal) = (self.signals.get()?, Signal::new(number)?);
+        Some((&signals.inbox, signal, &signals.events[signal.index()]))
+    }
+
+    #[cold]
+    pub(super) fn insert_signal(&self, event: Event) -> Result<()> {
+        let (inbox, signal, events) = self.signal_list(event.fd.get().0).ok_or(Errno::INVAL)?;
+        if events.get().is_empty() {
+            inbox.subscribe(signal)?;
+        }
+        events.update(|events| events.with_front(event));
+        Ok(())
+    }
+
+    #[cold]
+    pub(super) fn remove_signal(&self, event: Event) {
+        if let Some((inbox, signal, events)) = self.signal_list(event.watched_fd.get().0) {
+            events.update(|events| events.without(event));
+            if events.get().is_empty() {
+                inbox.unsubscribe(signal, Afterwards::Previous);
+            }
+        }
+    }
+
+    pub(super) fn signal_events(&self) -> impl Iterator<Item = Event> {
+        self.signals
+            .get()
+            .into_iter()
+            .flat_map(|signals| &signals.events)
+            .flat_map(|events| events.get().iter())
+    }
+
+    #[inline]
+    pub(super) fn signals_have_arrived(&self) -> bool {
+        self.signals.get().is_some_and(|signals| signals.inbox.has_arrivals())
+    }
+
+    #[cold]
+    pub(super) fn activate_arrived_signals(&self) {
+        for (signal, count) in
+            self.signals.get().into_iter().flat_map(|signals| signals.inbox.take_arrivals())
+        {
+            for event in
+                self.signal_list(signal.number()).into_iter().flat_map(|(.., events)| events.get().iter())
+            {
+                let due = if event.is(State::ACTIVE) { event.calls.get() } else { 0 };
+                event.calls.set(due.saturating_add(count));
+                self.activate(event, What::SIGNAL);
+            }
+        }
+    }
+
+    /// Activates the events on signal `number`, as if it had arrived.
+    pub fn activate_signal(&self, number: c_int) {
+        let _guard = self.lock.acquire();
+        for event in self.signal_list(number).into_iter().flat_map(|(.., events)| events.get().iter()) {
+            if !event.is(State::ACTIVE) {
+                event.calls.set(1);
+            }
+            self.activate(event, What::SIGNAL);
+        }
+        self.wake();
+    }
+}

@@ -1,0 +1,182 @@
+//! The loop as the rest of the library uses it: events and deferred callbacks inside shared objects.
+//!
+//! Handlers capture nothing; each gets its owner, which stays alive for the call.
+
+use core::ffi::c_int;
+
+use super::{Base, State, Timeout, Turn, Wait, What};
+use crate::mem::Shared;
+use crate::raw::embedded;
+use crate::sys::{Fd, Result};
+
+/// Callbacks deferred beyond this many in one iteration wait for the next, so they cannot starve the poll.
+const DEFERRED_PER_ITERATION: u32 = 33;
+
+/// An event in an object. Until it has a base, adding it fails and everything else does nothing.
+pub type Watch = embedded::Watch<Base>;
+pub type Deferred = embedded::Deferred<Base>;
+
+impl Watch {
+    /// Deletes the watch that `field` finds in `owner`, and sets it up anew at the default priority.
+    pub fn bind<O: 'static>(
+        owner: &Shared<O>,
+        field: fn(&O) -> &Self,
+        base: Option<&Shared<Base>>,
+        fd: Fd,
+        what: What,
+        handler: impl Fn(&Shared<O>, What) + Copy + 'static,
+    ) {
+        field(owner).retarget(fd, what);
+        let watch = Self::attach(owner, field, handler);
+        watch.hold_base(base);
+        watch.event().priority.set(base.map_or(0, |base| base.default_priority()));
+    }
+
+    /// Deletes the watch and points it elsewhere, at the same priority.
+    pub fn retarget(&self, fd: Fd, what: What) {
+        self.delete();
+        let event = self.event();
+        event.fd.set(fd);
+        event.what.set(what);
+        event.interval.set(0);
+    }
+
+    /// Deletes the watch and moves it to `base`, at the default priority.
+    pub fn set_base(&self, base: &Shared<Base>) {
+        self.delete();
+        self.hold_base(Some(base));
+        self.event().priority.set(base.default_priority());
+    }
+
+    /// Deletes the watch, and from then on it does not keep the loop running.
+    pub fn set_background(&self) {
+        self.delete();
+        self.event().mark(State::BACKGROUND);
+    }
+
+    /// As `event_add`: without a timeout, one that is running goes on.
+    #[inline]
+    pub fn add(&self, timeout: Option<Timeout>) -> Result<()> {
+        self.event().add(timeout)
+    }
+
+    /// Never waits for a handler that runs in another thread.
+    #[inline]
+    pub fn delete(&self) {
+        if self.event().base().is_some() {
+            let _ = self.event().delete(Wait::Never);
+        }
+    }
+
+    /// Like [`Watch::delete`], but the kernel keeps watching until that is in the way, so that adding the
+    /// watch again is free. The descriptor must stay the same file until then, or until a real delete.
+    #[inline]
+    pub fn park(&self) {
+        self.locked(|base| {
+            let event = self.event();
+            if event.is(State::INSERTED) {
+                base.park(event);
+            }
+            let parked = event.parked.take();
+            base.unlink(event);
+            event.parked.set(parked);
+        });
+    }
+
+    /// Cancels the timeout, and a persistent watch's memory of it.
+    pub fn remove_timer(&self) {
+        self.locked(|base| {
+            self.event().interval.set(0);
+            if self.event().is(State::ARMED) {
+                base.disarm(self.event());
+                base.wake_if_idle();
+            }
+        });
+    }
+
+    #[inline]
+    pub fn activate(&self, what: What) {
+        if self.event().base().is_some() {
+            self.event().activate(what, 1);
+        }
+    }
+
+    /// Activates the watch for after the next poll, unless it is active already.
+    pub fn activate_later(&self, what: What) {
+        self.locked(|base| {
+            let event = self.event();
+            event.result.set(event.result.get().when(event.is(State::QUEUED)) | what);
+            if !event.is(State::QUEUED) && !base.is_closed() {
+                base.enqueue_later(event.task());
+                base.wake();
+            }
+        });
+    }
+
+    pub fn set_priority(&self, priority: c_int) -> Result<()> {
+        self.event().set_priority(priority)
+    }
+
+    pub fn priority(&self) -> u8 {
+        self.event().priority.get()
+    }
+
+    /// Which of `asked` the watch is pending or active for.
+    pub fn pending(&self, asked: What) -> What {
+        if self.event().base().is_some() { self.event().pending(asked) } else { What::NONE }
+    }
+
+    /// Whether the watch waits for its descriptor or its timeout.
+    #[inline]
+    pub fn is_added(&self) -> bool {
+        self.locked(|_| self.event().is(State::INSERTED | State::ARMED)).unwrap_or(false)
+    }
+
+    #[inline]
+    pub fn fd(&self) -> Fd {
+        self.event().fd.get()
+    }
+
+    #[inline(always)]
+    fn locked<R>(&self, work: impl FnOnce(&Base) -> R) -> Option<R> {
+        self.event().base().map(|base| {
+            let _guard = base.lock.acquire();
+            work(base)
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scheduled {
+    Queued,
+    AlreadyQueued,
+    /// The handler will not run.
+    BaseClosed,
+}
+
+impl Deferred {
+    /// Has `handler` run once: from the loop, or else when the base is freed.
+    pub fn schedule<O: 'static>(
+        owner: &Shared<O>,
+        field: fn(&O) -> &Self,
+        base: &Shared<Base>,
+        priority: u8,
+        handler: impl Fn(&Shared<O>, Turn) + Copy + 'static,
+    ) -> Scheduled {
+        let _guard = base.lock.acquire();
+        if base.is_closed() {
+            return Scheduled::BaseClosed;
+        }
+        let Some(task) = Self::load(owner, field, handler) else { return Scheduled::AlreadyQueued };
+        task.priority.set(priority);
+        let so_far = base.deferred_this_iteration.get();
+        if so_far < DEFERRED_PER_ITERATION {
+            base.deferred_this_iteration.set(so_far + 1);
+            base.enqueue(task);
+        } else {
+            base.enqueue_later(task);
+        }
+        base.wake();
+        Scheduled::Queued
+    }
+}
