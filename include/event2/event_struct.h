@@ -31,6 +31,45 @@ struct event_callback;
 /**
  * Private.
  */
+struct event_callback_links_ {
+    struct event_callback *tqe_next;
+    struct event_callback **tqe_prev;
+};
+
+/**
+ * Private.
+ */
+union event_callback_function_ {
+    void (*evcb_callback)(int, short, void*);
+    void (*evcb_selfcb)(struct event_callback*, void*);
+    void (*evcb_evfinalize)(struct event*, void*);
+    void (*evcb_cbfinalize)(struct event_callback*, void*);
+};
+
+/**
+ * The part of an event that an active queue needs.
+ */
+struct event_callback {
+    struct event_callback_links_ evcb_active_next;
+    /**
+     * The `EVLIST_*` flags.
+     */
+    short evcb_flags;
+    /**
+     * The priority.
+     */
+    uint8_t evcb_pri;
+    uint8_t evcb_closure;
+    union event_callback_function_ evcb_cb_union;
+    /**
+     * The callback's argument.
+     */
+    void *evcb_arg;
+};
+
+/**
+ * Private.
+ */
 struct event_queue_links_ {
     struct event *tqe_next;
     struct event **tqe_prev;
@@ -102,45 +141,6 @@ struct event {
      */
     short ev_res;
     struct timeval ev_timeout;
-};
-
-/**
- * Private.
- */
-union event_callback_function_ {
-    void (*evcb_callback)(int, short, void*);
-    void (*evcb_selfcb)(struct event_callback*, void*);
-    void (*evcb_evfinalize)(struct event*, void*);
-    void (*evcb_cbfinalize)(struct event_callback*, void*);
-};
-
-/**
- * The part of an event that an active queue needs.
- */
-struct event_callback {
-    struct event_callback_links_ evcb_active_next;
-    /**
-     * The `EVLIST_*` flags.
-     */
-    short evcb_flags;
-    /**
-     * The priority.
-     */
-    uint8_t evcb_pri;
-    uint8_t evcb_closure;
-    union event_callback_function_ evcb_cb_union;
-    /**
-     * The callback's argument.
-     */
-    void *evcb_arg;
-};
-
-/**
- * Private.
- */
-struct event_callback_links_ {
-    struct event_callback *tqe_next;
-    struct event_callback **tqe_prev;
 };
 
 /**

@@ -6,6 +6,25 @@ use libc::timeval;
 
 use crate::event::Base as event_base;
 
+// First, so that cbindgen writes each of its parts before it: they point back at it.
+/// An event, for programs that embed one. The fields without a comment are private, whatever their names
+/// suggest. `ev_fd` and `ev_events` may be written while the event is neither pending nor active.
+#[repr(C)]
+pub struct event {
+    pub ev_evcallback: event_callback,
+    pub ev_timeout_pos: event_timer_state_,
+    /// The descriptor or signal number.
+    pub ev_fd: c_int,
+    /// The base.
+    pub ev_base: *mut event_base,
+    pub ev_: event_watch_state_,
+    /// The `EV_*` flags that it was set up with.
+    pub ev_events: c_short,
+    /// The `EV_*` flags that last made it active.
+    pub ev_res: c_short,
+    pub ev_timeout: timeval,
+}
+
 /// Private.
 #[repr(C)]
 pub struct event_callback_links_ {
@@ -81,24 +100,6 @@ pub struct event_signal_state_ {
 pub union event_watch_state_ {
     pub ev_io: event_io_state_,
     pub ev_signal: event_signal_state_,
-}
-
-/// An event, for programs that embed one. The fields without a comment are private, whatever their names
-/// suggest. `ev_fd` and `ev_events` may be written while the event is neither pending nor active.
-#[repr(C)]
-pub struct event {
-    pub ev_evcallback: event_callback,
-    pub ev_timeout_pos: event_timer_state_,
-    /// The descriptor or signal number.
-    pub ev_fd: c_int,
-    /// The base.
-    pub ev_base: *mut event_base,
-    pub ev_: event_watch_state_,
-    /// The `EV_*` flags that it was set up with.
-    pub ev_events: c_short,
-    /// The `EV_*` flags that last made it active.
-    pub ev_res: c_short,
-    pub ev_timeout: timeval,
 }
 
 /// The head of a `TAILQ` of events.

@@ -23,16 +23,16 @@ struct Table<P, N> {
 impl<P, N> Table<P, N> {
     const fn of<H: Host<P, N>>() -> Self {
         Self {
-            // SAFETY: the caller keeps the block allocated.
             retain: |host| {
+                // SAFETY: the caller keeps the block allocated.
                 unsafe { Shared::<H>::try_retain_raw(host.as_ptr().cast()) }.map(Shared::into_raw).is_some()
             },
             // SAFETY: the caller gives up a count.
             release: |host| drop(unsafe { Shared::<H>::from_raw(host.as_ptr().cast()) }),
             // SAFETY: the caller has a count.
             lock: |host| unsafe { host.cast::<H>().as_ref() }.lock(),
-            // SAFETY: the caller has a count.
             hear: |host, part, news| {
+                // SAFETY: the caller has a count.
                 H::hear(&*unsafe { Shared::borrow_raw(host.as_ptr().cast()) }, part, news)
             },
         }
