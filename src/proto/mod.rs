@@ -4,6 +4,8 @@ pub mod address;
 pub mod date;
 pub mod dns;
 pub mod hosts;
+pub mod http;
 pub mod resolv_conf;
 pub mod tag;
+pub mod uri;
 mod words;

@@ -1,0 +1,135 @@
+//! What the fields of a head say about the end of the body and of the connection (RFC 9112, 6 and 9).
+
+use super::text::{members, parse_decimal};
+use super::{Error, Method, Version};
+
+/// The fields of a head, wherever they are kept.
+pub trait Fields {
+    /// Calls `visit` with the value of each field called `name`, in order, ignoring case.
+    fn each(&self, name: &[u8], visit: impl FnMut(&[u8]));
+
+    /// Whether `token` is in the comma-separated list that the fields called `name` make.
+    fn lists(&self, name: &[u8], token: &[u8]) -> bool {
+        let mut found = false;
+        self.each(name, |value| found |= members(value).any(|member| member.eq_ignore_ascii_case(token)));
+        found
+    }
+}
+
+/// How the end of a body is found.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Framing {
+    /// After this many bytes, at most `i64::MAX`.
+    Length(u64),
+    Chunked,
+    UntilClose,
+}
+
+/// What follows the head of a response.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sequel {
+    Body,
+    Nothing,
+    /// The final response, after this interim one.
+    Response,
+    /// Another protocol, for the rest of the connection.
+    Tunnel,
+}
+
+impl Sequel {
+    /// What follows a response with `code` to a request with `method`.
+    pub fn of(method: Option<Method>, code: i32) -> Self {
+        match (method, code) {
+            (_, 101) | (Some(Method::Connect), 200..300) => Self::Tunnel,
+            (_, 100..200) => Self::Response,
+            (Some(Method::Head), _) | (_, 204 | 304) => Self::Nothing,
+            _ => Self::Body,
+        }
+    }
+}
+
+/// The framing of a request's body, which does not depend on its method.
+pub fn of_request(fields: &impl Fields, version: Version) -> Result<Framing, Error> {
+    match declared(fields, version)? {
+        Some(Framing::UntilClose) => Err(Error::Malformed),
+        framing => Ok(framing.unwrap_or(Framing::Length(0))),
+    }
+}
+
+/// The framing of a response whose [`Sequel`] is a body.
+pub fn of_response(fields: &impl Fields, version: Version) -> Result<Framing, Error> {
+    Ok(declared(fields, version)?.unwrap_or(Framing::UntilClose))
+}
+
+fn declared(fields: &impl Fields, version: Version) -> Result<Option<Framing>, Error> {
+    let mut sound = true;
+    let mut length = None;
+    fields.each(b"Content-Length", |value| {
+        let this = parse_decimal(value).filter(|&length| i64::try_from(length).is_ok());
+        sound &= this.is_some() && (length.is_none() || length == this);
+        length = this;
+    });
+
+    let mut coded = None;
+    let mut times_chunked = 0usize;
+    fields.each(b"Transfer-Encoding", |value| {
+        coded.get_or_insert(Framing::UntilClose);
+        for coding in members(value) {
+            let chunked = coding.eq_ignore_ascii_case(b"chunked");
+            times_chunked += usize::from(chunked);
+            coded = Some(if chunked { Framing::Chunked } else { Framing::UntilClose });
+        }
+    });
+    if coded.is_some() {
+        sound &= length.is_none() && times_chunked <= 1 && version >= Version::HTTP_1_1;
+    }
+    if sound { Ok(coded.or(length.map(Framing::Length))) } else { Err(Error::Malformed) }
+}
+
+/// What the `Connection` fields of one message ask for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Persistence {
+    pub close: bool,
+    pub keep_alive: bool,
+}
+
+impl Persistence {
+    /// Reads the `Connection` fields.
+    pub fn of(fields: &impl Fields) -> Self {
+        let mut asked = Self::default();
+        fields.each(b"Connection", |value| {
+            for option in members(value) {
+                asked.close |= option.eq_ignore_ascii_case(b"close");
+                asked.keep_alive |= option.eq_ignore_ascii_case(b"keep-alive");
+            }
+        });
+        asked
+    }
+
+    /// Whether the sender of a message of `version` can take another on the same connection.
+    pub fn persists(self, version: Version) -> bool {
+        !self.close && (self.keep_alive || version >= Version::HTTP_1_1)
+    }
+}
+
+/// What a request waits for before it sends its body.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Expectation {
+    Nothing,
+    Continue,
+    Unknown,
+}
+
+impl Expectation {
+    /// Reads the `Expect` fields, which mean nothing before HTTP/1.1.
+    pub fn of(fields: &impl Fields, version: Version) -> Self {
+        let mut found = Self::Nothing;
+        if version >= Version::HTTP_1_1 {
+            fields.each(b"Expect", |value| {
+                let known = found != Self::Unknown && value.eq_ignore_ascii_case(b"100-continue");
+                found = if known { Self::Continue } else { Self::Unknown };
+            });
+        }
+        found
+    }
+}
