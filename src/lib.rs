@@ -33,6 +33,8 @@ pub mod ev;
 
 pub mod buffer;
 
+pub mod bev;
+
 pub mod rpc;
 
 #[allow(unsafe_code, non_camel_case_types)]

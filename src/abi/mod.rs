@@ -3,10 +3,12 @@
 mod convert;
 
 pub mod buffer;
+pub mod bufferevent;
 pub mod ev;
 pub mod event;
 pub mod event_compat;
 pub mod event_struct;
+pub mod listener;
 pub mod tag;
 pub mod thread;
 pub mod util;

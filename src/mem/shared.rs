@@ -212,12 +212,18 @@ impl<T> Default for Weak<T> {
     }
 }
 
-impl<T> Clone for Weak<T> {
+impl Clone for AnyWeak {
     fn clone(&self) -> Self {
-        if let Some(value) = self.0.0 {
+        if let Some(value) = self.0 {
             // SAFETY: this handle keeps the block.
             increment(unsafe { &counts(value).weak });
         }
-        Self(AnyWeak(self.0.0), PhantomData)
+        Self(self.0)
+    }
+}
+
+impl<T> Clone for Weak<T> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone(), PhantomData)
     }
 }

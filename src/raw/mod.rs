@@ -3,11 +3,13 @@
 pub mod addrinfo;
 pub mod anchor;
 pub mod buffer;
+pub mod bufferevent;
 pub mod callback;
 pub mod embedded;
 pub mod event;
 pub mod global;
 pub mod list;
+pub mod listener;
 pub mod lock;
 pub mod log;
 pub mod shared_list;

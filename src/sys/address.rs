@@ -67,6 +67,10 @@ impl SocketAddress {
         self.bytes.as_ptr().cast()
     }
 
+    pub fn as_mut_ptr(&mut self) -> *mut sockaddr {
+        self.bytes.as_mut_ptr().cast()
+    }
+
     pub fn size(&self) -> socklen_t {
         self.size
     }

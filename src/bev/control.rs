@@ -1,0 +1,74 @@
+//! The calls whose meaning depends on the kind of stream.
+
+use core::ffi::c_int;
+
+use super::transport::Kind;
+use super::{Bev, Flush, Side, UNSUPPORTED, Ways};
+use crate::buffer;
+use crate::event::Base;
+use crate::mem::Shared;
+use crate::sys::address::SocketAddress;
+use crate::sys::{Errno, Fd, Result};
+
+impl Bev {
+    #[inline]
+    pub fn write(&self, bytes: &[u8]) -> buffer::Result<()> {
+        self.output().add(bytes)
+    }
+
+    /// Returns whether any data was produced.
+    pub fn flush(&self, ways: Ways, mode: Flush) -> Result<bool> {
+        self.while_open(|| self.transport().flush(self, ways, mode))
+    }
+
+    pub fn fd(&self) -> Fd {
+        let _guard = self.guard();
+        self.transport().fd(self)
+    }
+
+    /// The old descriptor stays open.
+    pub fn set_fd(&self, fd: Fd) -> Result<()> {
+        self.while_open(|| self.transport().set_fd(self, fd))
+    }
+
+    pub fn peer_address(&self) -> Option<SocketAddress> {
+        self.fd().peer_address().ok()
+    }
+
+    pub fn underlying(&self) -> Option<Bev> {
+        self.transport().underlying().cloned()
+    }
+
+    pub fn priority(&self) -> c_int {
+        self.watch(Side::Read).priority().into()
+    }
+
+    pub fn set_priority(&self, priority: c_int) -> Result<()> {
+        self.rearrange(|| self.fields.watches.iter().try_for_each(|watch| watch.set_priority(priority)))
+    }
+
+    pub fn set_base(&self, base: &Shared<Base>) -> Result<()> {
+        self.rearrange(|| {
+            if self.fields.watches.iter().any(|watch| watch.is_added()) {
+                return Err(Errno(libc::EBUSY));
+            }
+            self.fields.watches.iter().for_each(|watch| watch.set_base(base));
+            self.fields.base.set(Some(base.clone()));
+            Ok(())
+        })
+    }
+
+    /// Runs a `change` of a socket's watches. They refuse it while active, so a write that is due steps
+    /// out of the queue meanwhile.
+    fn rearrange(&self, change: impl FnOnce() -> Result<()>) -> Result<()> {
+        self.while_open(|| {
+            let Kind::Socket(socket) = &self.kind else { return Err(UNSUPPORTED) };
+            socket.without_due_write(self, change)
+        })
+    }
+
+    pub(super) fn while_open<R>(&self, work: impl FnOnce() -> Result<R>) -> Result<R> {
+        let _guard = self.guard();
+        if self.is_closed() { Err(Errno::BADF) } else { work() }
+    }
+}

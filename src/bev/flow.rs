@@ -1,0 +1,128 @@
+//! When bytes may move: a direction flows while it is enabled and nothing has paused it.
+
+use libc::timeval;
+
+use super::{Bev, Side, Trigger, Ways, What};
+use crate::event::Timeout;
+use crate::flags;
+use crate::sys::{Errno, Result};
+
+flags! {
+    /// Why the library holds back a direction that the program may have enabled.
+    pub(super) struct Pause: u8 {
+        const WATERMARK = 1;
+        const BUCKET = 2;
+        const GROUP = 4;
+        const LOOKUP = 8;
+        /// The stream on top of this one is not reading.
+        const WRAPPER = 16;
+    }
+}
+
+impl Bev {
+    pub fn enabled(&self) -> Ways {
+        let _guard = self.guard();
+        Ways(self.fields.enabled.get())
+    }
+
+    /// Also restarts the timeouts of `ways`.
+    pub fn enable(&self, ways: Ways) -> Result<()> {
+        let _guard = self.guard();
+        self.fields.enabled.set(self.fields.enabled.get() | ways.0);
+        let mut outcome = Ok(());
+        for side in ways.sides() {
+            if self.is_flowing(side) {
+                outcome = outcome.and(self.transport().start(self, side));
+            }
+        }
+        if ways.any(Ways::READ) {
+            self.repay_read_callback(Trigger::DEFER);
+        }
+        outcome
+    }
+
+    pub fn disable(&self, ways: Ways) {
+        let _guard = self.guard();
+        self.fields.enabled.set(self.fields.enabled.get() & !ways.0);
+        if !self.is_closed() {
+            ways.sides().for_each(|side| self.transport().stop(self, side));
+        }
+        if ways.any(Ways::READ) {
+            self.cancel_reminder();
+        }
+    }
+
+    /// A zero timeout is none.
+    pub fn set_timeouts(&self, read: Option<timeval>, write: Option<timeval>) -> Result<()> {
+        let _guard = self.guard();
+        let mut outcome = Ok(());
+        for side in Side::BOTH {
+            self.fields.timeouts[side].set([read, write][side].unwrap_or(timeval { tv_sec: 0, tv_usec: 0 }));
+            if !self.is_closed() {
+                outcome = outcome.and(self.transport().timeout_changed(self, side));
+            }
+        }
+        outcome
+    }
+
+    #[inline]
+    pub(super) fn is_enabled(&self, side: Side) -> bool {
+        Ways(self.fields.enabled.get()).any(side.way()) && !self.is_closed()
+    }
+
+    #[inline]
+    pub(super) fn is_flowing(&self, side: Side) -> bool {
+        self.is_enabled(side) && self.pauses[side].get().is_empty()
+    }
+
+    pub(super) fn pause(&self, side: Side, reason: Pause) {
+        let before = self.pauses[side].replace(self.pauses[side].get() | reason);
+        if before.is_empty() && !self.is_closed() {
+            self.transport().stop(self, side);
+        }
+    }
+
+    pub(super) fn resume(&self, side: Side, reason: Pause) {
+        self.pauses[side].set(self.pauses[side].get() - reason);
+        if self.is_flowing(side) {
+            self.report_shortage(side, self.transport().start(self, side));
+        }
+    }
+
+    /// Takes the result of a start that has no caller to fail, so that a lack of memory is not a silent stall.
+    #[inline]
+    pub(super) fn report_shortage(&self, side: Side, started: Result<()>) {
+        if let Err(errno @ (Errno::NOMEM | Errno(libc::ENOSPC))) = started {
+            self.disable(side.way());
+            errno.set();
+            self.notify_event(side.what() | What::ERROR, Trigger::DEFER);
+        }
+    }
+
+    #[inline]
+    pub(super) fn timeout(&self, side: Side) -> Option<Timeout> {
+        let timeout = self.fields.timeouts[side].get();
+        (timeout.tv_sec != 0 || timeout.tv_usec != 0).then(|| Timeout::from(&timeout))
+    }
+
+    /// Adds the watch of `side`, and restarts its timeout.
+    #[inline]
+    pub(super) fn arm(&self, side: Side) -> Result<()> {
+        self.watch(side).add(self.timeout(side))
+    }
+
+    /// [`Bev::arm`] for a watch that is only a timer.
+    pub(super) fn restart_timer(&self, side: Side) -> Result<()> {
+        if self.is_flowing(side) && self.timeout(side).is_some() { self.arm(side) } else { Ok(()) }
+    }
+
+    pub(super) fn time_out(&self, side: Side) {
+        self.give_up(side, What::TIMEOUT);
+    }
+
+    /// Disables `side` and tells the program why. For an error, `errno` is set already.
+    pub(super) fn give_up(&self, side: Side, why: What) {
+        Errno::preserved(|| self.disable(side.way()));
+        self.notify_event(side.what() | why, Trigger::NONE);
+    }
+}

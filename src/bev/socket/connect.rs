@@ -1,0 +1,183 @@
+//! Connecting a socket stream, to an address or to a name.
+
+use core::cell::Cell;
+use core::ffi::{CStr, c_int};
+use core::net::SocketAddr;
+
+use super::Socket;
+use crate::bev::flow::Pause;
+use crate::bev::transport::{Kind, Transport};
+use crate::bev::{Bev, Side, Trigger, UNSUPPORTED, Ways, What};
+use crate::event::lookup;
+use crate::mem::Shared;
+use crate::raw::addrinfo::Hints;
+use crate::raw::callback::WeakCall;
+use crate::sys::address::SocketAddress;
+use crate::sys::{Errno, Fd, OwnedFd, Result, socket};
+
+const REFUSED: Errno = Errno(libc::ECONNREFUSED);
+const IN_PROGRESS: Errno = Errno(libc::EINPROGRESS);
+
+impl Bev {
+    /// Starts to connect, on a new socket if the stream has none. With no `address`, its socket is already
+    /// connecting. A stream on top of a socket stream connects that one.
+    pub fn connect(&self, address: Option<&SocketAddress>) -> Result<()> {
+        self.while_open(|| {
+            let mut fd = self.fd();
+            let mut opened = None;
+            if fd.0 < 0 {
+                let family = address.ok_or(Errno::INVAL)?.family();
+                fd = opened.insert(socket::open(family, libc::SOCK_STREAM | libc::SOCK_NONBLOCK)?).fd();
+            }
+            let attempt = address.map_or(Err(IN_PROGRESS), |address| fd.connect(address));
+            if let Err(errno) = attempt
+                && ![IN_PROGRESS, Errno::INTR, REFUSED].contains(&errno)
+            {
+                return Err(errno);
+            }
+            let watched = self.set_fd(fd).and_then(|()| self.await_connection(attempt));
+            if watched.is_ok() {
+                opened.map(OwnedFd::release);
+            } else if opened.is_some() {
+                let _ = self.set_fd(Fd::NONE);
+            }
+            watched
+        })
+    }
+
+    fn await_connection(&self, attempt: Result<()>) -> Result<()> {
+        if attempt == Err(REFUSED) {
+            self.disable(Ways::BOTH);
+            REFUSED.set();
+            self.notify_event(What::ERROR, Trigger::DEFER);
+            return Ok(());
+        }
+        match &self.kind {
+            Kind::Socket(socket) => {
+                // A write that is due would pass for the end of the attempt.
+                if !self.watch(Side::Write).is_added() {
+                    self.watch(Side::Write).delete();
+                }
+                self.arm(Side::Write)?;
+                socket.connecting.set(true);
+                if attempt.is_ok() {
+                    self.notify(Side::Write, Trigger::DEFER);
+                }
+                Ok(())
+            }
+            Kind::Filter(filter) => filter.underlying().ok_or(UNSUPPORTED)?.await_connection(attempt),
+            // Any other transport finds out by using the descriptor.
+            _ => Ok(()),
+        }
+    }
+
+    /// Connects to the address that `resolve` finds, at once or later. No data moves until then.
+    pub fn connect_host(&self, family: c_int, port: u16, resolve: impl FnOnce(Lookup)) -> Result<()> {
+        if ![libc::AF_INET, libc::AF_INET6, libc::AF_UNSPEC].contains(&family) || port == 0 {
+            return Err(Errno::INVAL);
+        }
+        let lookup = self.while_open(|| {
+            let extra = self.make_extra()?;
+            let resolution = Shared::new(Resolution { port, cancel: Cell::new(None) })?;
+            self.cancel_lookup();
+            extra.dns_error.set(0);
+            extra.resolution.set(Some(resolution.clone()));
+            Side::BOTH.into_iter().for_each(|side| self.pause(side, Pause::LOOKUP));
+            Ok(Lookup { bev: self.clone(), resolution })
+        })?;
+        resolve(lookup);
+        Ok(())
+    }
+
+    /// The `EAI_*` code of the last lookup, or 0.
+    pub fn dns_error(&self) -> c_int {
+        let _guard = self.guard();
+        self.extra().map_or(0, |extra| extra.dns_error.get())
+    }
+
+    pub(in crate::bev) fn cancel_lookup(&self) {
+        if let Some(resolution) = self.end_lookup()
+            && let Some(cancel) = resolution.cancel.take()
+        {
+            cancel.call();
+        }
+    }
+
+    /// Lifts the pause, but leaves starting to the connection attempt: nothing is there to move bytes yet.
+    fn end_lookup(&self) -> Option<Shared<Resolution>> {
+        let resolution = self.extra()?.resolution.take()?;
+        self.pauses.iter().for_each(|pause| pause.set(pause.get() - Pause::LOOKUP));
+        Some(resolution)
+    }
+}
+
+impl Socket {
+    /// Reports how the attempt ended. Returns whether the stream is connected after the callback.
+    pub(super) fn finish_connecting(&self, bev: &Bev) -> bool {
+        let outcome = bev.fd().take_error();
+        if outcome.is_err_and(|errno| errno == IN_PROGRESS || errno == Errno::INTR) {
+            return false;
+        }
+        self.connecting.set(false);
+        if let Err(errno) = outcome {
+            Side::BOTH.into_iter().for_each(|side| bev.watch(side).delete());
+            errno.set();
+            bev.notify_event(What::ERROR, Trigger::NONE);
+            return false;
+        }
+        bev.notify_event(What::CONNECTED, Trigger::NONE);
+        if !bev.is_flowing(Side::Write) || bev.output().is_empty() {
+            self.stop(bev, Side::Write);
+        }
+        !self.connecting.get()
+    }
+}
+
+/// One lookup of a name. The stream knows its latest, and ignores the answers to any other.
+pub(in crate::bev) struct Resolution {
+    port: u16,
+    cancel: Cell<Option<WeakCall>>,
+}
+
+/// The way back to a stream that waits for an address.
+pub struct Lookup {
+    bev: Bev,
+    resolution: Shared<Resolution>,
+}
+
+impl Lookup {
+    /// Has `cancel`, which captures nothing, called if the stream stops waiting while `owner` lives.
+    pub fn on_cancel<T>(&self, owner: &Shared<T>, cancel: impl Fn(&Shared<T>) + Copy + 'static) {
+        let _guard = self.bev.guard();
+        self.resolution.cancel.set(Some(WeakCall::new(owner, cancel)));
+    }
+
+    /// Finishes with the system's resolver, which blocks.
+    pub fn ask_system(self, family: c_int, host: Option<&CStr>) {
+        let hints = Hints { family, socket_type: libc::SOCK_STREAM, protocol: libc::IPPROTO_TCP, flags: 0 };
+        let found = lookup::resolve(host, Some(c"0"), &hints);
+        self.finish(found.and_then(|list| Ok(list.iter().next().ok_or(libc::EAI_NONAME)?.address)));
+    }
+
+    /// Connects to the address, whatever port it has, or reports the `EAI_*` code.
+    pub fn finish(self, found: core::result::Result<SocketAddr, c_int>) {
+        let Self { bev, resolution } = &self;
+        let _guard = bev.guard();
+        let Some(extra) = bev.extra() else { return };
+        if crate::raw::shared_list::cloned(&extra.resolution).as_ref() != Some(resolution) {
+            return;
+        }
+        bev.end_lookup();
+        match found {
+            Ok(mut address) => {
+                address.set_port(resolution.port);
+                match bev.connect(Some(&address.into())) {
+                    Ok(()) => return,
+                    Err(errno) => errno.set(),
+                }
+            }
+            Err(code) => extra.dns_error.set(code),
+        }
+        bev.notify_event(What::ERROR, Trigger::NONE);
+    }
+}
