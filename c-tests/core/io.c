@@ -250,6 +250,17 @@ TEST(a_descriptor_that_comes_back_under_its_number_can_be_watched_again) {
     CHECK_JOURNAL("again:R");
 }
 
+TEST(the_number_of_a_closed_descriptor_stays_free_for_the_program) {
+    start();
+    int fd = leave_a_stale_registration();
+    step();
+    CHECK_EQ(fcntl(fd, F_GETFD), -1);
+    CHECK_EQ(dup2(100, fd), fd);
+    added(named("again", fd, EV_READ), NULL);
+    run_until_empty();
+    CHECK_JOURNAL("again:R");
+}
+
 TEST(a_descriptor_replaced_under_an_event_can_take_a_second_one) {
     start();
     int fd = quiet_socket();

@@ -35,6 +35,12 @@ impl Fd {
         check(unsafe { libc::close(self.0) }).map(drop)
     }
 
+    /// Closes this descriptor's file and gives the number to `other`'s, in one step.
+    pub fn take_over(self, other: Fd) -> Result<()> {
+        // SAFETY: no memory is involved.
+        check(unsafe { libc::dup3(other.0, self.0, libc::O_CLOEXEC) }).map(drop)
+    }
+
     pub fn is_open(self) -> bool {
         // SAFETY: F_GETFD takes no argument.
         check(unsafe { libc::fcntl(self.0, libc::F_GETFD) }) != Err(Errno::BADF)

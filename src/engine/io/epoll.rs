@@ -41,13 +41,18 @@ impl Epoll {
     }
 
     /// Swaps the set for an empty one. On failure the old one stays.
+    ///
+    /// It keeps its number, because the lowest free one was just closed by a program that may `dup2` onto it.
     pub fn renew(&self) -> Result<()> {
         let set = epoll_create()?;
         if self.precise {
             // This cookie names no descriptor of the table, so its reports are dropped.
             epoll_ctl(set.fd(), EPOLL_CTL_ADD, self.timer.get(), libc::EPOLLIN as u32, u64::MAX)?;
         }
-        replace(&self.set, set.release());
+        if self.fd() != Fd::NONE {
+            return self.fd().take_over(set.fd());
+        }
+        self.set.set(set.release());
         Ok(())
     }
 
