@@ -121,6 +121,21 @@ TEST(two_bases_each_hear_their_own_signal) {
     CHECK_JOURNAL("second:S first:S second:S");
 }
 
+TEST(a_signal_that_two_bases_watch_goes_to_the_last_that_added_it_or_ran) {
+    start();
+    struct event_base *first = base;
+    watching("first", SIGUSR1);
+    start();
+    watching("second", SIGUSR1);
+    for (int round = 0; round < 2; round++) {
+        raise(SIGUSR1);
+        step();
+        CHECK_EQ(event_base_loop(first, EVLOOP_ONCE | EVLOOP_NONBLOCK), 0);
+    }
+    CHECK_JOURNAL("second:S first:S");
+    event_base_free(first);
+}
+
 TEST(a_signal_outlives_one_of_two_bases_that_watch_it) {
     DIFFERS("the reference serves only one base");
     signal(SIGUSR1, own_handler);

@@ -679,7 +679,8 @@ int event_base_once(struct event_base *base,
                     const struct timeval *tv);
 
 /**
- * Activates the pending events on `fd` that wait for any of `events`.
+ * Activates the pending events on `fd` that wait for any of `events`. With `EV_TIMEOUT` among those, it
+ * activates the events on `fd` that have a timeout instead.
  *
  * # Safety
  * `base` is live.

@@ -134,6 +134,15 @@ impl Base {
         self.enqueue(event.task());
     }
 
+    /// Like [`Base::activate`], for an event that may be a signal's: its callback is due at least once.
+    #[inline(always)]
+    pub(super) fn activate_once(&self, event: Event, what: What) {
+        if !event.is(State::ACTIVE) {
+            event.calls.set(1);
+        }
+        self.activate(event, what);
+    }
+
     /// Appends a task that is not queued to the queue of its priority.
     #[inline(always)]
     pub(super) fn enqueue(&self, task: Task) {

@@ -164,13 +164,18 @@ impl Base {
         }
     }
 
-    /// Activates the events on `fd` that wait for any of `what`.
+    /// Activates the events on `fd` that wait for any of `what`. A timeout in `what` overrules the rest.
     pub fn activate_descriptor(&self, fd: Fd, what: What) {
         let _guard = self.lock.acquire();
-        for event in self.io.watchers(fd).events.iter() {
-            let found = event.watched.get() & what & What::IO;
-            if !found.is_empty() {
-                self.activate(event, found);
+        if what.any(What::TIMEOUT) {
+            let timed = self.timers.iter().filter(|event| event.fd.get() == fd);
+            timed.for_each(|event| self.activate_once(event, What::TIMEOUT));
+        } else {
+            for event in self.io.watchers(fd).events.iter() {
+                let found = event.watched.get() & what & What::IO;
+                if !found.is_empty() {
+                    self.activate(event, found);
+                }
             }
         }
         self.wake();

@@ -48,6 +48,7 @@ impl Shared<Base> {
         self.looping.set(Some(lock::thread_id()));
         self.exited.store(false, Relaxed);
         self.take_request(Requests::BREAK);
+        self.signals.get().into_iter().for_each(|signals| signals.claim());
 
         let outcome = self.iterate(mode, &guard);
 
@@ -221,10 +222,7 @@ impl Base {
                 if repeats { self.park(event) } else { self.withdraw(event) }
             }
             debug::note_deleted(event);
-            if !event.is(State::ACTIVE) {
-                event.calls.set(1);
-            }
-            self.activate(event, What::TIMEOUT);
+            self.activate_once(event, What::TIMEOUT);
         }
     }
 

@@ -26,6 +26,11 @@ impl Signals {
         }
     }
 
+    /// A signal that several bases watch goes to the last one that added a signal event or began its loop.
+    pub fn claim(&self) {
+        self.inbox.claim();
+    }
+
     pub fn close(&self) {
         self.inbox.set_wake(Fd::NONE);
     }
@@ -53,6 +58,7 @@ impl Base {
         if events.get().is_empty() {
             inbox.subscribe(signal)?;
         }
+        inbox.claim();
         events.update(|events| events.with_front(event));
         Ok(())
     }
@@ -99,10 +105,7 @@ impl Base {
     pub fn activate_signal(&self, number: c_int) {
         let _guard = self.lock.acquire();
         for event in self.signal_list(number).into_iter().flat_map(|(.., events)| events.get().iter()) {
-            if !event.is(State::ACTIVE) {
-                event.calls.set(1);
-            }
-            self.activate(event, What::SIGNAL);
+            self.activate_once(event, What::SIGNAL);
         }
         self.wake();
     }

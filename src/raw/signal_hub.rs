@@ -1,5 +1,6 @@
-//! One handler for all signals, which counts each arrival into the inbox of every loop that wants it.
+//! One handler for all signals, which counts each arrival into the inbox of a loop that wants it.
 //!
+//! Among several such loops, the one that made the last [`Inbox::claim`] gets it.
 //! Counters cannot fill up as a pipe does, so no signal crowds out another.
 
 use core::ffi::c_int;
@@ -55,6 +56,8 @@ struct Mailbox {
     next: AtomicPtr<Mailbox>,
     wake: AtomicI32,
     wanted: AtomicU64,
+    /// The value of `CLAIMS` at its last claim.
+    claimed: AtomicU64,
     arrived: AtomicU64,
     counts: [AtomicU32; Signal::COUNT],
 }
@@ -74,23 +77,26 @@ static HUB: Global<Hub> = Global::new(Hub {
 static FIRST: AtomicPtr<Mailbox> = AtomicPtr::new(ptr::null_mut());
 /// Walks of the list in progress. A mailbox is freed only after it is unlinked and this has been zero.
 static WALKS: AtomicU32 = AtomicU32::new(0);
+static CLAIMS: AtomicU64 = AtomicU64::new(0);
 
-fn each_mailbox(mut visit: impl FnMut(&Mailbox)) {
+fn walk(visit: impl FnOnce(&mut dyn Iterator<Item = &Mailbox>)) {
+    // SAFETY: `WALKS` keeps every mailbox that this walk can reach, and `visit` cannot keep a reference.
+    let follow = |link: &AtomicPtr<Mailbox>| unsafe { link.load(SeqCst).as_ref() };
     WALKS.fetch_add(1, SeqCst);
-    let mut next = FIRST.load(SeqCst);
-    // SAFETY: `WALKS` keeps every mailbox that this walk can reach.
-    while let Some(mailbox) = unsafe { next.as_ref() } {
-        visit(mailbox);
-        next = mailbox.next.load(SeqCst);
-    }
+    visit(&mut core::iter::successors(follow(&FIRST), |mailbox| follow(&mailbox.next)));
     WALKS.fetch_sub(1, SeqCst);
+}
+
+fn each_mailbox(visit: impl FnMut(&Mailbox)) {
+    walk(|mailboxes| mailboxes.for_each(visit));
 }
 
 /// Acts as if signal `number` had arrived. Safe from any thread and in a signal handler.
 pub extern "C" fn deliver(number: c_int) {
     let Some(signal) = Signal::new(number) else { return };
-    each_mailbox(|mailbox| {
-        if mailbox.wanted.load(SeqCst) & signal.bit() != 0 {
+    walk(|mailboxes| {
+        let listening = mailboxes.filter(|mailbox| mailbox.wanted.load(SeqCst) & signal.bit() != 0);
+        if let Some(mailbox) = listening.max_by_key(|mailbox| mailbox.claimed.load(SeqCst)) {
             let _ = mailbox.counts[signal.index()].fetch_update(SeqCst, SeqCst, |count| count.checked_add(1));
             mailbox.arrived.fetch_or(signal.bit(), SeqCst);
             let _ = Errno::preserved(|| fd::eventfd_increment(Fd(mailbox.wake.load(SeqCst))));
@@ -116,6 +122,7 @@ impl Inbox {
             next: AtomicPtr::default(),
             wake: AtomicI32::new(wake.0),
             wanted: AtomicU64::new(0),
+            claimed: AtomicU64::new(0),
             arrived: AtomicU64::new(0),
             counts: [const { AtomicU32::new(0) }; Signal::COUNT],
         })?;
@@ -142,6 +149,11 @@ impl Inbox {
 
     pub fn set_wake(&self, wake: Fd) {
         self.mailbox().wake.store(wake.0, SeqCst);
+    }
+
+    /// Puts this inbox before all others that listen for the same signals.
+    pub fn claim(&self) {
+        self.mailbox().claimed.store(CLAIMS.fetch_add(1, SeqCst) + 1, SeqCst);
     }
 
     /// Installs the hub's handler for `signal`, also when this inbox listens already.

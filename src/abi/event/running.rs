@@ -115,7 +115,8 @@ pub unsafe extern "C" fn event_base_once(
     base.map_or(-1, |base| status(base.once(Fd(fd), What(events), callback, delay)))
 }
 
-/// Activates the pending events on `fd` that wait for any of `events`.
+/// Activates the pending events on `fd` that wait for any of `events`. With `EV_TIMEOUT` among those, it
+/// activates the events on `fd` that have a timeout instead.
 ///
 /// # Safety
 /// `base` is live.
