@@ -35,6 +35,8 @@ pub mod buffer;
 
 pub mod bev;
 
+pub mod dns;
+
 pub mod rpc;
 
 #[allow(unsafe_code, non_camel_case_types)]

@@ -1,0 +1,153 @@
+/* Callbacks that call back in, free what they run under, or never return. */
+#include "allocations.h"
+#include "responder.h"
+
+#include <setjmp.h>
+
+static struct slot {
+    struct evdns_request *request;
+    struct evdns_getaddrinfo_request *list;
+    bool pending;
+} slots[24];
+
+static struct evdns_server_port *responder;
+static int port, budget;
+
+static void act(void);
+
+static void slot_done(struct slot *slot) {
+    CHECK(slot->pending);
+    /* Its own handle is still good, and cancelling it does nothing. */
+    if (slot->request && rng_below(4) == 0)
+        evdns_cancel_request(NULL, slot->request);
+    *slot = (struct slot){0};
+    act();
+    act();
+}
+
+static void on_result(UNUSED int code, UNUSED char type, UNUSED int count, UNUSED int ttl, UNUSED void *addresses,
+                      void *arg) {
+    slot_done(arg);
+}
+
+static void on_list(UNUSED int code, struct evutil_addrinfo *list, void *arg) {
+    if (list)
+        evutil_freeaddrinfo(list);
+    slot_done(arg);
+}
+
+static void on_query(struct evdns_server_request *request, void *arg) {
+    act();
+    if (rng_below(4) == 0)
+        evdns_server_request_respond(request, (int)rng_below(6));
+    else
+        respond_to_query(request, arg);
+}
+
+static void on_log(UNUSED int is_warning, UNUSED const char *text) {
+    act();
+}
+
+static void new_resolver(void) {
+    CHECK(dns = evdns_base_new(base, rng_below(2) ? EVDNS_BASE_DISABLE_WHEN_INACTIVE : 0));
+    option("max-inflight", "4");
+    option("timeout", "0.005");
+    option("initial-probe-timeout", "0.001");
+    evdns_base_search_add(dns, "test");
+    add_server(port);
+}
+
+static void new_responder(void) {
+    int fd = udp_bind(&port);
+    set_nonblocking(fd);
+    CHECK(responder = evdns_add_server_port_with_base(base, fd, 0, on_query, NULL));
+}
+
+static void act(void) {
+    if (budget <= 0 || !dns)
+        return;
+    budget--;
+    struct slot *slot = &slots[rng_below(COUNT(slots))];
+    const char *name = rng_below(3) ? "a" : "missing";
+    unsigned choice = rng_below(40);
+    if (choice < 30 && !slot->pending) {
+        struct slot started = {.pending = true};
+        *slot = started;
+        if (choice % 2)
+            CHECK(started.request = evdns_base_resolve_ipv4(dns, name, 0, on_result, slot));
+        else
+            CHECK(started.list = evdns_getaddrinfo(dns, name, "80", NULL, on_list, slot));
+        *slot = started;
+    } else if (choice < 36) {
+        if (slot->request)
+            evdns_cancel_request(dns, slot->request);
+        if (slot->list)
+            evdns_getaddrinfo_cancel(slot->list);
+    } else if (choice == 36) {
+        event_base_loopbreak(base);
+    } else if (choice == 37) {
+        free_resolver(1);
+        new_resolver();
+    } else {
+        /* The new server takes a new port before the old one gives its up. */
+        struct evdns_server_port *old = responder;
+        new_responder();
+        evdns_close_server_port(old);
+        evdns_base_clear_nameservers_and_suspend(dns);
+        add_server(port);
+        evdns_base_resume(dns);
+    }
+}
+
+TEST(every_lookup_calls_back_once_whatever_the_callbacks_do) {
+    DIFFERS("the reference touches a resolver or a port that a callback freed");
+    track_allocations();
+    evdns_set_log_fn(on_log);
+    for (int seed = 1; seed <= (under_valgrind() ? 2 : 12); seed++) {
+        rng_seed((uint64_t)seed);
+        CHECK(base = event_base_new());
+        new_responder();
+        new_resolver();
+        for (budget = 600; budget > 0; act())
+            CHECK_GE(event_base_loop(base, EVLOOP_NONBLOCK), 0);
+        for (size_t i = 0; i < COUNT(slots); i++)
+            RUN_UNTIL(!slots[i].pending);
+        evdns_close_server_port(responder);
+        finish();
+    }
+    libevent_global_shutdown();
+    CHECK_EQ(live_blocks(), 0);
+}
+
+static jmp_buf way_out;
+
+static void jump_from_result(UNUSED int code, UNUSED char type, UNUSED int count, UNUSED int ttl,
+                             UNUSED void *addresses, UNUSED void *arg) {
+    longjmp(way_out, 1);
+}
+
+static void jump_from_query(struct evdns_server_request *request, void *arg) {
+    respond_to_query(request, arg);
+    longjmp(way_out, 2);
+}
+
+TEST(callbacks_may_be_left_by_longjmp) {
+    LEAKS("what the abandoned frames held stays allocated");
+    static int from;
+    for (from = 1; from <= 2; from++) {
+        start(0);
+        int fd = udp_bind(&port);
+        set_nonblocking(fd);
+        responder = evdns_add_server_port_with_base(base, fd, 0, from == 1 ? respond_to_query : jump_from_query, NULL);
+        CHECK_EQ(add_server(port), 0);
+        CHECK(evdns_base_resolve_ipv4(dns, "a.test", 0, jump_from_result, NULL));
+        switch (setjmp(way_out)) {
+        case 0: event_base_dispatch(base); FAIL("the loop returned");
+        case 1: CHECK_EQ(from, 1); break;
+        default: CHECK_EQ(from, 2);
+        }
+        CHECK_EQ(evdns_base_count_nameservers(dns), 1);
+        evdns_close_server_port(responder);
+        finish();
+    }
+}

@@ -1,0 +1,14 @@
+//! evdns: a stub resolver, `getaddrinfo` on top of it, and a small server.
+//!
+//! The wire format and the files are parsed in [`crate::proto`]; this room keeps the state and does the I/O.
+
+pub mod resolver;
+pub mod server;
+
+pub use resolver::Resolver;
+
+/// The most of a datagram that is read. Nothing here offers EDNS, so peers should stay within 512 bytes.
+const RECEIVE_LIMIT: usize = 1500;
+
+/// How many datagrams a socket may deliver before the loop serves others.
+const DATAGRAMS_PER_TURN: usize = 64;

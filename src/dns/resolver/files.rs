@@ -1,0 +1,139 @@
+//! Setting a resolver up from resolv.conf and hosts.
+
+use core::ffi::CStr;
+use core::net::Ipv4Addr;
+
+use super::search::Domains;
+use super::{AddError, PORT, Resolver, with};
+use crate::flags;
+use crate::mem::{NoMemory, Shared, Vec};
+use crate::proto::resolv_conf::{Directive, directives, split_option};
+use crate::raw::dns::log;
+use crate::raw::log::{Severity, Text};
+use crate::sys::{Errno, fd, process};
+
+const RESOLV_CONF_LIMIT: usize = 1 << 20;
+const HOSTS_LIMIT: usize = 256 << 20;
+const LOCALHOST: &[u8] = b"127.0.0.1 localhost\n::1 localhost";
+
+flags! {
+    /// What to take from resolv.conf: the `DNS_OPTION_*` values.
+    pub struct Parts: i32 {
+        const SEARCH = 1;
+        const NAMESERVERS = 2;
+        const MISC = 4;
+        const HOSTS = 8;
+        const ALL = 15;
+        const NO_DEFAULT_SERVER = 16;
+    }
+}
+
+/// The values are those that `evdns_base_resolv_conf_parse` returns.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ConfigError {
+    Missing = 1,
+    Unreadable = 2,
+    TooLarge = 3,
+    NoMemory = 4,
+    NoNameservers = 6,
+}
+
+impl From<NoMemory> for ConfigError {
+    fn from(_: NoMemory) -> Self {
+        Self::NoMemory
+    }
+}
+
+impl Shared<Resolver> {
+    /// A file that is missing or leaves something out gets the defaults of resolv.conf(5).
+    pub fn read_resolv_conf(&self, path: Option<&CStr>, parts: Parts) -> Result<(), ConfigError> {
+        // Having no hosts file is common, and no fault of this one.
+        if parts.any(Parts::HOSTS) && self.read_hosts(Some(c"/etc/hosts")) == Err(ConfigError::NoMemory) {
+            return Err(ConfigError::NoMemory);
+        }
+        let text = path.ok_or(ConfigError::Missing).and_then(|path| read(path, RESOLV_CONF_LIMIT));
+        let _guard = self.lock.acquire();
+        match &text {
+            Ok(text) => directives(text).try_for_each(|directive| self.obey(directive, parts))?,
+            Err(ConfigError::Missing) => {}
+            Err(error) => return Err(*error),
+        }
+        if parts.any(Parts::SEARCH)
+            && !self.has_search_domains()
+            && !text.as_ref().is_ok_and(|text| names_domains(text))
+        {
+            let mut buffer = [0; 256];
+            let domain = process::host_name(&mut buffer).splitn(2, |&byte| byte == b'.').nth(1);
+            self.domains.set(Domains::new(domain.into_iter())?);
+        }
+        let wants_server = parts.any(Parts::NAMESERVERS) && !parts.any(Parts::NO_DEFAULT_SERVER);
+        if wants_server && self.server_count() == 0 {
+            let _ = self.add_server((Ipv4Addr::LOCALHOST, PORT).into());
+            return text.and(Err(ConfigError::NoNameservers));
+        }
+        text.map(drop)
+    }
+
+    fn obey(&self, directive: Directive, parts: Parts) -> Result<(), NoMemory> {
+        match directive {
+            Directive::Nameserver(address) if parts.any(Parts::NAMESERVERS) => {
+                let added = self.add_server_by_text(address);
+                if added == Err(AddError::NoMemory) {
+                    return Err(NoMemory);
+                }
+            }
+            Directive::Search(domains) if parts.any(Parts::SEARCH) => {
+                self.domains.set(Domains::new(domains)?)
+            }
+            Directive::Options(options) => {
+                for option in options {
+                    let (name, value) = split_option(option);
+                    if !self.set_option(name, value, parts) {
+                        log(Severity::Warning, format_args!("Bad value in resolver option {}", Text(option)));
+                    }
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Adds a file's entries. With no file, or one that cannot be read, it adds those for localhost.
+    pub fn read_hosts(&self, path: Option<&CStr>) -> Result<(), ConfigError> {
+        let text = path.map(|path| read(path, HOSTS_LIMIT)).transpose();
+        let entries = match &text {
+            Ok(Some(text)) => text,
+            Err(ConfigError::NoMemory) => return Err(ConfigError::NoMemory),
+            _ => LOCALHOST,
+        };
+        let _guard = self.lock.acquire();
+        with(&self.hosts, |hosts| hosts.load(entries))?;
+        text.map(drop)
+    }
+
+    pub fn clear_hosts(&self) {
+        let _guard = self.lock.acquire();
+        self.hosts.take();
+    }
+}
+
+/// `search .` is how a file says that there is no domain.
+fn names_domains(text: &[u8]) -> bool {
+    directives(text).any(|directive| matches!(directive, Directive::Search(_)))
+}
+
+/// `path` reaches the kernel as it is: tor's sandbox knows the files it allows by the string's address.
+fn read(path: &CStr, limit: usize) -> Result<Vec<u8>, ConfigError> {
+    let file = fd::open(path).map_err(|_| ConfigError::Missing)?;
+    let (mut text, mut chunk) = (Vec::new(), [0; 16 << 10]);
+    while text.len() <= limit {
+        match file.fd().read(&mut chunk) {
+            Ok(0) => return Ok(text),
+            Ok(count) => text.extend_from_slice(&chunk[..count])?,
+            Err(Errno::INTR) => {}
+            Err(_) => return Err(ConfigError::Unreadable),
+        }
+    }
+    log(Severity::Warning, format_args!("{} is longer than {limit} bytes", Text(path.to_bytes())));
+    Err(ConfigError::TooLarge)
+}

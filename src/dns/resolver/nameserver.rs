@@ -1,0 +1,358 @@
+//! A name server: its socket, its health, and whose turn it is.
+
+use core::cell::Cell;
+use core::net::SocketAddr;
+
+use super::query::Purpose;
+use super::search::Search;
+use super::settings::PROBE_DELAY_LIMIT;
+use super::{Error, Query, Resolver, with};
+use crate::dns::{DATAGRAMS_PER_TURN, RECEIVE_LIMIT};
+use crate::engine::time::Span;
+use crate::event::{Deferred, Turn, Watch, What};
+use crate::mem::{Shared, Weak};
+use crate::proto::address::parse_socket_address;
+use crate::proto::dns::{Name, Reader, ResponseCode, Type};
+use crate::raw::dns::log;
+use crate::raw::log::{Severity, Text};
+use crate::sys::address::SocketAddress;
+use crate::sys::options::BufferSide;
+use crate::sys::{Errno, Fd, OwnedFd, interfaces, socket};
+
+pub const PORT: u16 = 53;
+/// The reference's choice, which test servers know.
+const PROBE_NAME: &[u8] = b"google.com";
+const PROBE_BACKOFF: i64 = 3;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AddError {
+    NoMemory,
+    NoSocket,
+    Unusable,
+    Duplicate,
+    BadAddress,
+}
+
+/// Why a server counts as down.
+#[derive(Clone, Copy)]
+pub enum Fault {
+    Silent,
+    Rejects(ResponseCode),
+    Socket(Errno),
+}
+
+pub struct Nameserver {
+    resolver: Shared<Resolver>,
+    pub address: SocketAddr,
+    /// Stands for it in a query's set of servers asked. With more than 64 servers, some share a bit.
+    pub bit: u64,
+    /// Empty once the server has been removed.
+    socket: Cell<Option<OwnedFd>>,
+    readable: Watch,
+    writable: Watch,
+    fault: Cell<Option<Fault>>,
+    /// Queries in a row that it left unanswered.
+    timeouts: Cell<u32>,
+    probe_timer: Watch,
+    probe_delay: Cell<Span>,
+    probe: Cell<Weak<Query>>,
+    /// Changes of health are logged from the loop, where the hook may do anything.
+    news: Deferred,
+    reported_down: Cell<bool>,
+}
+
+impl Shared<Resolver> {
+    pub fn add_server_by_text(&self, text: &[u8]) -> Result<(), AddError> {
+        let Some(mut address) = parse_socket_address(text, interfaces::index) else {
+            log(Severity::Warning, format_args!("Unable to parse nameserver address {}", Text(text)));
+            return Err(AddError::BadAddress);
+        };
+        if address.port() == 0 {
+            address.set_port(PORT);
+        }
+        self.add_server(address)
+    }
+
+    pub fn add_server(&self, address: SocketAddr) -> Result<(), AddError> {
+        let guard = self.lock.acquire();
+        if with(&self.servers, |servers| servers.iter().any(|server| server.address == address)) {
+            return Err(AddError::Duplicate);
+        }
+        let base = self.open_base().ok_or(AddError::Unusable)?;
+        let socket = self.open_socket(address)?;
+        let fd = socket.fd();
+        let server = Shared::new(Nameserver {
+            resolver: self.clone(),
+            address,
+            bit: 1 << (self.server_count() % 64),
+            socket: Cell::new(Some(socket)),
+            readable: Watch::new(),
+            writable: Watch::new(),
+            fault: Cell::new(None),
+            timeouts: Cell::new(0),
+            probe_timer: Watch::new(),
+            probe_delay: Cell::default(),
+            probe: Cell::default(),
+            news: Deferred::new(),
+            reported_down: Cell::new(false),
+        })
+        .map_err(|_| AddError::NoMemory)?;
+        let read = What::READ | What::PERSIST;
+        Watch::bind(&server, |s| &s.readable, Some(base), fd, read, |server, _| server.receive());
+        Watch::bind(&server, |s| &s.writable, Some(base), fd, What::WRITE, |server, _| server.flush());
+        Watch::bind(
+            &server,
+            |s| &s.probe_timer,
+            Some(base),
+            Fd::NONE,
+            What::NONE,
+            |server, _| server.send_probe(),
+        );
+        if !self.keeps_loop {
+            server.readable.set_background();
+            server.probe_timer.set_background();
+        }
+        let added = server.readable.add(None).and_then(|()| {
+            with(&self.servers, |servers| servers.push(server.clone())).map_err(|_| Errno::NOMEM)
+        });
+        if let Err(error) = added {
+            server.close();
+            return Err(if error == Errno::NOMEM { AddError::NoMemory } else { AddError::Unusable });
+        }
+        drop(guard);
+        log(Severity::Debug, format_args!("Added nameserver {address}"));
+        Ok(())
+    }
+}
+
+impl Resolver {
+    fn open_socket(&self, server: SocketAddr) -> Result<OwnedFd, AddError> {
+        let family = SocketAddress::from(server).family();
+        let kind = libc::SOCK_DGRAM | libc::SOCK_NONBLOCK | libc::SOCK_CLOEXEC;
+        let socket = socket::open(family, kind).map_err(|_| AddError::NoSocket)?;
+        if let Some(local) = self.local_address_for(server) {
+            socket.fd().bind(&local.into()).map_err(|_| AddError::Unusable)?;
+        }
+        let settings = &self.settings;
+        for (side, size) in
+            [(BufferSide::Receive, &settings.receive_buffer), (BufferSide::Send, &settings.send_buffer)]
+        {
+            if size.get() != 0 {
+                socket.fd().set_buffer_size(side, size.get()).map_err(|_| AddError::Unusable)?;
+            }
+        }
+        Ok(socket)
+    }
+
+    /// An outside address cannot be the source of packets to a server on loopback.
+    pub(super) fn local_address_for(&self, server: SocketAddr) -> Option<SocketAddr> {
+        self.settings.bind_to.get().filter(|_| !server.ip().is_loopback())
+    }
+
+    pub fn server_count(&self) -> usize {
+        let _guard = self.lock.acquire();
+        with(&self.servers, |servers| servers.len())
+    }
+
+    pub fn server_address(&self, index: usize) -> Option<SocketAddr> {
+        let _guard = self.lock.acquire();
+        with(&self.servers, |servers| servers.get(index).map(|server| server.address))
+    }
+
+    /// The next server in turn. One that is up goes before one that is down, and then any before `avoid`.
+    pub(super) fn pick_server(&self, avoid: Option<&Shared<Nameserver>>) -> Option<Shared<Nameserver>> {
+        with(&self.servers, |servers| {
+            let turn = self.turn.get().min(servers.len());
+            let mut in_turn = (turn..servers.len()).chain(0..turn);
+            let rank = |&index: &usize| (servers[index].is_down(), Some(&servers[index]) == avoid);
+            let index = in_turn
+                .clone()
+                .find(|index| rank(index) == (false, false))
+                .or_else(|| in_turn.by_ref().min_by_key(rank))?;
+            self.turn.set(index + 1);
+            Some(servers[index].clone())
+        })
+    }
+
+    pub(super) fn remove_servers(&self) {
+        self.servers.take().iter().for_each(|server| server.close());
+        self.turn.set(0);
+    }
+}
+
+impl Nameserver {
+    pub fn is_down(&self) -> bool {
+        self.fault.get().is_some()
+    }
+
+    fn fd(&self) -> Option<Fd> {
+        with(&self.socket, |socket| socket.as_ref().map(OwnedFd::fd))
+    }
+
+    fn close(&self) {
+        self.readable.delete();
+        self.writable.delete();
+        self.stop_probing();
+        self.socket.take();
+    }
+
+    fn stop_probing(&self) {
+        self.probe_timer.delete();
+        if let Some(probe) = self.probe.take().upgrade() {
+            probe.forget();
+        }
+    }
+
+    /// After `AGAIN`, the queries that are marked unsent go out once there is room.
+    pub fn send(&self, message: &[u8]) -> Result<(), Errno> {
+        match self.fd().ok_or(Errno::BADF)?.send_to(message, &self.address.into()) {
+            Err(error) if error.is_retriable() => self.writable.add(None).and(Err(Errno::AGAIN)),
+            result => result.map(drop),
+        }
+    }
+
+    /// The kernel sends to loopback what is addressed to no address, so the reply comes from there.
+    fn is_sender(&self, sender: SocketAddr) -> bool {
+        let (ours, theirs) = (self.address.ip(), sender.ip());
+        sender.port() == self.address.port()
+            && (theirs == ours || ours.is_unspecified() && theirs.is_loopback())
+    }
+}
+
+impl Shared<Nameserver> {
+    fn receive(&self) {
+        let resolver = &self.resolver;
+        let guard = resolver.lock.acquire();
+        let (mut buffer, mut stranger) = ([0; RECEIVE_LIMIT], None);
+        for _ in 0..DATAGRAMS_PER_TURN {
+            let Some(Ok((message, sender))) = self.fd().map(|fd| fd.receive_from(&mut buffer)) else { break };
+            if !sender.to_ip().is_some_and(|sender| self.is_sender(sender)) {
+                stranger = sender.to_ip();
+            } else if let Some(query) =
+                Reader::open(message).ok().and_then(|(header, _)| resolver.ids.find(header.id))
+            {
+                query.take_datagram(self, message);
+            }
+            // With nothing left to wait for, another call would only say that the socket is empty.
+            if resolver.ids.is_empty() {
+                break;
+            }
+        }
+        resolver.send_waiting();
+        drop(guard);
+        if let Some(sender) = stranger {
+            // tor recognises the first sentence.
+            log(
+                Severity::Warning,
+                format_args!("Address mismatch on received DNS packet.  Apparent source was {sender}"),
+            );
+        }
+    }
+
+    fn flush(&self) {
+        let _guard = self.resolver.lock.acquire();
+        let probe = with(&self.probe, |probe| probe.upgrade());
+        for query in probe.into_iter().chain(self.resolver.sent.iter()) {
+            if query.is_unsent_to(self) && !query.transmit(self) {
+                break;
+            }
+        }
+    }
+
+    pub fn note_timeout(&self) {
+        self.timeouts.set(self.timeouts.get().saturating_add(1));
+        if self.timeouts.get() > self.resolver.settings.max_timeouts.get().into() {
+            self.mark_down(Fault::Silent);
+        }
+    }
+
+    pub fn mark_up(&self) {
+        self.timeouts.set(0);
+        if self.fault.take().is_some() {
+            self.stop_probing();
+            self.report();
+        }
+    }
+
+    pub fn mark_down(&self, fault: Fault) {
+        if !self.is_down() && self.fd().is_some() {
+            self.fault.set(Some(fault));
+            self.probe_after(self.resolver.settings.first_probe_delay.get());
+            self.report();
+        }
+    }
+
+    pub fn probe_failed(&self) {
+        self.probe_after(Span(self.probe_delay.get().0 * PROBE_BACKOFF).min(PROBE_DELAY_LIMIT));
+    }
+
+    fn probe_after(&self, delay: Span) {
+        self.probe_delay.set(delay);
+        if self.probe_timer.add(Some(delay.into())).is_err() {
+            // With no probe, only queries can show that it has recovered.
+            self.mark_up();
+        }
+    }
+
+    fn send_probe(&self) {
+        let resolver = &self.resolver;
+        let _guard = resolver.lock.acquire();
+        // Another thread may have changed things while this call waited for the lock.
+        if self.fd().is_none() || !self.is_down() {
+            return;
+        }
+        self.stop_probing();
+        let search = Name::from_text(PROBE_NAME).ok().map(Search::exact);
+        match search
+            .and_then(|search| Query::new(resolver, Type::A, search, Purpose::Probe(self.clone())).ok())
+        {
+            Some(probe) if resolver.ids.make_room() => {
+                self.probe.set(probe.downgrade());
+                probe.ask(self.clone());
+            }
+            _ => self.probe_failed(),
+        }
+    }
+
+    fn report(&self) {
+        let Some(base) = self.resolver.open_base() else { return };
+        Deferred::schedule(
+            self,
+            |server| &server.news,
+            base,
+            base.default_priority(),
+            |server, turn| {
+                if turn == Turn::Loop {
+                    server.log_health();
+                }
+            },
+        );
+    }
+
+    /// tor recognises these sentences.
+    fn log_health(&self) {
+        let guard = self.resolver.lock.acquire();
+        if self.fd().is_none() || self.reported_down.replace(self.is_down()) == self.is_down() {
+            return;
+        }
+        let all_down =
+            with(&self.resolver.servers, |servers| servers.iter().all(|server| server.reported_down.get()));
+        let fault = self.fault.get();
+        drop(guard);
+        let say = |news: core::fmt::Arguments| {
+            log(Severity::Message, format_args!("Nameserver {} {news}", self.address))
+        };
+        match fault {
+            None => say(format_args!("is back up")),
+            Some(Fault::Silent) => say(format_args!("has failed: request timed out.")),
+            Some(Fault::Socket(error)) => say(format_args!("has failed: {error}")),
+            Some(Fault::Rejects(ResponseCode(code))) => {
+                let reason = Text(Error::describe(code.into()).to_bytes());
+                say(format_args!("has failed: Bad response {code} ({reason})"));
+            }
+        }
+        if all_down {
+            log(Severity::Message, format_args!("All nameservers have failed"));
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! The search list, and the names that it makes a lookup try.
+
+use core::cell::Cell;
+
+use super::Resolver;
+use super::settings::DEFAULT_NDOTS;
+use crate::mem::{NoMemory, Shared, Vec};
+use crate::proto::dns::{BadName, Name};
+use crate::raw::shared_list::cloned;
+
+/// Domains in the order to try them, each ended by a NUL. A list is never changed, only replaced, so a
+/// search can keep the one it began with.
+#[derive(Clone, Default)]
+pub struct Domains(Option<Shared<Vec<u8>>>);
+
+impl Domains {
+    /// The root is left out: the bare name is tried in any case.
+    pub fn new<'a>(domains: impl Iterator<Item = &'a [u8]>) -> Result<Self, NoMemory> {
+        let mut text = Vec::new();
+        for domain in domains {
+            if let Some(start) = domain.iter().position(|&byte| byte != b'.') {
+                text.extend_from_slice(&domain[start..])?;
+                text.push(0)?;
+            }
+        }
+        Ok(Self((!text.is_empty()).then(|| Shared::new(text)).transpose()?))
+    }
+
+    fn starting_at(&self, position: usize) -> impl Iterator<Item = &[u8]> {
+        let text = self.0.as_ref().and_then(|text| text.get(position..)).unwrap_or_default();
+        text.split(|&byte| byte == 0).filter(|domain| !domain.is_empty())
+    }
+}
+
+/// When the name is tried with no domain.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Bare {
+    First,
+    Last,
+    Done,
+}
+
+/// The names that a query has yet to try.
+pub struct Search {
+    name: Name,
+    domains: Domains,
+    position: Cell<usize>,
+    bare: Cell<Bare>,
+}
+
+impl Search {
+    pub fn exact(name: Name) -> Self {
+        Self { name, domains: Domains::default(), position: Cell::new(0), bare: Cell::new(Bare::First) }
+    }
+
+    /// The first call always gives a name. Domains that would make a bad one are passed over.
+    pub fn next(&self) -> Option<Name> {
+        if self.bare.get() != Bare::First {
+            for domain in self.domains.starting_at(self.position.get()) {
+                self.position.set(self.position.get() + domain.len() + 1);
+                let mut name = self.name;
+                if name.push_text(domain).is_ok() {
+                    return Some(name);
+                }
+            }
+        }
+        (self.bare.replace(Bare::Done) != Bare::Done).then_some(self.name)
+    }
+}
+
+impl Resolver {
+    pub(super) fn search_for(&self, text: &[u8]) -> Result<Search, BadName> {
+        let mut search = Search::exact(Name::from_text(text)?);
+        let domains = cloned(&self.domains);
+        if domains.0.is_none() || text.ends_with(b".") {
+            return Ok(search);
+        }
+        if text.is_empty() {
+            return Err(BadName);
+        }
+        let dots = text.iter().filter(|&&byte| byte == b'.').count() as i32;
+        if dots < self.settings.ndots.get() {
+            search.bare.set(Bare::Last);
+        }
+        search.domains = domains;
+        Ok(search)
+    }
+
+    /// Puts `domain` at the head of the list.
+    pub fn add_search_domain(&self, domain: &[u8]) -> Result<(), NoMemory> {
+        let _guard = self.lock.acquire();
+        let old = cloned(&self.domains);
+        self.domains.set(Domains::new([domain].into_iter().chain(old.starting_at(0)))?);
+        Ok(())
+    }
+
+    pub fn clear_search(&self) {
+        let _guard = self.lock.acquire();
+        self.domains.take();
+        self.settings.ndots.set(DEFAULT_NDOTS);
+    }
+
+    pub fn set_ndots(&self, ndots: i32) {
+        let _guard = self.lock.acquire();
+        self.settings.ndots.set(ndots);
+    }
+
+    pub(super) fn has_search_domains(&self) -> bool {
+        cloned(&self.domains).0.is_some()
+    }
+}

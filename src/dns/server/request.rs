@@ -1,0 +1,170 @@
+//! A query that the program holds, and the reply that it builds.
+
+use core::cell::{Cell, UnsafeCell};
+use core::ffi::c_int;
+
+use super::Port;
+use crate::mem::{NoMemory, Shared, Vec};
+use crate::proto::dns::{BadName, Data, Header, Name, Question, Reader, Section, Type, Writer};
+use crate::raw::dns::{QuestionView, RequestView};
+use crate::sys::address::SocketAddress;
+
+/// `EVDNS_FLAGS_AA` and `EVDNS_FLAGS_RD`. Despite its name, the second is "recursion available".
+const PROGRAM_FLAGS: c_int = 0x0480;
+
+/// An argument was bad or memory ran out. The request is as it was.
+#[derive(Clone, Copy, Debug)]
+pub struct Refused;
+
+impl From<NoMemory> for Refused {
+    fn from(_: NoMemory) -> Self {
+        Self
+    }
+}
+
+impl From<BadName> for Refused {
+    fn from(_: BadName) -> Self {
+        Self
+    }
+}
+
+/// The data for a reply.
+#[derive(Clone, Copy)]
+pub enum Content<'a> {
+    Bytes(&'a [u8]),
+    /// The text of a name.
+    Name(&'a [u8]),
+    /// Addresses end to end. Each gets a record of its own.
+    Addresses(&'a [u8]),
+}
+
+#[derive(Clone, Copy)]
+enum Form {
+    Bytes,
+    Name,
+    Addresses,
+}
+
+struct Item {
+    section: Section,
+    kind: Type,
+    class: u16,
+    ttl: u32,
+    form: Form,
+    /// The text of the owner's name, and from `owner_len` on the content.
+    bytes: Vec<u8>,
+    owner_len: usize,
+}
+
+/// Starts with `struct evdns_server_request`. The program holds one count until it ends the request.
+#[repr(C)]
+pub struct Request {
+    view: RequestView,
+    port: Shared<Port>,
+    client: SocketAddress,
+    id: u16,
+    items: Cell<Vec<Item>>,
+}
+
+impl Request {
+    /// Gives nothing if the questions are missing or malformed, or there is no memory for them.
+    pub(super) fn parse(
+        port: &Shared<Port>,
+        header: &Header,
+        mut reader: Reader,
+        client: SocketAddress,
+    ) -> Option<Shared<Self>> {
+        if header.questions == 0 {
+            return None;
+        }
+        let mut questions = Vec::with_capacity(1).ok()?;
+        for _ in 0..header.questions {
+            let Question { name, kind, class } = reader.question().ok()?;
+            questions.push(UnsafeCell::new(QuestionView::new(kind.0, class, &name.to_text().ok()?))).ok()?;
+        }
+        let flags = header.flags & (Header::RECURSION_DESIRED | Header::CHECKING_DISABLED);
+        let view = RequestView::new(flags.into(), questions).ok()?;
+        Shared::new(Self { view, port: port.clone(), client, id: header.id, items: Cell::default() }).ok()
+    }
+
+    pub fn client(&self) -> &SocketAddress {
+        &self.client
+    }
+
+    pub fn set_flags(&self, flags: c_int) {
+        self.view.flags.set(self.view.flags.get() & !PROGRAM_FLAGS | flags);
+    }
+
+    pub fn add(
+        &self,
+        section: Section,
+        owner: &[u8],
+        kind: Type,
+        class: u16,
+        ttl: u32,
+        content: Content,
+    ) -> Result<(), Refused> {
+        Name::from_text(owner)?;
+        let (form, content) = match content {
+            Content::Bytes(bytes) => (Form::Bytes, bytes),
+            Content::Name(text) => Name::from_text(text).map(|_| (Form::Name, text))?,
+            Content::Addresses(bytes) => (Form::Addresses, bytes),
+        };
+        let mut bytes = Vec::with_capacity(owner.len() + content.len())?;
+        bytes.extend_from_slice(owner)?;
+        bytes.extend_from_slice(content)?;
+        let _guard = self.port.lock.acquire();
+        let mut items = self.items.take();
+        let added = items.push(Item { section, kind, class, ttl, form, bytes, owner_len: owner.len() });
+        self.items.set(items);
+        Ok(added?)
+    }
+
+    /// Sends the reply and ends the request. `code` is a response code, with any of the program's flags.
+    pub fn respond(&self, code: c_int) -> Result<(), Refused> {
+        if code & !(PROGRAM_FLAGS | c_int::from(Header::RESPONSE_CODE)) != 0 {
+            return Err(Refused);
+        }
+        let _guard = self.port.lock.acquire();
+        let mut writer = Writer::new(self.id, Header::RESPONSE | (self.view.flags.get() | code) as u16);
+        self.view.for_each_question(|kind, class, name| {
+            if let Ok(name) = Name::from_text(name) {
+                writer.question(&Question { name, kind: Type(kind), class });
+            }
+        });
+        let items = self.items.take();
+        let written = Section::ALL
+            .into_iter()
+            .flat_map(|section| items.iter().filter(move |item| item.section == section))
+            .try_for_each(|item| item.write(&mut writer));
+        self.items.set(items);
+        written?;
+        self.port.send(writer.datagram(), &self.client)?;
+        self.port.end_request();
+        Ok(())
+    }
+
+    /// Ends the request with no reply.
+    pub fn dismiss(&self) {
+        let _guard = self.port.lock.acquire();
+        self.port.end_request();
+    }
+}
+
+impl Item {
+    fn write(&self, writer: &mut Writer) -> Result<(), BadName> {
+        let (owner, content) = self.bytes.split_at(self.owner_len);
+        let key = Question { name: Name::from_text(owner)?, kind: self.kind, class: self.class };
+        let mut record = |data| writer.record(self.section, &key, self.ttl, data);
+        let target;
+        match (self.form, self.kind.address_len()) {
+            (Form::Addresses, Some(len)) => content.chunks(len).map(Data::Bytes).for_each(record),
+            (Form::Name, _) => {
+                target = Name::from_text(content)?;
+                record(Data::Name(&target));
+            }
+            _ => record(Data::Bytes(content)),
+        }
+        Ok(())
+    }
+}
