@@ -2,9 +2,11 @@
 //!
 //! The wire format and the files are parsed in [`crate::proto`]; this room keeps the state and does the I/O.
 
+mod connect;
 pub mod resolver;
 pub mod server;
 
+pub use connect::connect;
 pub use resolver::Resolver;
 
 /// The most of a datagram that is read. Nothing here offers EDNS, so peers should stay within 512 bytes.

@@ -1,11 +1,13 @@
 //! What a bufferevent is connected to.
 
-use core::ffi::{c_char, c_int, c_void as evdns_base};
+use core::ffi::{c_char, c_int};
 
 use libc::sockaddr;
 
 use super::{bufferevent, handed_out, stream};
 use crate::abi::{c_str, status};
+use crate::dns::{self, Resolver as evdns_base};
+use crate::mem::Shared;
 use crate::sys::address::SocketAddress;
 use crate::sys::{Errno, Fd};
 
@@ -46,10 +48,9 @@ pub unsafe extern "C" fn bufferevent_socket_connect_hostname(
     port: c_int,
 ) -> c_int {
     // SAFETY: the caller's promise.
-    let (bev, host) = unsafe { (stream(bev), c_str(hostname)) };
+    let (bev, resolver, host) = unsafe { (stream(bev), Shared::try_retain_raw(dns_base), c_str(hostname)) };
     let Ok(port) = port.try_into() else { return -1 };
-    let _ = dns_base;
-    status(bev.connect_host(family, port, |lookup| lookup.ask_system(family, host)))
+    status(dns::connect(&bev, resolver.as_ref(), family, host, port))
 }
 
 /// Returns the `EVUTIL_EAI_*` code of the last lookup by `bufferevent_socket_connect_hostname`, or 0.

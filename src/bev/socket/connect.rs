@@ -1,16 +1,14 @@
 //! Connecting a socket stream, to an address or to a name.
 
 use core::cell::Cell;
-use core::ffi::{CStr, c_int};
+use core::ffi::c_int;
 use core::net::SocketAddr;
 
 use super::Socket;
 use crate::bev::flow::Pause;
 use crate::bev::transport::{Kind, Transport};
 use crate::bev::{Bev, Side, Trigger, UNSUPPORTED, Ways, What};
-use crate::event::lookup;
 use crate::mem::Shared;
-use crate::raw::addrinfo::Hints;
 use crate::raw::callback::WeakCall;
 use crate::sys::address::SocketAddress;
 use crate::sys::{Errno, Fd, OwnedFd, Result, socket};
@@ -140,6 +138,7 @@ pub(in crate::bev) struct Resolution {
 }
 
 /// The way back to a stream that waits for an address.
+#[derive(Clone)]
 pub struct Lookup {
     bev: Bev,
     resolution: Shared<Resolution>,
@@ -150,13 +149,6 @@ impl Lookup {
     pub fn on_cancel<T>(&self, owner: &Shared<T>, cancel: impl Fn(&Shared<T>) + Copy + 'static) {
         let _guard = self.bev.guard();
         self.resolution.cancel.set(Some(WeakCall::new(owner, cancel)));
-    }
-
-    /// Finishes with the system's resolver, which blocks.
-    pub fn ask_system(self, family: c_int, host: Option<&CStr>) {
-        let hints = Hints { family, socket_type: libc::SOCK_STREAM, protocol: libc::IPPROTO_TCP, flags: 0 };
-        let found = lookup::resolve(host, Some(c"0"), &hints);
-        self.finish(found.and_then(|list| Ok(list.iter().next().ok_or(libc::EAI_NONAME)?.address)));
     }
 
     /// Connects to the address, whatever port it has, or reports the `EAI_*` code.

@@ -8,6 +8,7 @@ use libc::{AF_INET, AF_INET6, EAI_FAIL, EAI_MEMORY, EAI_NONAME};
 
 use super::query::Purpose;
 use super::{Error, Query, Resolver, with};
+use crate::bev;
 use crate::event::lookup::{Literal, apply_addrconfig, resolve_literal};
 use crate::event::{Deferred, Turn, Watch, What};
 use crate::mem::{NoMemory, Shared, Weak};
@@ -19,12 +20,16 @@ use crate::sys::Fd;
 /// Who gets the list.
 pub enum Receiver {
     Program(Callback<ListFunction>),
+    Stream(bev::Lookup),
 }
 
 impl Receiver {
     pub fn give(self, result: Result<AddressList, LookupError>) {
         match self {
             Self::Program(callback) => callback.call(result),
+            Self::Stream(stream) => {
+                stream.finish(result.and_then(|list| Ok(list.iter().next().ok_or(EAI_NONAME)?.address)))
+            }
         }
     }
 }

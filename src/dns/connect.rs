@@ -1,0 +1,28 @@
+//! Connecting a stream to a name.
+
+use core::ffi::{CStr, c_int};
+
+use super::resolver::{Receiver, Resolver};
+use crate::bev::Bev;
+use crate::event::lookup;
+use crate::mem::Shared;
+use crate::raw::addrinfo::Hints;
+use crate::sys::Result;
+
+/// Connects `bev` to the first address of `host`. Without a `resolver` it asks the system's, which blocks.
+pub fn connect(
+    bev: &Bev,
+    resolver: Option<&Shared<Resolver>>,
+    family: c_int,
+    host: Option<&CStr>,
+    port: u16,
+) -> Result<()> {
+    let hints = Hints { family, socket_type: libc::SOCK_STREAM, protocol: libc::IPPROTO_TCP, flags: 0 };
+    bev.connect_host(family, port, |waiting| {
+        let (receiver, any_port) = (Receiver::Stream(waiting.clone()), Some(c"0"));
+        let Some(resolver) = resolver else { return receiver.give(lookup::resolve(host, any_port, &hints)) };
+        if let Some(pending) = resolver.look_up_addresses(host, any_port, hints, receiver) {
+            waiting.on_cancel(&pending, |pending| pending.cancel());
+        }
+    })
+}
