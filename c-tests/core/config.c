@@ -143,6 +143,23 @@ TEST(all_memory_comes_from_the_hooks_and_goes_back) {
     CHECK_EQ(live_blocks(), on_eventide() ? 0 : 1);
 }
 
+static void *first_blocks[64];
+static size_t block_count;
+
+static void *remembering_malloc(size_t size) {
+    CHECK_LT(block_count, COUNT(first_blocks));
+    return first_blocks[block_count++] = malloc(size);
+}
+
+TEST(a_base_is_the_very_block_that_the_allocator_returned) {
+    event_set_mem_functions(remembering_malloc, realloc, free);
+    start();
+    bool found = false;
+    for (size_t i = 0; i < block_count; i++)
+        found |= first_blocks[i] == base;
+    CHECK(found);
+}
+
 enum { FATAL = 42 };
 
 static void exit_as_fatal(UNUSED int code) {

@@ -9,11 +9,17 @@ use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 
 use super::{NoMemory, hooks};
 
-/// Stands directly before the value. The strong owners together hold one weak count.
-#[repr(C, align(8))]
+/// Stands after the value, so that C gets the very address that its allocator returned. The strong owners
+/// together hold one weak count.
 struct Counts {
     strong: AtomicU32,
     weak: AtomicU32,
+    /// The distance back to the value.
+    offset: u32,
+}
+
+const fn offset_of_counts<T>() -> usize {
+    size_of::<T>().next_multiple_of(align_of::<Counts>())
 }
 
 /// A count this high can only come from leaks; it stays there, and the object with it.
@@ -27,11 +33,11 @@ fn increment(count: &AtomicU32) {
 }
 
 /// # Safety
-/// `value` points into a block made by [`Shared::new`], which stays allocated for `'a`.
+/// `value` is a block made by [`Shared::new`].
 #[inline]
-unsafe fn counts<'a, T>(value: NonNull<T>) -> &'a Counts {
+unsafe fn counts<T>(value: NonNull<T>) -> NonNull<Counts> {
     // SAFETY: the caller's promise.
-    unsafe { value.cast::<Counts>().sub(1).as_ref() }
+    unsafe { value.byte_add(offset_of_counts::<T>()).cast() }
 }
 
 /// An owner of a `T` that never moves. The pointer is the `T`'s own address, which is what C sees.
@@ -43,15 +49,16 @@ pub struct Shared<T>(NonNull<T>, PhantomData<T>);
 impl<T> Shared<T> {
     #[inline]
     pub fn new(value: T) -> Result<Self, NoMemory> {
-        const { assert!(align_of::<T>() <= hooks::ALIGNMENT) };
-        let block = hooks::malloc(size_of::<Counts>() + size_of::<T>())?.cast::<Counts>();
-        // SAFETY: the block is fresh and aligned, with room for the counts and then the value.
+        const { assert!(align_of::<T>() <= hooks::ALIGNMENT && size_of::<T>() < 1 << 31) };
+        let offset = offset_of_counts::<T>();
+        let block = hooks::malloc(offset + size_of::<Counts>())?.cast::<T>();
+        let (strong, weak) = (AtomicU32::new(1), AtomicU32::new(1));
+        // SAFETY: the block is fresh and aligned, with room for the value and then the counts.
         unsafe {
-            block.write(Counts { strong: AtomicU32::new(1), weak: AtomicU32::new(1) });
-            let address = block.add(1).cast::<T>();
-            address.write(value);
-            Ok(Self(address, PhantomData))
+            block.write(value);
+            counts(block).write(Counts { strong, weak, offset: offset as u32 });
         }
+        Ok(Self(block, PhantomData))
     }
 
     #[inline]
@@ -103,27 +110,30 @@ impl<T> Shared<T> {
     pub unsafe fn try_retain_raw(pointer: *const T) -> Option<Self> {
         let value = NonNull::new(pointer.cast_mut())?;
         // SAFETY: the caller's promise.
-        let strong = unsafe { &counts(value).strong };
+        let strong = unsafe { &counts(value).as_ref().strong };
         strong.fetch_update(Acquire, Relaxed, |count| (count != 0).then(|| count.saturating_add(1))).ok()?;
         Some(Self(value, PhantomData))
     }
 
     pub fn downgrade(&self) -> Weak<T> {
         increment(&self.counts().weak);
-        Weak(AnyWeak(Some(self.0.cast())), PhantomData)
+        // SAFETY: this handle keeps the block.
+        Weak(AnyWeak(Some(unsafe { counts(self.0) })), PhantomData)
     }
 
     #[inline]
     fn counts(&self) -> &Counts {
         // SAFETY: this handle keeps the block.
-        unsafe { counts(self.0) }
+        unsafe { counts(self.0).as_ref() }
     }
 
     #[cold]
     fn drop_value(&mut self) {
         // SAFETY: the last owner has gone, and no weak handle can make a new one.
-        unsafe { self.0.drop_in_place() };
-        drop(AnyWeak(Some(self.0.cast())));
+        unsafe {
+            self.0.drop_in_place();
+            drop(AnyWeak(Some(counts(self.0))));
+        }
     }
 }
 
@@ -163,24 +173,25 @@ impl<T> PartialEq for Shared<T> {
 /// A weak handle without its type: it only keeps the block allocated.
 #[derive(Default)]
 #[repr(transparent)]
-pub struct AnyWeak(Option<NonNull<()>>);
+pub struct AnyWeak(Option<NonNull<Counts>>);
 
 impl AnyWeak {
     /// The value's address, unless the handle leads nowhere.
     #[inline]
     pub fn address(&self) -> Option<NonNull<()>> {
-        self.0
+        // SAFETY: this handle keeps the block, which begins that far before its counts.
+        self.0.map(|counts| unsafe { counts.byte_sub(counts.as_ref().offset as usize).cast() })
     }
 }
 
 impl Drop for AnyWeak {
     #[inline]
     fn drop(&mut self) {
-        let Some(value) = self.0 else { return };
+        let (Some(counts), Some(block)) = (self.0, self.address()) else { return };
         // SAFETY: this handle keeps the block, and frees it only as its last user.
         unsafe {
-            if counts(value).weak.fetch_sub(1, AcqRel) == 1 {
-                hooks::free(value.cast::<Counts>().sub(1).as_ptr().cast());
+            if counts.as_ref().weak.fetch_sub(1, AcqRel) == 1 {
+                hooks::free(block.as_ptr().cast());
             }
         }
     }
@@ -198,7 +209,7 @@ impl<T> Weak<T> {
     #[inline]
     pub fn upgrade(&self) -> Option<Shared<T>> {
         // SAFETY: this handle keeps the block.
-        unsafe { Shared::try_retain_raw(self.0.0?.cast().as_ptr()) }
+        unsafe { Shared::try_retain_raw(self.0.address()?.cast().as_ptr()) }
     }
 
     pub fn erase(self) -> AnyWeak {
@@ -214,9 +225,9 @@ impl<T> Default for Weak<T> {
 
 impl Clone for AnyWeak {
     fn clone(&self) -> Self {
-        if let Some(value) = self.0 {
+        if let Some(counts) = self.0 {
             // SAFETY: this handle keeps the block.
-            increment(unsafe { &counts(value).weak });
+            increment(unsafe { &counts.as_ref().weak });
         }
         Self(self.0)
     }
