@@ -2,7 +2,7 @@
 
 EV_SO := libev.so.4
 
-all: $(LIB)/$(EV_SO) $(LIB)/libev.so $(LIB)/libev.a $(LIB)/pkgconfig/libev.pc
+libraries: $(LIB)/$(EV_SO) $(LIB)/libev.so $(LIB)/libev.a $(LIB)/pkgconfig/libev.pc
 
 # The functions of libev's own event.h. The archive has libevent's under these names, and libev's as
 # libev_NAME; the link hands the names over.
