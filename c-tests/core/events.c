@@ -104,6 +104,24 @@ TEST(activating_by_descriptor_reaches_the_events_that_match) {
     CHECK_JOURNAL("reader:T");
 }
 
+TEST(adding_an_active_persistent_event_watches_its_descriptor) {
+    start();
+    struct event *ev = added(activated(named("a", quiet_socket(), EV_READ | EV_PERSIST)), NULL);
+    step();
+    CHECK_JOURNAL("a:");
+    CHECK_EQ(event_pending(ev, EV_READ, NULL), on_eventide() ? EV_READ : 0);
+}
+
+TEST(a_new_timeout_for_an_event_that_timed_out_watches_its_descriptor_too) {
+    start();
+    struct event *ev = named("a", quiet_socket(), EV_READ);
+    event_active(ev, EV_TIMEOUT, 1);
+    added(ev, MS(HOUR));
+    step();
+    CHECK_JOURNAL("");
+    CHECK_EQ(event_pending(ev, ANY, NULL), on_eventide() ? EV_READ | EV_TIMEOUT : EV_TIMEOUT);
+}
+
 static int counted(unsigned kinds) {
     return event_base_get_num_events(base, kinds);
 }
