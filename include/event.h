@@ -3,6 +3,8 @@
 #ifndef EVENT1_EVENT_H_INCLUDED_
 #define EVENT1_EVENT_H_INCLUDED_
 
+/* First, because it asks libc for its GNU extensions. */
+#include <event2/event-config.h>
 #include <stdarg.h>
 #include <stdint.h>
 

@@ -24,8 +24,11 @@ pub fn offers_every_macro(ours: &Header, theirs: &Header) -> Outcome {
     none("lacks", theirs.visible_macros.difference(&ours.visible_macros).filter(|name| !is_guard(name)))
 }
 
+/// A macro in which a header keeps a note to itself.
 fn is_guard(name: &str) -> bool {
-    name.starts_with("__") || name.starts_with('_') && name.ends_with("_H")
+    name.starts_with("__")
+        || name.starts_with("EVENT_DEFINED_")
+        || name.starts_with('_') && name.ends_with("_H")
 }
 
 /// The compiler refuses a second declaration of a function or typedef unless it has the same type.
