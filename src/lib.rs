@@ -37,6 +37,8 @@ pub mod bev;
 
 pub mod dns;
 
+pub mod http;
+
 pub mod rpc;
 
 #[allow(unsafe_code, non_camel_case_types)]

@@ -9,6 +9,8 @@ pub mod ev;
 pub mod event;
 pub mod event_compat;
 pub mod event_struct;
+pub mod http;
+pub mod http_compat;
 pub mod listener;
 pub mod tag;
 pub mod thread;

@@ -32,6 +32,15 @@ flags! {
         const THREADSAFE = 2;
         const DEFER_CALLBACKS = 4;
         const UNLOCK_CALLBACKS = 8;
+        /// Some other part of the library owns the descriptor, and takes it off the stream before closing it.
+        const STABLE_FD = 16;
+    }
+}
+
+impl Options {
+    /// The `BEV_OPT_*` flags among `bits`.
+    pub fn from_c(bits: c_int) -> Self {
+        Self(bits as u8) - Self::STABLE_FD
     }
 }
 

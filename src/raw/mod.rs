@@ -9,6 +9,7 @@ pub mod dns;
 pub mod embedded;
 pub mod event;
 pub mod global;
+pub mod http;
 pub mod list;
 pub mod listener;
 pub mod lock;

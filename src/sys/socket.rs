@@ -47,6 +47,12 @@ impl Fd {
         Ok((OwnedFd::from_result(fd)?, peer))
     }
 
+    /// The peer reads the end of the stream once it has read what was sent.
+    pub fn shut_down_sending(self) -> Result<()> {
+        // SAFETY: no memory is involved.
+        check(unsafe { libc::shutdown(self.0, libc::SHUT_WR) }).map(drop)
+    }
+
     pub fn peer_address(self) -> Result<SocketAddress> {
         // SAFETY: the address is writable for its size.
         let (result, peer) = SocketAddress::fill(|at, size| unsafe { libc::getpeername(self.0, at, size) });

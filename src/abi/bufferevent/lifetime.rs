@@ -24,7 +24,7 @@ pub unsafe extern "C" fn bufferevent_socket_new(
 ) -> *mut bufferevent {
     // SAFETY: the caller's promise.
     let base = unsafe { base_or_current(base) };
-    handed_out(socket::new(base.as_ref(), Fd(fd), Options(options as u8)).ok())
+    handed_out(socket::new(base.as_ref(), Fd(fd), Options::from_c(options)).ok())
 }
 
 /// Makes two bufferevents, each of which reads what the other writes. Their callbacks are always deferred.
@@ -40,7 +40,7 @@ pub unsafe extern "C" fn bufferevent_pair_new(
     pair: *mut *mut bufferevent,
 ) -> c_int {
     // SAFETY: the caller's promise.
-    let made = pair::new(unsafe { base_or_current(base) }.as_ref(), Options(options as u8));
+    let made = pair::new(unsafe { base_or_current(base) }.as_ref(), Options::from_c(options));
     // SAFETY: the caller's promise.
     status(made.map(|both| unsafe { store(pair.cast(), both.map(|bev| bev.as_ptr())) }))
 }
@@ -78,7 +78,7 @@ pub unsafe extern "C" fn bufferevent_filter_new(
     // SAFETY: the caller's promise.
     let (under, filters) =
         unsafe { (stream(underlying), Filters::new([input_filter, output_filter], free_context, ctx)) };
-    handed_out(filter::new(&under, filters, Options(options as u8)).ok())
+    handed_out(filter::new(&under, filters, Options::from_c(options)).ok())
 }
 
 /// Clears the callbacks and gives up one reference. With the last one, unsent output is dropped, and what

@@ -165,7 +165,9 @@ impl Transport for Socket {
     fn stop(&self, bev: &Bev, side: Side) {
         match side {
             // A borrowed descriptor may be closed and reopened meanwhile, which the poller would not notice.
-            Side::Read if bev.options().any(Options::CLOSE_ON_FREE) => bev.watch(side).park(),
+            Side::Read if bev.options().any(Options::CLOSE_ON_FREE | Options::STABLE_FD) => {
+                bev.watch(side).park()
+            }
             Side::Write if self.connecting.get() => {}
             _ => bev.watch(side).delete(),
         }

@@ -1,0 +1,165 @@
+/* Callbacks that free, cancel and make requests in seeded random order, and callbacks that never return. */
+// test-backends: epoll
+#include "allocations.h"
+#include "fixture.h"
+
+#include <setjmp.h>
+
+enum { CLIENTS = 3, REQUESTS = 12 };
+
+static struct evhttp_connection *clients[CLIENTS];
+/* The requests that are owed a callback. */
+static struct slot {
+    struct evhttp_request *request;
+} slots[REQUESTS];
+static int moves_left, answered;
+
+static void meddle(void);
+
+static void meddle_on_connection(struct evhttp_connection *connection UNUSED, void *arg UNUSED) { meddle(); }
+static void meddle_on_request(struct evhttp_request *request UNUSED, void *arg UNUSED) { meddle(); }
+
+static int meddle_on_head(struct evhttp_request *request UNUSED, void *arg UNUSED) {
+    meddle();
+    return rng_below(8) ? 0 : -1;
+}
+
+/* A request on its way to a callback has left its connection, so freeing that does not stop it. */
+static void forget_requests_on(struct evhttp_connection *connection) {
+    for (struct slot *slot = slots; slot < slots + REQUESTS; slot++)
+        if (slot->request && slot->request->evcon == connection)
+            slot->request = NULL;
+}
+
+static void meddle_on_error(enum evhttp_request_error error, void *arg) {
+    struct slot *slot = arg;
+    CHECK_EQ(error == EVREQ_HTTP_REQUEST_CANCEL, !slot->request);
+    meddle();
+}
+
+static void on_done(struct evhttp_request *request, void *arg) {
+    struct slot *slot = arg;
+    CHECK(slot->request);
+    CHECK(!request || request == slot->request);
+    slot->request = NULL;
+    answered += request && request->response_code == HTTP_OK;
+    meddle();
+}
+
+static void serve_and_meddle(struct evhttp_request *request, void *arg UNUSED) {
+    evhttp_connection_set_closecb(request->evcon, meddle_on_connection, NULL);
+    evhttp_request_set_on_complete_cb(request, meddle_on_request, NULL);
+    switch (rng_below(6)) {
+    case 0:
+        evhttp_connection_free(request->evcon);
+        break;
+    case 1:
+        evhttp_send_error(request, HTTP_INTERNAL, NULL);
+        break;
+    case 2:
+    case 3:
+        evhttp_send_reply_start(request, HTTP_OK, "OK");
+        reply_chunk(request, "one");
+        reply_chunk(request, "two");
+        evhttp_send_reply_end(request);
+        break;
+    default:
+        reply_text(request, "whole");
+    }
+    meddle();
+}
+
+static bool cancelling[REQUESTS];
+
+static void send_one(struct slot *slot, int index) {
+    if (!clients[index]) {
+        clients[index] = connect_to(port);
+        evhttp_connection_set_closecb(clients[index], meddle_on_connection, NULL);
+    }
+    slot->request = evhttp_request_new(on_done, slot);
+    evhttp_request_set_chunked_cb(slot->request, meddle_on_request);
+    evhttp_request_set_header_cb(slot->request, meddle_on_head);
+    evhttp_request_set_error_cb(slot->request, meddle_on_error);
+    CHECK_EQ(evhttp_make_request(clients[index], slot->request, EVHTTP_REQ_GET, "/"), 0);
+}
+
+static void free_client(int index) {
+    struct evhttp_connection *connection = clients[index];
+    clients[index] = NULL;
+    if (connection) {
+        forget_requests_on(connection);
+        evhttp_connection_free(connection);
+    }
+}
+
+static void meddle(void) {
+    if (moves_left <= 0)
+        return;
+    moves_left--;
+    int which = rng_below(REQUESTS), move = rng_below(40);
+    struct slot *slot = &slots[which];
+    if (move < 25 && !slot->request && !cancelling[which]) {
+        send_one(slot, rng_below(CLIENTS));
+    } else if (move >= 25 && move < 29 && slot->request && slot->request->evcon) {
+        struct evhttp_request *request = slot->request;
+        slot->request = NULL;
+        cancelling[which] = true;
+        evhttp_cancel_request(request);
+        cancelling[which] = false;
+    } else if (move == 29) {
+        free_client(rng_below(CLIENTS));
+    } else if (move == 30) {
+        event_base_loopbreak(base);
+    } else if (move == 31 && !rng_below(3)) {
+        struct evhttp *old = http;
+        server_start(serve_and_meddle);
+        evhttp_free(old);
+    }
+}
+
+static bool all_done(void) {
+    for (struct slot *slot = slots; slot < slots + REQUESTS; slot++)
+        if (slot->request)
+            return false;
+    return true;
+}
+
+TEST(every_request_gets_one_ending_whatever_the_callbacks_do) {
+    DIFFERS("the reference uses objects that a callback has freed");
+    track_allocations();
+    int before = open_descriptors();
+    server_start(serve_and_meddle);
+    for (moves_left = under_valgrind() ? 1000 : 6000; moves_left > 0; turn())
+        for (int i = 0; i < 3; i++)
+            meddle();
+    RUN_UNTIL(all_done());
+    CHECK_GT(answered, 10);
+    for (int i = 0; i < CLIENTS; i++)
+        free_client(i);
+    server_stop();
+    CHECK_EQ(open_descriptors(), before);
+    CHECK_EQ(live_blocks(), 0);
+}
+
+static jmp_buf way_out;
+
+static void jump_out(struct evhttp_request *request UNUSED, void *arg UNUSED) { longjmp(way_out, 1); }
+
+TEST(a_server_and_a_client_can_be_freed_after_a_longjmp) {
+    LEAKS("the frames that were skipped held counts");
+    static int in_handler;
+    for (in_handler = 0; in_handler < 2; in_handler++) {
+        base = NULL;
+        server_start(in_handler ? jump_out : serve_text);
+        client = connect_to(port);
+        evhttp_connection_set_closecb(client, note_close, NULL);
+        CHECK_EQ(evhttp_make_request(client, evhttp_request_new(jump_out, NULL), EVHTTP_REQ_GET, "/"), 0);
+        if (!setjmp(way_out)) {
+            event_base_dispatch(base);
+            FAIL("the loop returned");
+        }
+        evhttp_connection_free(client);
+        evhttp_free(http);
+    }
+    CHECK_STR(history, "close;close;");
+}

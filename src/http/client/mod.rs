@@ -1,0 +1,170 @@
+//! A client's connection: a queue of requests, sent one at a time.
+
+mod connect;
+mod exchange;
+
+use core::cell::Cell;
+use core::ffi::{CStr, c_int};
+
+use super::connection::{Phase, Role};
+use super::{Connection, Method, Options, Request, RequestError};
+use crate::bev::{self, Bev};
+use crate::dns::Resolver;
+use crate::engine::time::Span;
+use crate::event::Base;
+use crate::mem::{Box, CString, NoMemory, Shared};
+use crate::proto::http::Version;
+use crate::proto::http::head::Kind;
+use crate::proto::http::start_line::is_target;
+use crate::raw::shared_list::{SharedList, cloned};
+use crate::sys::{Errno, Fd};
+
+/// What only a client's connection has.
+pub struct Client {
+    /// The requests behind the current one.
+    pub(super) waiting: SharedList<Request>,
+    pub(super) options: Cell<Options>,
+    resolver: Option<Shared<Resolver>>,
+    pub family: Cell<c_int>,
+    /// Without the memory to keep it, connecting fails: another address might be one that must not be used.
+    local_host: Cell<Option<Result<CString, NoMemory>>>,
+    pub local_port: Cell<u16>,
+    /// Negative for no limit.
+    pub max_retries: Cell<c_int>,
+    pub first_retry_delay: Cell<Span>,
+    retries: Cell<u32>,
+    /// Whether the connection frees itself when it has neither a socket nor a request.
+    pub disowned: Cell<bool>,
+    /// Whether the current request's body waits for `100 Continue`.
+    holds_body: Cell<bool>,
+}
+
+impl Client {
+    pub const DEFAULT_RETRY_DELAY: Span = Span::from_millis(2000);
+
+    pub fn set_local_host(&self, host: Option<&CStr>) {
+        self.local_host.set(host.map(|host| CString::new(host.to_bytes())));
+    }
+}
+
+impl Connection {
+    /// A connection to `port` of `host`, which opens with its first request. It takes over `stream` unless
+    /// this fails. Without a `resolver`, looking up a name blocks.
+    pub fn outgoing(
+        base: Option<&Shared<Base>>,
+        resolver: Option<Shared<Resolver>>,
+        stream: Option<Bev>,
+        host: &CStr,
+        port: u16,
+    ) -> Result<Shared<Self>, NoMemory> {
+        let host = CString::new(host.to_bytes())?;
+        let role = Role::Outgoing(Box::new(Client {
+            waiting: SharedList::new(),
+            options: Cell::default(),
+            resolver,
+            family: Cell::new(libc::AF_UNSPEC),
+            local_host: Cell::new(None),
+            local_port: Cell::new(0),
+            max_retries: Cell::new(0),
+            first_retry_delay: Cell::new(Client::DEFAULT_RETRY_DELAY),
+            retries: Cell::new(0),
+            disowned: Cell::new(false),
+            holds_body: Cell::new(false),
+        })?);
+        if let Some(stream) = stream {
+            return Self::new(&stream, role, host, port);
+        }
+        let stream = bev::socket::new(base, Fd::NONE, bev::Options::STABLE_FD).map_err(|_| NoMemory)?;
+        Self::new(&stream, role, host, port).inspect_err(|_| stream.free())
+    }
+
+    pub fn client(&self) -> Option<&Client> {
+        match &self.role {
+            Role::Outgoing(client) => Some(client),
+            Role::Incoming(_) => None,
+        }
+    }
+
+    /// The request whose turn it is.
+    fn promote(&self) -> Option<Shared<Request>> {
+        let request = self.current.take().or_else(|| self.client()?.waiting.pop_front());
+        self.current.set(request.clone());
+        request
+    }
+
+    /// Takes the current request off the connection.
+    fn detach_current(&self) -> Option<Shared<Request>> {
+        let request = self.current.take()?;
+        request.connection.set(None);
+        Some(request)
+    }
+}
+
+impl Shared<Connection> {
+    /// Queues `request`. If this fails no callback is called, and the request is freed unless the program owns it.
+    pub fn make_request(
+        &self,
+        request: &Shared<Request>,
+        method: Method,
+        target: &[u8],
+    ) -> Result<(), Errno> {
+        let result = self.enqueue(request, method, target);
+        if result.is_err() {
+            request.release();
+        }
+        result
+    }
+
+    fn enqueue(&self, request: &Shared<Request>, method: Method, target: &[u8]) -> Result<(), Errno> {
+        let client = self.client().filter(|_| self.phase.get() != Phase::Freed).ok_or(Errno::INVAL)?;
+        if !is_target(target) || request.connection().is_some() {
+            return Err(Errno::INVAL);
+        }
+        request.target.set(Some(CString::new(target)?));
+        request.set_kind(Kind::Request);
+        request.method_bit.set(method as u32);
+        if request.version() == (Version { major: 0, minor: 0 }) {
+            request.set_version(Version::HTTP_1_1);
+        }
+        let socket = if self.phase.get() == Phase::Disconnected { client.local_socket()? } else { None };
+
+        request.connection.set(Some(self.clone()));
+        client.waiting.push_back(request.clone());
+        self.promote();
+        match self.phase.get() {
+            Phase::Disconnected => self.connect(client, socket),
+            Phase::Idle => self.send_next(),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Resets the connection and fails its current request. The others go on over a new socket.
+    pub fn fail(&self, error: RequestError) {
+        if !self.is_outgoing() {
+            return self.free();
+        }
+        let request = self.detach_current();
+        self.reset();
+        if let Some(request) = request {
+            request.report_failure(error);
+            request.release();
+        }
+        self.free_if_disowned();
+    }
+
+    pub(super) fn drop_idle_socket(&self) {
+        self.reset();
+        self.free_if_disowned();
+    }
+
+    fn free_if_disowned(&self) {
+        let closed = matches!(self.phase.get(), Phase::Disconnected | Phase::Pausing);
+        if closed
+            && cloned(&self.current).is_none()
+            && self.client().is_some_and(|client| client.disowned.get())
+        {
+            self.free();
+        }
+    }
+}

@@ -1,0 +1,406 @@
+//! What both ends of a connection share: its stream, its current request and its lifetime.
+
+use core::cell::Cell;
+use core::ffi::c_int;
+
+use libc::{sockaddr, timeval};
+
+use super::client::Client;
+use super::reader::{Limits, Reader, Step};
+use super::{Request, Server};
+use crate::bev::{self, Bev, Calls, Trigger, Ways};
+use crate::buffer::{self, Buffer};
+use crate::engine::time::Span;
+use crate::event::{self, Base, Watch};
+use crate::flags;
+use crate::mem::{Box, CString, NoMemory, Shared};
+use crate::proto::http::head::Kind;
+use crate::raw::http::Callback;
+use crate::raw::shared_list::{Link, Member, cloned};
+use crate::sys::address::SocketAddress;
+use crate::sys::{Errno, Fd};
+
+/// While a connection writes, it reads only to notice a close. It stops once this much input waits.
+const MAX_BACKLOG: usize = 64 << 10;
+
+/// The timeout of a client that set none, and of any connection whose timeout is set to null.
+pub(super) const DEFAULT_TIMEOUT: timeval = timeval { tv_sec: 50, tv_usec: 0 };
+
+flags! {
+    /// The flags of `evhttp_connection_set_flags`.
+    pub struct Options: c_int {
+        const REUSE_ADDRESS = 0x08;
+        const READ_ON_WRITE_ERROR = 0x10;
+        const LINGERING_CLOSE = 0x20;
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Phase {
+    /// A client without a socket or a request.
+    Disconnected,
+    /// A client without a socket, until its timer fires.
+    Pausing,
+    Connecting,
+    /// A connected client without a request.
+    Idle,
+    /// A client in its close callback.
+    Closing,
+    /// Waiting for a message, or in the middle of one.
+    Reading,
+    /// A server's request is with the program.
+    Handling,
+    /// A server has started a reply that the program has yet to end.
+    Streaming,
+    /// A part of a server's streamed reply was lost, and its timer will close the connection.
+    Broken,
+    /// A whole message waits in the output.
+    Writing,
+    Freed,
+}
+
+pub(super) enum Role {
+    Incoming(Shared<Server>),
+    Outgoing(Box<Client>),
+}
+
+/// `struct evhttp_connection`.
+pub struct Connection {
+    pub(super) stream: Bev,
+    pub(super) role: Role,
+    pub(super) phase: Cell<Phase>,
+    pub(super) current: Cell<Option<Shared<Request>>>,
+    pub(super) reader: Reader,
+    /// Whether the connection ends with the current exchange.
+    pub(super) spent: Cell<bool>,
+    /// Whether the peer has closed its sending side.
+    pub(super) input_ended: Cell<bool>,
+    /// Set while the parts of a message go into the output, which a filter may empty in between.
+    composing: Cell<bool>,
+    pub(super) on_drained: Cell<Option<Callback<Self>>>,
+    on_close: Cell<Option<Callback<Self>>>,
+    pub(super) timeout: Cell<Option<timeval>>,
+    pub(super) timer: Watch,
+    pub(super) host: CString,
+    pub(super) port: u16,
+    pub(super) address: Cell<SocketAddress>,
+    link: Link<Self>,
+    this: Cell<Option<Shared<Self>>>,
+}
+
+impl Member for Connection {
+    fn link(&self) -> &Link<Self> {
+        &self.link
+    }
+}
+
+impl Connection {
+    /// Takes over `stream`, unless it fails.
+    pub(super) fn new(stream: &Bev, role: Role, host: CString, port: u16) -> Result<Shared<Self>, NoMemory> {
+        let (kind, phase) = match role {
+            Role::Incoming(_) => (Kind::Request, Phase::Reading),
+            Role::Outgoing(_) => (Kind::Response, Phase::Disconnected),
+        };
+        let connection = Shared::new(Self {
+            stream: stream.clone(),
+            role,
+            phase: Cell::new(phase),
+            current: Cell::new(None),
+            reader: Reader::new(kind),
+            spent: Cell::new(false),
+            input_ended: Cell::new(false),
+            composing: Cell::new(false),
+            on_drained: Cell::new(None),
+            on_close: Cell::new(None),
+            timeout: Cell::new(None),
+            timer: Watch::new(),
+            host,
+            port,
+            address: Cell::new(SocketAddress::NONE),
+            link: Link::default(),
+            this: Cell::new(None),
+        })?;
+        connection.this.set(Some(connection.clone()));
+        connection.take_stream();
+        Ok(connection)
+    }
+
+    pub fn stream(&self) -> &Bev {
+        &self.stream
+    }
+
+    pub fn base(&self) -> Option<Shared<Base>> {
+        self.stream.base()
+    }
+
+    /// Moves a connection that has not been used yet to `base`.
+    pub fn set_base(&self, base: &Shared<Base>) {
+        if self.stream.set_base(base).is_err() {
+            crate::warn!("evhttp: this connection's bufferevent cannot move to another base");
+        }
+    }
+
+    pub fn server(&self) -> Option<&Shared<Server>> {
+        match &self.role {
+            Role::Incoming(server) => Some(server),
+            Role::Outgoing(_) => None,
+        }
+    }
+
+    pub fn is_outgoing(&self) -> bool {
+        self.server().is_none()
+    }
+
+    /// Whether no request is queued or in progress.
+    pub fn is_idle(&self) -> bool {
+        cloned(&self.current).is_none()
+    }
+
+    /// The name that a client was given, or the address that a server accepted, and the port.
+    pub fn peer(&self) -> (&CString, u16) {
+        (&self.host, self.port)
+    }
+
+    /// The peer's address for C, or null while it is unknown.
+    pub fn address_ptr(&self) -> *const sockaddr {
+        let known = self.address.get() != SocketAddress::NONE;
+        if known { self.address.as_ptr().cast() } else { core::ptr::null() }
+    }
+
+    pub fn timeout(&self) -> Option<timeval> {
+        self.timeout.get()
+    }
+
+    pub fn set_timeout(&self, timeout: Option<timeval>) {
+        self.timeout.set(timeout);
+        if self.apply_timeout(DEFAULT_TIMEOUT).is_err() {
+            crate::warn!("evhttp: cannot arm a connection's timeout");
+        }
+    }
+
+    pub fn change_limits(&self, change: impl FnOnce(Limits) -> Limits) {
+        self.reader.limits.set(change(self.reader.limits.get()));
+    }
+
+    pub fn set_options(&self, options: Options) -> Result<(), Errno> {
+        if !(options - Options::REUSE_ADDRESS - Options::READ_ON_WRITE_ERROR - Options::LINGERING_CLOSE)
+            .is_empty()
+        {
+            return Err(Errno::INVAL);
+        }
+        self.reader.lingers.set(options.any(Options::LINGERING_CLOSE));
+        if let Some(client) = self.client() {
+            client.options.set(options);
+        }
+        Ok(())
+    }
+
+    pub fn set_on_close(&self, callback: Option<Callback<Self>>) {
+        self.on_close.set(callback);
+    }
+
+    pub(super) fn apply_timeout(&self, default: timeval) -> Result<(), Errno> {
+        let timeout = self.timeout.get().or(Some(default));
+        self.stream.set_timeouts(timeout, timeout)
+    }
+
+    #[inline]
+    pub(super) fn is_current(&self, request: &Shared<Request>) -> bool {
+        super::lend(&self.current, |current| current.as_ref() == Some(request))
+    }
+
+    pub(super) fn is_connected(&self) -> bool {
+        use Phase::*;
+        matches!(self.phase.get(), Idle | Reading | Handling | Streaming | Broken | Writing)
+    }
+
+    /// Tells the peer that nothing more will come, even if another process shares the socket.
+    pub(super) fn shut_down(&self) -> Option<Fd> {
+        let fd = Some(self.stream.fd()).filter(|&fd| fd != Fd::NONE)?;
+        // A socket that never connected, or was reset, has nothing to shut down.
+        let _ = fd.shut_down_sending();
+        Some(fd)
+    }
+}
+
+impl Shared<Connection> {
+    /// Closes the connection, and frees those of its requests that the program does not own.
+    pub fn free(&self) {
+        let connected = self.is_connected();
+        if self.phase.replace(Phase::Freed) == Phase::Freed {
+            return;
+        }
+        self.timer.delete();
+        if let Some(server) = self.server() {
+            server.connections.remove(self);
+        }
+        if connected {
+            self.report_close();
+        }
+        let waiting = core::iter::from_fn(|| self.client()?.waiting.pop_front());
+        for request in self.current.take().into_iter().chain(waiting) {
+            request.connection.set(None);
+            request.release();
+        }
+        let own_fd = self.shut_down().filter(|_| !self.stream.options().any(bev::Options::CLOSE_ON_FREE));
+        self.stream.disable(Ways::BOTH);
+        if self.stream.options().any(bev::Options::STABLE_FD) {
+            // With no descriptor there is nothing to register, so nothing can fail.
+            let _ = self.stream.set_fd(Fd::NONE);
+        }
+        self.stream.free();
+        if let Some(fd) = own_fd {
+            let _ = fd.close();
+        }
+        self.this.set(None);
+    }
+
+    /// Lets go of a request that is being freed.
+    #[inline]
+    pub(super) fn forget(&self, request: &Shared<Request>) {
+        let was_current = self.is_current(request);
+        if was_current {
+            self.current.set(None);
+        }
+        match self.client() {
+            Some(_) if was_current => self.reset(),
+            Some(client) => drop(client.waiting.remove(request)),
+            None => {}
+        }
+    }
+
+    pub(super) fn report_close(&self) {
+        if let Some(callback) = cloned(&self.on_close) {
+            callback.call(self);
+        }
+    }
+
+    /// Makes the stream report here, also if the program has borrowed it.
+    #[inline]
+    pub(super) fn take_stream(&self) {
+        self.stream.set_handler(self, Calls::ALL);
+    }
+
+    /// Lets `fill` add to the output. The stream's write callback follows, from the loop, once that is empty.
+    #[inline]
+    pub(super) fn send(&self, fill: impl FnOnce(&Buffer) -> buffer::Result<()>) -> Result<(), Errno> {
+        self.take_stream();
+        self.composing.set(true);
+        let filled = fill(self.stream.output()).map_err(|_| Errno::NOMEM);
+        let reads = !self.input_ended.get() && self.stream.input().len() < MAX_BACKLOG;
+        let result = filled.and_then(|()| self.stream.enable(Ways::WRITE | Ways::READ.when(reads)));
+        self.composing.set(false);
+        if result.is_ok() && self.stream.output().is_empty() {
+            self.stream.trigger(Ways::WRITE, Trigger::DEFER);
+        }
+        result
+    }
+
+    /// Turns from writing to reading, and takes the input that has arrived meanwhile.
+    #[inline]
+    pub(super) fn start_reading(&self) {
+        self.phase.set(Phase::Reading);
+        self.stream.disable(Ways::WRITE);
+        if !self.input_ended.get() && self.stream.enable(Ways::READ).is_err() {
+            return self.on_stream_end(bev::What::ERROR);
+        }
+        self.read();
+        if self.input_ended.get() && self.phase.get() == Phase::Reading {
+            self.on_stream_end(bev::What::READING | bev::What::EOF);
+        }
+    }
+
+    /// Calls `on_timer` after `delay`, or on the loop's next turn if there is no delay or no memory to wait.
+    pub(super) fn wake_after(&self, delay: Option<Span>) {
+        let on_timer = |this: &Self, _| match this.role {
+            Role::Incoming(_) if this.phase.get() == Phase::Broken => this.abandon(),
+            Role::Incoming(_) => this.on_reply_written(),
+            Role::Outgoing(_) => this.on_pause_over(),
+        };
+        Watch::bind(self, |this| &this.timer, self.base().as_ref(), Fd::NONE, event::What::NONE, on_timer);
+        if delay.is_none_or(|delay| self.timer.add(Some(delay.into())).is_err()) {
+            self.timer.activate_later(event::What::TIMEOUT);
+        }
+    }
+
+    fn read(&self) {
+        while self.phase.get() == Phase::Reading {
+            let Some(request) = cloned(&self.current).or_else(|| self.begin_request()) else { return };
+            loop {
+                let step = self.reader.step(self.stream.input(), &request);
+                if self.phase.get() != Phase::Reading || !self.is_current(&request) {
+                    break;
+                }
+                match (step, &self.role) {
+                    (Ok(Step::Again), _) => continue,
+                    (Ok(Step::Starved), _) => return,
+                    (Ok(Step::Data), _) => deliver(&request),
+                    (Ok(Step::Head), Role::Incoming(server)) => self.on_request_head(server, &request),
+                    (Ok(Step::End), Role::Incoming(server)) => self.on_request(server, &request),
+                    (Err(error), Role::Incoming(_)) => self.on_bad_request(&request, error),
+                    (Ok(Step::Head), Role::Outgoing(_)) => self.on_response_head(&request),
+                    (Ok(Step::End), Role::Outgoing(_)) => self.on_response(),
+                    (Err(error), Role::Outgoing(_)) => self.on_bad_response(error),
+                }
+                if self.phase.get() != Phase::Reading || !self.is_current(&request) {
+                    break;
+                }
+            }
+        }
+    }
+
+    fn on_stream_end(&self, what: bev::What) {
+        match self.role {
+            Role::Incoming(_) => self.on_incoming_end(what),
+            Role::Outgoing(_) => self.on_outgoing_end(what),
+        }
+    }
+}
+
+/// Hands the body so far to the chunk callback, if there is one.
+fn deliver(request: &Shared<Request>) {
+    if request.report_chunk(request) {
+        request.input().clear();
+    }
+}
+
+impl bev::Handler for Connection {
+    fn on_read(this: &Shared<Self>, stream: &Bev) {
+        match this.phase.get() {
+            Phase::Reading => this.read(),
+            Phase::Idle if !stream.input().is_empty() => this.drop_idle_socket(),
+            _ if stream.input().len() >= MAX_BACKLOG => stream.disable(Ways::READ),
+            _ => {}
+        }
+    }
+
+    fn on_write(this: &Shared<Self>, stream: &Bev) {
+        match (this.phase.get(), &this.role) {
+            _ if this.composing.get() => {}
+            (Phase::Streaming, _) => {
+                if let Some(callback) = this.on_drained.take() {
+                    callback.call(this);
+                }
+            }
+            _ if !stream.output().is_empty() => {}
+            (Phase::Writing, Role::Incoming(_)) => this.on_reply_written(),
+            (Phase::Writing, Role::Outgoing(_)) => this.await_response(),
+            _ => {}
+        }
+    }
+
+    fn on_event(this: &Shared<Self>, stream: &Bev, what: bev::What) {
+        let writing =
+            matches!(this.phase.get(), Phase::Writing | Phase::Streaming) && !stream.output().is_empty();
+        if what.any(bev::What::CONNECTED) {
+            this.on_connected();
+        } else if writing && what == bev::What::READING | bev::What::TIMEOUT {
+            // A peer that is still being written to owes nothing: the write timeout judges it.
+            if stream.enable(Ways::READ).is_err() {
+                this.on_stream_end(bev::What::ERROR);
+            }
+        } else {
+            this.on_stream_end(what);
+        }
+    }
+}

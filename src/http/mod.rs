@@ -1,0 +1,52 @@
+//! evhttp: an HTTP/1 server and client over bufferevents.
+//!
+//! A [`Server`], a [`Connection`] and a [`Request`] each hold a count of themselves until they are
+//! freed. Any callback may free any of them, so code that has called out checks its connection's
+//! phase before it goes on.
+
+mod client;
+mod connection;
+mod headers;
+mod reader;
+mod request;
+mod server;
+mod socket;
+mod uri;
+
+use core::cell::Cell;
+
+pub use crate::proto::http::Method;
+pub use crate::raw::http::{HeaderList, RequestError};
+pub use client::Client;
+pub use connection::{Connection, Options};
+pub use headers::{add_header, parse_query};
+pub use request::Request;
+pub use server::{RouteError, Server};
+pub use uri::Uri;
+
+use crate::mem::Shared;
+
+/// A handler of a server's requests, or the completion of a client's.
+pub type Callback = crate::raw::http::Callback<Request>;
+
+/// An object of the library that takes the place of a program's [`Callback`].
+pub trait Responder: Sized + 'static {
+    /// `request` is `None` if it was a client's and has failed.
+    fn respond(this: &Shared<Self>, request: Option<&Shared<Request>>);
+}
+
+impl Callback {
+    /// A callback that keeps `responder` alive.
+    pub fn to<T: Responder>(responder: &Shared<T>) -> Self {
+        Self::bound(responder, T::respond)
+    }
+}
+
+/// Lends what `cell` holds. An allocator hook that calls back in meanwhile finds the default there.
+#[inline]
+fn lend<T: Default, R>(cell: &Cell<T>, work: impl FnOnce(&mut T) -> R) -> R {
+    let mut value = cell.take();
+    let result = work(&mut value);
+    cell.set(value);
+    result
+}

@@ -1,0 +1,289 @@
+//! Moves one incoming message from a connection's input into its request.
+
+use core::cell::Cell;
+
+use super::request::Bit;
+use super::{Method, Request, Uri};
+use crate::buffer::{self, Buffer};
+use crate::mem::CString;
+use crate::proto::http::Error;
+use crate::proto::http::chunked::Boundary;
+use crate::proto::http::framing::Framing;
+use crate::proto::http::head::{Kind, Parser, Sink};
+use crate::proto::http::start_line::{RequestLine, StatusLine};
+use crate::proto::uri::{Reference, Strictness};
+
+/// The most bytes that a message may have.
+#[derive(Clone, Copy)]
+pub struct Limits {
+    pub head: usize,
+    pub body: u64,
+}
+
+impl Limits {
+    pub const DEFAULT: Self = Self { head: 1 << 20, body: u64::MAX };
+
+    /// A negative `size` lifts the limit.
+    pub fn with_head(self, size: isize) -> Self {
+        Self { head: size.try_into().unwrap_or(usize::MAX), ..self }
+    }
+
+    /// A negative `size` lifts the limit.
+    pub fn with_body(self, size: isize) -> Self {
+        Self { body: size.try_into().unwrap_or(u64::MAX), ..self }
+    }
+}
+
+/// What a step has brought.
+pub enum Step {
+    /// Nothing to act on, but there may be more input.
+    Again,
+    Starved,
+    /// A head. Unless [`Reader::expect_body`] is called, another follows.
+    Head,
+    /// A whole chunk, or a piece of a body that is not chunked.
+    Data,
+    End,
+}
+
+#[derive(Clone, Copy)]
+enum Stage {
+    Head,
+    /// The rest of a body with a length.
+    Sized(u64),
+    UntilClose,
+    Boundary(Boundary),
+    /// The rest of a chunk's data.
+    Chunk(u64),
+    Trailers,
+}
+
+pub struct Reader {
+    kind: Kind,
+    parser: Cell<Parser>,
+    stage: Cell<Stage>,
+    pub limits: Cell<Limits>,
+    /// Whether a body past the limit is read to its end, and dropped, before it is refused.
+    pub lingers: Cell<bool>,
+    dropping: Cell<bool>,
+}
+
+impl From<buffer::Error> for Error {
+    /// Short of memory, a buffer fails only if the program has frozen it. The message is lost either way.
+    fn from(_: buffer::Error) -> Self {
+        Self::NoMemory
+    }
+}
+
+impl Reader {
+    pub fn new(kind: Kind) -> Self {
+        Self {
+            kind,
+            parser: Cell::new(Parser::new(kind)),
+            stage: Cell::new(Stage::Head),
+            limits: Cell::new(Limits::DEFAULT),
+            lingers: Cell::new(false),
+            dropping: Cell::new(false),
+        }
+    }
+
+    /// Gets ready for the next message.
+    #[inline]
+    pub fn restart(&self) {
+        self.parser.set(Parser::new(self.kind));
+        self.stage.set(Stage::Head);
+        self.dropping.set(false);
+    }
+
+    /// Whether the end of the input is the end of the message.
+    pub fn ends_at_close(&self) -> bool {
+        matches!(self.stage.get(), Stage::UntilClose)
+    }
+
+    /// Whether the body has passed the limit, and is read only to be refused.
+    pub fn is_dropping(&self) -> bool {
+        self.dropping.get()
+    }
+
+    /// Goes on from a head to its body.
+    #[inline]
+    pub fn expect_body(&self, request: &Request, framing: Framing) -> Result<(), Error> {
+        request.body_size.set(0);
+        request.set_bit(Bit::Chunked, framing == Framing::Chunked);
+        request.left_to_read.set(-1);
+        self.stage.set(match framing {
+            Framing::Length(length) => Stage::Sized(self.announce(request, length)?),
+            Framing::Chunked => Stage::Boundary(Boundary::FIRST),
+            Framing::UntilClose => Stage::UntilClose,
+        });
+        Ok(())
+    }
+
+    /// Takes what it can from `input`. The stage is always stored before a buffer is changed, because
+    /// the buffer's callbacks may restart the reader.
+    #[inline]
+    pub fn step(&self, input: &Buffer, request: &Request) -> Result<Step, Error> {
+        match self.stage.get() {
+            Stage::Sized(0) if self.dropping.get() => Err(Error::BodyTooLarge),
+            Stage::Sized(0) => Ok(Step::End),
+            _ if input.is_empty() => Ok(Step::Starved),
+            Stage::Head => {
+                let done = self.read_lines(input, request, &mut IntoRequest(request))?;
+                Ok(if done { Step::Head } else { Step::Again })
+            }
+            Stage::Sized(left) => {
+                let count = left.min(input.len() as u64);
+                self.stage.set(Stage::Sized(left - count));
+                request.left_to_read.set((left - count) as i64);
+                self.take_data(input, request, count)
+            }
+            Stage::UntilClose => {
+                let count = input.len() as u64;
+                if count.saturating_add(request.body_size.get() as u64) > self.limits.get().body {
+                    return Err(Error::BodyTooLarge);
+                }
+                self.take_data(input, request, count)
+            }
+            Stage::Boundary(boundary) => self.read_boundary(input, request, boundary),
+            Stage::Chunk(left) => {
+                let count = left.min(input.len() as u64);
+                let whole = count == left;
+                self.stage.set(if whole {
+                    Stage::Boundary(Boundary::NEXT)
+                } else {
+                    Stage::Chunk(left - count)
+                });
+                request.left_to_read.set(if whole { -1 } else { (left - count) as i64 });
+                let step = self.take_data(input, request, count)?;
+                Ok(if whole { step } else { Step::Again })
+            }
+            Stage::Trailers => {
+                if self.read_lines(input, request, &mut Discard)? {
+                    self.stage.set(Stage::Sized(0));
+                }
+                Ok(Step::Again)
+            }
+        }
+    }
+
+    /// Checks `length` more bytes of body against the limit, before they arrive.
+    #[inline]
+    fn announce(&self, request: &Request, length: u64) -> Result<u64, Error> {
+        if length.saturating_add(request.body_size.get() as u64) > self.limits.get().body {
+            if !self.lingers.get() {
+                return Err(Error::BodyTooLarge);
+            }
+            self.dropping.set(true);
+        }
+        request.left_to_read.set(length as i64);
+        Ok(length)
+    }
+
+    #[inline]
+    fn read_lines(&self, input: &Buffer, request: &Request, sink: &mut impl Sink) -> Result<bool, Error> {
+        let mut parser = self.parser.replace(Parser::new(self.kind));
+        let progress = input.with_front(|bytes| parser.feed(bytes, self.limits.get().head, sink))??;
+        request.headers_size.set(parser.size());
+        self.parser.set(parser);
+        consume(input, progress.used)?;
+        Ok(progress.done)
+    }
+
+    fn read_boundary(
+        &self,
+        input: &Buffer,
+        request: &Request,
+        mut boundary: Boundary,
+    ) -> Result<Step, Error> {
+        let (used, size) = input.with_front(|bytes| boundary.feed(bytes))??;
+        self.stage.set(match size {
+            None => Stage::Boundary(boundary),
+            Some(0) => {
+                let mut parser = self.parser.replace(Parser::new(self.kind));
+                parser.expect_trailers();
+                self.parser.set(parser);
+                request.left_to_read.set(0);
+                Stage::Trailers
+            }
+            Some(size) => Stage::Chunk(self.announce(request, size)?),
+        });
+        consume(input, used)?;
+        Ok(Step::Again)
+    }
+
+    /// `count` is at most the length of `input`.
+    fn take_data(&self, input: &Buffer, request: &Request, count: u64) -> Result<Step, Error> {
+        let count = count as usize;
+        if self.dropping.get() {
+            consume(input, count)?;
+            return Ok(Step::Again);
+        }
+        request.body_size.set(request.body_size.get().saturating_add(count));
+        if input.move_to(request.input(), count)? != count {
+            return Err(Error::NoMemory);
+        }
+        Ok(Step::Data)
+    }
+}
+
+/// Drains what a parser has read. Input that could not be read at all would make the caller spin.
+#[inline]
+fn consume(input: &Buffer, count: usize) -> Result<(), Error> {
+    if count == 0 { Err(Error::Malformed) } else { Ok(input.drain(count)?) }
+}
+
+struct IntoRequest<'a>(&'a Request);
+
+impl Sink for IntoRequest<'_> {
+    #[inline]
+    fn request_line(&mut self, line: RequestLine<'_>) -> Result<(), Error> {
+        let method = Method::from_name(line.method);
+        self.0.method_bit.set(method.map_or(0, |method| method as u32));
+        self.0.set_version(line.version);
+        self.0.target.set(Some(CString::new(line.target)?));
+        let reference = match method {
+            Some(Method::Connect) => Reference::parse_authority(line.target),
+            _ => Reference::parse(line.target, Strictness::Lenient),
+        };
+        self.0.uri.set(Some(Uri::new(&reference.ok_or(Error::Malformed)?, Strictness::Lenient)?));
+        Ok(())
+    }
+
+    fn status_line(&mut self, line: StatusLine<'_>) -> Result<(), Error> {
+        self.0.input_headers.clear();
+        self.0.set_version(line.version);
+        self.0.code.set(line.code.into());
+        self.0.reason.set(Some(CString::new(line.reason)?));
+        Ok(())
+    }
+
+    #[inline]
+    fn field(&mut self, name: &[u8], value: &[u8]) -> Result<(), Error> {
+        Ok(self.0.input_headers.append(name, value)?)
+    }
+
+    fn folded(&mut self, more: &[u8]) -> Result<(), Error> {
+        Ok(self.0.input_headers.extend_last(more)?)
+    }
+}
+
+/// Trailers are checked and dropped: a program would take them for headers.
+struct Discard;
+
+impl Sink for Discard {
+    fn request_line(&mut self, _: RequestLine<'_>) -> Result<(), Error> {
+        Err(Error::Malformed)
+    }
+
+    fn status_line(&mut self, _: StatusLine<'_>) -> Result<(), Error> {
+        Err(Error::Malformed)
+    }
+
+    fn field(&mut self, _: &[u8], _: &[u8]) -> Result<(), Error> {
+        Ok(())
+    }
+
+    fn folded(&mut self, _: &[u8]) -> Result<(), Error> {
+        Ok(())
+    }
+}

@@ -1,0 +1,201 @@
+//! A server's connection, from its accept through each request to its close.
+
+use core::fmt::Write;
+
+use super::Server;
+use crate::bev::{self, Ways, What};
+use crate::engine::time::Span;
+use crate::http::connection::{Phase, Role};
+use crate::http::request::Bit;
+use crate::http::{Connection, Request, lend};
+use crate::mem::{CString, NoMemory, Shared, Vec};
+use crate::proto::address::Text;
+use crate::proto::http::framing::{self, Expectation, Framing};
+use crate::proto::http::head::Kind;
+use crate::proto::http::{Error, status};
+use crate::proto::uri::Part;
+use crate::raw::http::Flags;
+use crate::raw::shared_list::cloned;
+use crate::sys::address::SocketAddress;
+use crate::sys::{Errno, Fd, OwnedFd};
+
+/// How often a closing connection looks whether the stream under its filter has sent everything.
+const FLUSH_CHECK: Span = Span::from_millis(5);
+
+impl Shared<Server> {
+    /// Serves an accepted socket, or closes it.
+    pub(super) fn serve(&self, fd: Fd, peer: &SocketAddress) -> Result<(), Errno> {
+        let socket = OwnedFd::adopt(fd);
+        let (host, port) = describe(peer)?;
+        let stream = match cloned(&self.stream_maker).and_then(|maker| maker.call(self.base.as_ref())) {
+            Some(stream) => stream,
+            None => bev::socket::new(self.base.as_ref(), Fd::NONE, bev::Options::STABLE_FD)?,
+        };
+        let connection = Connection::new(&stream, Role::Incoming(self.clone()), host, port)
+            .inspect_err(|_| stream.free())?;
+        connection.address.set(*peer);
+        connection.reader.limits.set(self.limits.get());
+        connection.reader.lingers.set(self.lingers.get());
+        self.connections.push_back(connection.clone());
+
+        let mut result = stream.set_fd(fd);
+        if stream.fd() == fd {
+            socket.release();
+        }
+        if let Some(timeout) = self.timeout.get() {
+            connection.timeout.set(Some(timeout));
+            result = result.and_then(|()| connection.apply_timeout(timeout));
+        }
+        if result.is_ok() && !self.is_freed() {
+            connection.start_reading();
+        } else {
+            connection.free();
+        }
+        result
+    }
+
+    /// Whether the target is an absolute URI of a host that is not served here.
+    fn is_asked_to_proxy(&self, request: &Request) -> bool {
+        lend(&request.uri, |uri| {
+            let uri = uri.as_ref()?;
+            let (scheme, host) = (uri.bytes(Part::Scheme)?, uri.bytes(Part::Host)?);
+            let is_http = scheme.eq_ignore_ascii_case(b"http") || scheme.eq_ignore_ascii_case(b"https");
+            Some(is_http && self.host_called(host).is_none())
+        }) == Some(true)
+    }
+}
+
+/// The numeric host and the port of a peer. That of a Unix socket is `localhost`, as for `getnameinfo`.
+fn describe(peer: &SocketAddress) -> Result<(CString, u16), NoMemory> {
+    let Some(address) = peer.to_ip() else { return Ok((CString::new(b"localhost")?, 0)) };
+    let mut text = Vec::with_capacity(48)?;
+    write!(text, "{}", Text(address.ip()))?;
+    Ok((CString::new(&text)?, address.port()))
+}
+
+impl Shared<Connection> {
+    /// Makes the request that the waiting input starts. An idle connection has none.
+    #[inline]
+    pub(in crate::http) fn begin_request(&self) -> Option<Shared<Request>> {
+        if self.is_outgoing() || self.stream.input().is_empty() {
+            return None;
+        }
+        let made = CString::new(self.host.to_bytes()).and_then(|host| Ok((host, Request::new(None)?)));
+        let (host, request) = made.inspect_err(|_| self.free()).ok()?;
+        request.set_kind(Kind::Request);
+        request.flags.set(Flags::INCOMING);
+        request.remote_host.set(Some(host));
+        request.remote_port.set(self.port);
+        request.connection.set(Some(self.clone()));
+        self.current.set(Some(request.clone()));
+        self.reader.restart();
+        Some(request)
+    }
+
+    #[inline]
+    pub(in crate::http) fn on_request_head(&self, server: &Shared<Server>, request: &Shared<Request>) {
+        if request.method().is_none() {
+            return self.refuse(request, status::NOT_IMPLEMENTED);
+        }
+        if server.is_asked_to_proxy(request) {
+            request.flags.set(request.flags.get() | Flags::PROXY);
+        }
+        let framing = match framing::of_request(&request.input_headers, request.version()) {
+            Ok(framing) if request.input_headers.count(b"Host") <= 1 => framing,
+            _ => return self.refuse(request, status::BAD_REQUEST),
+        };
+        let expectation = match framing {
+            Framing::Length(0) => Expectation::Nothing,
+            _ => Expectation::of(&request.input_headers, request.version()),
+        };
+        if let Err(error) = self.reader.expect_body(request, framing) {
+            return self.on_bad_request(request, error);
+        }
+        match expectation {
+            Expectation::Unknown => self.refuse(request, status::EXPECTATION_FAILED),
+            Expectation::Continue if self.reader.is_dropping() => self.refuse(request, status::TOO_LARGE),
+            Expectation::Continue if self.stream.input().is_empty() => {
+                let sent = self.send(|output| output.add(b"HTTP/1.1 100 Continue\r\n\r\n"));
+                sent.unwrap_or_else(|_| self.free());
+            }
+            _ => {}
+        }
+    }
+
+    #[inline]
+    pub(in crate::http) fn on_request(&self, server: &Shared<Server>, request: &Shared<Request>) {
+        self.stop_reading();
+        if request.method_bit.get() & u32::from(server.methods.get()) == 0 {
+            return request.send_error(status::NOT_IMPLEMENTED, None);
+        }
+        match server.handler_for(request) {
+            Ok(Some(handler)) => handler.call(request),
+            Ok(None) => request.send_not_found(),
+            Err(NoMemory) => request.send_error(status::INTERNAL_ERROR, None),
+        }
+    }
+
+    pub(in crate::http) fn on_bad_request(&self, request: &Shared<Request>, error: Error) {
+        let code = match error {
+            Error::Malformed | Error::HeadTooLarge => status::BAD_REQUEST,
+            Error::BodyTooLarge => status::TOO_LARGE,
+            Error::NoMemory => status::INTERNAL_ERROR,
+        };
+        self.refuse(request, code);
+    }
+
+    #[inline]
+    pub(in crate::http) fn on_reply_written(&self) {
+        let Some(request) = cloned(&self.current) else { return self.free() };
+        let closes = self.spent.get() || request.reply_closes();
+        if closes && self.has_unsent_bytes_below() {
+            return self.wake_after(Some(FLUSH_CHECK));
+        }
+        self.phase.set(Phase::Handling);
+        request.report_sent(&request);
+        // As in libevent, a written reply ends even a request that the program owns.
+        request.free();
+        if closes {
+            self.free();
+        } else if self.phase.get() == Phase::Handling {
+            self.start_reading();
+        }
+    }
+
+    pub(in crate::http) fn on_incoming_end(&self, what: What) {
+        if self.phase.get() == Phase::Writing && what == What::READING | What::EOF {
+            self.input_ended.set(true);
+        } else {
+            self.abandon();
+        }
+    }
+
+    /// Closes the connection. A request that the program has yet to finish stays the program's.
+    pub(in crate::http) fn abandon(&self) {
+        if matches!(self.phase.get(), Phase::Handling | Phase::Streaming | Phase::Broken)
+            && let Some(request) = cloned(&self.current).filter(|request| !request.has(Bit::Finished))
+        {
+            request.connection.set(None);
+            self.current.set(None);
+        }
+        self.free();
+    }
+
+    fn refuse(&self, request: &Shared<Request>, code: i32) {
+        self.stop_reading();
+        request.send_error(code, None);
+    }
+
+    /// Until the reply starts, neither a close nor a timeout can take the request from the program.
+    #[inline]
+    fn stop_reading(&self) {
+        self.phase.set(Phase::Handling);
+        self.stream.disable(Ways::BOTH);
+    }
+
+    /// A filter reports a write once it has passed the bytes down, and is silent when they leave.
+    fn has_unsent_bytes_below(&self) -> bool {
+        core::iter::successors(self.stream.underlying(), |stream| stream.underlying())
+            .any(|stream| !stream.output().is_empty())
+    }
+}

@@ -1,0 +1,143 @@
+//! `struct evhttp`: its sockets, its settings and its connections.
+
+mod incoming;
+mod reply;
+mod routes;
+
+use core::cell::Cell;
+use core::ffi::CStr;
+
+use libc::timeval;
+
+pub use routes::RouteError;
+
+use super::reader::Limits;
+use super::{Connection, Method, lend, socket};
+use crate::bev::{Acceptor, ListenOptions, Listener, Stream};
+use crate::event::Base;
+use crate::mem::{CString, NoMemory, Shared, Vec};
+use crate::proto::http::write::DateText;
+use crate::raw::http::{StreamMaker, Text};
+use crate::raw::shared_list::SharedList;
+use crate::sys::address::SocketAddress;
+use crate::sys::{Errno, Fd};
+
+const DEFAULT_METHODS: u16 = Method::Get as u16
+    | Method::Post as u16
+    | Method::Head as u16
+    | Method::Put as u16
+    | Method::Delete as u16;
+
+/// A server, or a virtual host of one. Of a virtual host, only the routes count.
+pub struct Server {
+    base: Option<Shared<Base>>,
+    listeners: Cell<Vec<Shared<Listener>>>,
+    pub(super) connections: SharedList<Connection>,
+    routes: routes::Routes,
+    /// A mask of [`Method`] values.
+    pub methods: Cell<u16>,
+    /// What each new connection starts with.
+    pub timeout: Cell<Option<timeval>>,
+    pub lingers: Cell<bool>,
+    pub stream_maker: Cell<Option<StreamMaker<Base, Stream>>>,
+    limits: Cell<Limits>,
+    content_type: Text,
+    date: Cell<DateText>,
+    this: Cell<Option<Shared<Self>>>,
+}
+
+impl Server {
+    /// Without a base, it can only be a virtual host or take over listeners.
+    pub fn new(base: Option<Shared<Base>>) -> Result<Shared<Self>, NoMemory> {
+        let server = Shared::new(Self {
+            base,
+            listeners: Cell::default(),
+            connections: SharedList::new(),
+            routes: routes::Routes::default(),
+            methods: Cell::new(DEFAULT_METHODS),
+            timeout: Cell::new(None),
+            lingers: Cell::new(false),
+            stream_maker: Cell::new(None),
+            limits: Cell::new(Limits::DEFAULT),
+            content_type: CString::new(b"text/html; charset=ISO-8859-1")?.into(),
+            date: Cell::default(),
+            this: Cell::new(None),
+        })?;
+        server.this.set(Some(server.clone()));
+        Ok(server)
+    }
+
+    pub fn change_limits(&self, change: impl FnOnce(Limits) -> Limits) {
+        self.limits.set(change(self.limits.get()));
+    }
+
+    /// Sets the type of a reply that names none.
+    pub fn set_content_type(&self, content_type: Option<&CStr>) -> Result<(), NoMemory> {
+        self.content_type.set(content_type.map(|text| CString::new(text.to_bytes())).transpose()?);
+        Ok(())
+    }
+
+    /// The listener at `index`, in the order they were added.
+    pub fn listener(&self, index: usize) -> Option<Shared<Listener>> {
+        lend(&self.listeners, |listeners| listeners.get(index).cloned())
+    }
+
+    /// Stops accepting from `listener`, and frees it.
+    pub fn remove_listener(&self, listener: &Shared<Listener>) {
+        lend(&self.listeners, |listeners| listeners.retain(|other| other != listener));
+        listener.free();
+    }
+
+    fn is_freed(&self) -> bool {
+        lend(&self.this, |this| this.is_none())
+    }
+}
+
+impl Shared<Server> {
+    /// Listens on `port` of `host`.
+    pub fn bind(&self, host: Option<&CStr>, port: u16) -> Result<Shared<Listener>, Errno> {
+        let socket = socket::bound(host, port, true)?;
+        socket.fd().listen(libc::SOMAXCONN)?;
+        let listener = self.accept_from(socket.fd())?;
+        socket.release();
+        Ok(listener)
+    }
+
+    /// Accepts from a socket that listens already, and takes it over unless this fails.
+    pub fn accept_from(&self, fd: Fd) -> Result<Shared<Listener>, Errno> {
+        let options = ListenOptions::CLOSE_ON_FREE | ListenOptions::CLOSE_ON_EXEC;
+        let listener = Listener::new(self.base.as_ref().ok_or(Errno::INVAL)?, fd, options, 0)?;
+        // A listener that is only dropped leaves its socket open.
+        self.add_listener(&listener)?;
+        Ok(listener)
+    }
+
+    /// Takes over `listener`, unless this fails.
+    pub fn add_listener(&self, listener: &Shared<Listener>) -> Result<(), Errno> {
+        lend(&self.listeners, |listeners| {
+            listeners.reserve(1)?;
+            listener.set_acceptor(self)?;
+            Ok(listeners.push(listener.clone())?)
+        })
+    }
+
+    /// Closes its sockets and connections, and frees its virtual hosts.
+    pub fn free(&self) {
+        let Some(_this) = self.this.take() else { return };
+        for listener in self.listeners.take().iter() {
+            listener.free();
+        }
+        while let Some(connection) = self.connections.pop_front() {
+            connection.free();
+        }
+        self.clear_routes();
+    }
+}
+
+impl Acceptor for Server {
+    fn on_accept(this: &Shared<Self>, fd: Fd, peer: &SocketAddress) {
+        if let Err(error) = this.serve(fd, peer) {
+            crate::warn!("evhttp: dropped a new connection: {error}");
+        }
+    }
+}

@@ -1,0 +1,243 @@
+//! A server's replies: whole, streamed, or an error page.
+//!
+//! A reply goes into the output completely or not at all. If memory runs out the connection closes,
+//! so that a client never takes a part for the whole.
+
+use core::ffi::c_int;
+
+use super::Server;
+use crate::bev::Ways;
+use crate::buffer::{self, Buffer};
+use crate::http::connection::Phase;
+use crate::http::request::Bit;
+use crate::http::{Connection, Request};
+use crate::mem::{CString, NoMemory, Shared, Vec};
+use crate::proto::http::framing::{Fields, Persistence, Sequel};
+use crate::proto::http::head::Kind;
+use crate::proto::http::text::Digits;
+use crate::proto::http::write::Head;
+use crate::proto::http::{Version, status};
+use crate::raw::http::{Callback, Flags};
+use crate::sys::clock;
+
+impl Request {
+    #[inline]
+    fn sequel(&self) -> Sequel {
+        Sequel::of(self.method(), self.status())
+    }
+
+    /// Whether bytes after the head would reach the client as the program means them.
+    #[inline]
+    fn carries_body(&self) -> bool {
+        matches!(self.sequel(), Sequel::Body | Sequel::Tunnel)
+    }
+
+    /// Whether the fields that the program gave its reply end the connection.
+    #[inline]
+    pub(super) fn reply_closes(&self) -> bool {
+        let proxy_persists = || {
+            [&self.input_headers, &self.output_headers]
+                .iter()
+                .all(|list| list.lists(b"Proxy-Connection", b"keep-alive"))
+        };
+        let closes = Persistence::of(&self.output_headers).close
+            || self.flags.get().any(Flags::PROXY) && !proxy_persists();
+        closes && self.sequel() != Sequel::Tunnel
+    }
+
+    #[inline]
+    fn set_status(&self, code: c_int, reason: Option<&[u8]>) -> Result<(), NoMemory> {
+        let reason = CString::new(reason.unwrap_or_else(|| status::reason(code)))?;
+        self.set_kind(Kind::Response);
+        self.code.set(code);
+        self.reason.set(Some(reason));
+        Ok(())
+    }
+
+    /// Adds the fields that the program left out, and returns the head. A stream has no `length`.
+    #[inline]
+    fn reply_head(
+        &self,
+        connection: &Connection,
+        server: &Server,
+        length: Option<usize>,
+    ) -> Result<Vec<u8>, NoMemory> {
+        let (fields, version, sequel) = (&self.output_headers, self.version(), self.sequel());
+        let modern = version >= Version::HTTP_1_1;
+        let asked = Persistence::of(&self.input_headers);
+        let unframed = sequel == Sequel::Body
+            && !fields.contains(b"Content-Length")
+            && !fields.contains(b"Transfer-Encoding");
+        let persists = asked.persists(version) && (modern || length.is_some() || !unframed);
+        connection.spent.set(!persists && sequel != Sequel::Tunnel);
+
+        let chunked =
+            length.is_none() && modern && sequel == Sequel::Body && !fields.contains(b"Content-Length");
+        self.set_bit(Bit::Chunked, chunked);
+        if chunked && !fields.lists(b"Transfer-Encoding", b"chunked") {
+            fields.append(b"Transfer-Encoding", b"chunked")?;
+        }
+        if modern {
+            server.date.set(server.date.get().at(clock::realtime().tv_sec)?);
+            fields.append_if_missing(b"Date", server.date.get().as_bytes())?;
+        } else if persists {
+            fields.append_if_missing(b"Connection", b"keep-alive")?;
+        }
+        if let Some(length) = length.filter(|_| unframed && (modern || persists)) {
+            fields.append(b"Content-Length", Digits::decimal(length as u64).as_bytes())?;
+        }
+        if sequel == Sequel::Body && server.content_type.is_set() {
+            server.content_type.with_bytes(|text| fields.append_if_missing(b"Content-Type", text))?;
+        }
+        if asked.close {
+            fields.take(b"Connection");
+            fields.take(b"Proxy-Connection");
+            if !self.flags.get().any(Flags::PROXY) {
+                fields.append(b"Connection", b"close")?;
+            }
+        }
+
+        let mut head = self.reason.with_bytes(|reason| Head::response(version, self.status(), reason))?;
+        fields.try_each(|name, value| head.field(name, value))?;
+        head.finish()
+    }
+
+    /// Moves `body` to `output` as the next piece of the reply, or drops it if the reply can have none.
+    #[inline]
+    fn write_body(&self, output: &Buffer, body: &Buffer) -> buffer::Result<()> {
+        if body.is_empty() {
+            Ok(())
+        } else if !self.carries_body() {
+            body.drain(usize::MAX)
+        } else if self.has(Bit::Chunked) {
+            output.add_all(&[Digits::hex(body.len() as u64).as_bytes(), b"\r\n"])?;
+            output.add_buffer(body)?;
+            output.add(b"\r\n")
+        } else {
+            output.add_buffer(body)
+        }
+    }
+}
+
+impl Shared<Request> {
+    /// Sends the output buffer and then `body` as the whole reply. The library frees the request afterwards.
+    pub fn send_reply(&self, code: c_int, reason: Option<&[u8]>, body: Option<&Buffer>) {
+        let Some(connection) = self.connection_for_last_word(Phase::Handling) else { return };
+        let body = body.filter(|&body| !core::ptr::eq(body, self.output()));
+        let length = self.output().len().saturating_add(body.map_or(0, Buffer::len));
+        self.finish(&connection, |output| {
+            self.write_head(&connection, output, (code, reason), Some(length))?;
+            body.map_or(Ok(()), |body| self.write_body(output, body))
+        });
+    }
+
+    /// Replaces the reply's fields with those of a page about the error, sends it, and closes the connection.
+    pub fn send_error(&self, code: c_int, reason: Option<&[u8]>) {
+        // The reason may be the value of a field that is about to go.
+        let reason = Vec::from_slice(reason.unwrap_or_else(|| status::reason(code)));
+        let page = reason.as_ref().map_err(|_| NoMemory).and_then(|reason| status::error_page(code, reason));
+        self.send_page(code, reason.as_deref().ok(), page);
+    }
+
+    /// Sends the head of a reply whose body follows in pieces.
+    pub fn start_reply(&self, code: c_int, reason: Option<&[u8]>) {
+        if let Some(connection) = self.connection_in(Phase::Handling) {
+            connection.phase.set(Phase::Streaming);
+            connection.stream_part(|output| self.write_head(&connection, output, (code, reason), None));
+        }
+    }
+
+    /// Sends a piece of the body. `on_drained` is called when the output has been written.
+    pub fn send_chunk(&self, chunk: &Buffer, on_drained: Option<Callback<Connection>>) {
+        let Some(connection) = self.connection_in(Phase::Streaming).filter(|_| !chunk.is_empty()) else {
+            return;
+        };
+        // Where nothing is written, the callback would make a program produce its chunks without pause.
+        connection.on_drained.set(on_drained.filter(|_| self.carries_body()));
+        connection.stream_part(|output| self.write_body(output, chunk));
+    }
+
+    /// Ends a streamed reply. The library frees the request afterwards.
+    pub fn end_reply(&self) {
+        let Some(connection) = self.connection_for_last_word(Phase::Streaming) else { return };
+        connection.on_drained.set(None);
+        self.finish(
+            &connection,
+            |output| if self.has(Bit::Chunked) { output.add(b"0\r\n\r\n") } else { Ok(()) },
+        );
+    }
+
+    pub(super) fn send_not_found(&self) {
+        self.send_page(status::NOT_FOUND, None, self.target.with_bytes(status::not_found_page));
+    }
+
+    fn send_page(&self, code: c_int, reason: Option<&[u8]>, page: Result<Vec<u8>, NoMemory>) {
+        let Some(connection) = self.connection_for_last_word(Phase::Handling) else { return };
+        self.set_version(self.version().max(Version::HTTP_1_1));
+        self.finish(&connection, |output| {
+            self.output().add(&page?)?;
+            self.output_headers.clear();
+            self.output_headers.append(b"Content-Type", b"text/html")?;
+            self.output_headers.append(b"Connection", b"close")?;
+            self.write_head(&connection, output, (code, reason), Some(self.output().len()))
+        });
+    }
+
+    /// Writes the head, and whatever the program has put in the output buffer.
+    #[inline]
+    fn write_head(
+        &self,
+        connection: &Connection,
+        output: &Buffer,
+        (code, reason): (c_int, Option<&[u8]>),
+        length: Option<usize>,
+    ) -> buffer::Result<()> {
+        let server = connection.server().ok_or(buffer::Error::Invalid)?;
+        self.set_status(code, reason)?;
+        output.add(&self.reply_head(connection, server, length)?)?;
+        self.write_body(output, self.output())
+    }
+
+    #[inline]
+    fn finish(&self, connection: &Shared<Connection>, fill: impl FnOnce(&Buffer) -> buffer::Result<()>) {
+        connection.phase.set(Phase::Writing);
+        if connection.send(fill).is_err() {
+            connection.free();
+            self.free();
+        }
+    }
+
+    /// The connection, if the reply has got as far as `phase` and has not been finished.
+    fn connection_in(&self, phase: Phase) -> Option<Shared<Connection>> {
+        self.connection().filter(|connection| connection.phase.get() == phase && !self.has(Bit::Finished))
+    }
+
+    /// The connection for a call after which the program lets go of the request. If the reply has not got
+    /// as far as `phase`, or its client has gone, the request and its connection end here.
+    #[inline]
+    fn connection_for_last_word(&self, phase: Phase) -> Option<Shared<Connection>> {
+        if self.has(Bit::Finished) {
+            return None;
+        }
+        self.set_bit(Bit::Finished, true);
+        match self.connection() {
+            Some(connection) if connection.phase.get() == phase => return Some(connection),
+            Some(connection) => connection.free(),
+            None => {}
+        }
+        self.free();
+        None
+    }
+}
+
+impl Shared<Connection> {
+    /// Writes a part of a stream. After a failure nothing more is sent, and the program hears of the
+    /// close from the loop, not in the middle of its own call.
+    fn stream_part(&self, fill: impl FnOnce(&Buffer) -> buffer::Result<()>) {
+        if self.send(fill).is_err() && self.phase.get() == Phase::Streaming {
+            self.phase.set(Phase::Broken);
+            self.stream.disable(Ways::BOTH);
+            self.wake_after(None);
+        }
+    }
+}
