@@ -575,6 +575,17 @@ int evbuffer_cb_set_flags(struct evbuffer *buf, struct evbuffer_cb_entry *cb, ui
  */
 int evbuffer_cb_clear_flags(struct evbuffer *buf, struct evbuffer_cb_entry *cb, uint32_t flags);
 
+/**
+ * From now on runs the callbacks of `buf` from the loop of `base`, once for all the changes since their
+ * last call.
+ *
+ * Returns 0, or -1 if memory is short or `base` is null.
+ *
+ * # Safety
+ * `buf` is a live buffer, and `base` a live base.
+ */
+int evbuffer_defer_callbacks(struct evbuffer *buf, struct event_base *base);
+
 /** Appends text formatted as by printf. Returns its length, or -1 with nothing added. */
 int evbuffer_add_printf(struct evbuffer *buf, const char *fmt, ...)
 #ifdef __GNUC__

@@ -4,6 +4,7 @@ use core::cell::OnceCell;
 use core::ffi::c_void;
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use super::deferral::Deferral;
 use super::{Buffer, Change, Error, Flags, Result};
 use crate::mem::{CellVec, Shared};
 use crate::raw::buffer::{BufferLock, ChangeCallback};
@@ -29,19 +30,24 @@ pub(super) struct Extras {
     /// In the order of their ids.
     entries: CellVec<Entry>,
     lock: OnceCell<BufferLock>,
+    pub deferral: Deferral,
 }
 
 impl Extras {
+    pub fn own_lock(&self) -> Option<&Lock> {
+        self.lock.get().map(BufferLock::get)
+    }
+
     /// Calls each enabled callback, newest first. They may add and remove any, so the place in the
     /// list is kept as an id.
-    fn call_each(&self, mut call: impl FnMut(Callback)) {
+    pub fn tell(&self, change: Change) {
         let (mut index, mut done) = (self.entries.len(), CallbackId(usize::MAX));
         while let Some(below) = index.min(self.entries.len()).checked_sub(1) {
             index = below;
             if let Some(entry) = self.entries.get(index).filter(|entry| entry.id < done) {
                 done = entry.id;
                 if entry.enabled {
-                    call(entry.callback);
+                    entry.callback.call(change);
                 }
             }
         }
@@ -60,7 +66,7 @@ impl Extras {
 }
 
 impl Buffer {
-    fn extras(&self) -> Result<&Shared<Extras>> {
+    pub(super) fn extras(&self) -> Result<&Shared<Extras>> {
         if let Some(extras) = self.extras.get() {
             return Ok(extras);
         }
@@ -69,7 +75,7 @@ impl Buffer {
     }
 
     pub(super) fn own_lock(&self) -> Option<&Lock> {
-        self.extras.get()?.lock.get().map(BufferLock::get)
+        self.extras.get()?.own_lock()
     }
 
     /// Gives the buffer a lock, unless it has one or threads are not enabled.
@@ -83,16 +89,18 @@ impl Buffer {
     }
 
     pub(super) fn tell_callbacks(&self, change: Change) {
-        if let Some(extras) = self.extras.get() {
-            extras.call_each(|callback| callback.call(change));
+        if let Some(extras) = self.extras.get()
+            && !self.defer(extras, change)
+        {
+            extras.tell(change);
         }
     }
 
     pub fn add_callback(&self, callback: Callback) -> Result<CallbackId> {
         self.locked(|| {
-            let entries = &self.extras()?.entries;
-            entries.reserve(1)?;
-            Ok(self.enlist(entries, callback))
+            let extras = self.extras()?;
+            extras.entries.reserve(1)?;
+            Ok(self.enlist(extras, callback))
         })
     }
 
@@ -102,14 +110,17 @@ impl Buffer {
             let (extras, entries) = (self.extras()?, CellVec::new());
             entries.reserve(1)?;
             extras.entries.swap(&entries);
-            self.enlist(&extras.entries, callback);
+            self.enlist(extras, callback);
             Ok(())
         })
     }
 
-    fn enlist(&self, entries: &CellVec<Entry>, callback: Callback) -> CallbackId {
+    fn enlist(&self, extras: &Extras, callback: Callback) -> CallbackId {
+        if !self.has(Flags::CALLBACKS) {
+            extras.deferral.forget();
+        }
         let id = CallbackId(NEXT_ID.fetch_add(1, Relaxed));
-        entries.push_reserved(Entry { id, callback, enabled: true });
+        extras.entries.push_reserved(Entry { id, callback, enabled: true });
         self.set(Flags::CALLBACKS, true);
         id
     }

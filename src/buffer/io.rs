@@ -22,6 +22,11 @@ impl ReadSize {
         1 << self.0
     }
 
+    fn holding(count: usize) -> Self {
+        let count = count.clamp(Self::SMALLEST.bytes(), Self::LARGEST.bytes());
+        Self(count.next_power_of_two().ilog2() as u8)
+    }
+
     fn after(self, offered: usize, count: usize) -> Self {
         if count == offered && count >= self.bytes() / 2 {
             Self((self.0 + 2).min(Self::LARGEST.0))
@@ -47,6 +52,11 @@ impl Buffer {
     /// [`Self::read_from`] for the buffer's owner, whom a frozen end does not stop.
     pub fn fill_from(&self, fd: Fd, most: usize) -> Result<usize, Errno> {
         self.read(fd, most, Flags::NONE)
+    }
+
+    /// Has the next read ask for `count` bytes, whatever the traffic has been.
+    pub fn expect_read_of(&self, count: usize) {
+        self.locked(|| self.read_size.set(ReadSize::holding(count)));
     }
 
     fn read(&self, fd: Fd, most: usize, frozen: Flags) -> Result<usize, Errno> {

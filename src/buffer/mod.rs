@@ -5,6 +5,7 @@ mod append;
 mod callbacks;
 mod chain;
 mod chunk;
+mod deferral;
 mod io;
 mod search;
 mod segment;

@@ -6,6 +6,7 @@ use core::ptr;
 use super::buffer;
 use crate::abi::{or_null, status};
 use crate::buffer::{Buffer as evbuffer, Callback, CallbackId, Change as evbuffer_cb_info};
+use crate::event::Base as event_base;
 use crate::raw::buffer::ChangeFunction;
 
 /// C sees a callback's number as a pointer to this, and never follows it.
@@ -102,4 +103,18 @@ pub unsafe extern "C" fn evbuffer_cb_clear_flags(
     // SAFETY: the caller's promise.
     let buf = unsafe { buffer(buf) };
     if flags & ENABLED == 0 { 0 } else { status(buf.enable_callback(CallbackId(cb.addr()), false)) }
+}
+
+/// From now on runs the callbacks of `buf` from the loop of `base`, once for all the changes since their
+/// last call.
+///
+/// Returns 0, or -1 if memory is short or `base` is null.
+///
+/// # Safety
+/// `buf` is a live buffer, and `base` a live base.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn evbuffer_defer_callbacks(buf: *mut evbuffer, base: *mut event_base) -> c_int {
+    // SAFETY: the caller's promise.
+    let (buf, base) = unsafe { (buffer(buf), crate::abi::event::base(base)) };
+    base.map_or(-1, |base| status(buf.defer_callbacks(base)))
 }

@@ -162,7 +162,8 @@ impl Bev {
         [self.chosen_single(side), own, share].into_iter().flatten().min()
     }
 
-    fn chosen_single(&self, side: Side) -> Option<usize> {
+    #[inline]
+    pub(super) fn chosen_single(&self, side: Side) -> Option<usize> {
         Some(self.extra()?.limits.single[side].get()).filter(|&size| size != 0)
     }
 

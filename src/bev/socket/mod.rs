@@ -64,6 +64,9 @@ impl Socket {
             return bev.heed_high_watermark();
         }
         let Some(allowed) = bev.allowance(Side::Read) else { return };
+        if let Some(size) = bev.chosen_single(Side::Read) {
+            bev.input().expect_read_of(size);
+        }
         match bev.input().fill_from(bev.watch(Side::Read).fd(), room.min(allowed)) {
             Ok(0) => bev.give_up(Side::Read, What::EOF),
             Ok(count) => {
