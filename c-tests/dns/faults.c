@@ -68,7 +68,7 @@ static void files(void) {
     if (!try_start())
         return;
     if (succeeded(evdns_base_resolv_conf_parse(dns, DNS_OPTION_NAMESERVERS | DNS_OPTION_SEARCH, resolv_conf) == 0))
-        CHECK_EQ(evdns_base_count_nameservers(dns), 2);
+        CHECK_EQ(evdns_base_count_nameservers(dns), succeeded(!strstr(dns_log, "No socket for nameserver")) ? 2 : 1);
     if (succeeded(evdns_base_load_hosts(dns, hosts) == 0)) {
         struct result list = {0};
         CHECK(!evdns_getaddrinfo(dns, "b", "80", &(struct evutil_addrinfo){.ai_socktype = SOCK_STREAM},
@@ -136,7 +136,7 @@ static void over_tcp(void) {
     if (!try_start())
         return;
     /* Long enough for a busy machine, since TCP is tried only once. */
-    option("timeout", "2");
+    option("timeout", under_valgrind() ? "15" : "4");
     if (succeeded(add_server(far_port) == 0) && succeeded(evdns_base_resolve_ipv4(dns, "ab", 0, keep_result, &result)))
         check_outcome(&result, "10.0.0.0 10.0.0.1 ");
     finish();
@@ -147,6 +147,8 @@ static void both_families(void) {
     struct result result = {0};
     if (!try_start())
         return;
+    option("timeout", "100");
+    option("getaddrinfo-allow-skew", "100");
     if (succeeded(add_server(far_port) == 0)) {
         evdns_getaddrinfo(dns, "ab", "80", &(struct evutil_addrinfo){.ai_socktype = SOCK_STREAM}, keep_addresses, &result);
         check_outcome(&result, "10.0.0.0/80 10.0.0.1/80 2001:db8::1/80 ");

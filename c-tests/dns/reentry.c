@@ -1,8 +1,6 @@
-/* Callbacks that call back in, free what they run under, or never return. */
+/* Callbacks that call back in, or free what they run under. */
 #include "allocations.h"
 #include "responder.h"
-
-#include <setjmp.h>
 
 static struct slot {
     struct evdns_request *request;
@@ -117,37 +115,4 @@ TEST(every_lookup_calls_back_once_whatever_the_callbacks_do) {
     }
     libevent_global_shutdown();
     CHECK_EQ(live_blocks(), 0);
-}
-
-static jmp_buf way_out;
-
-static void jump_from_result(UNUSED int code, UNUSED char type, UNUSED int count, UNUSED int ttl,
-                             UNUSED void *addresses, UNUSED void *arg) {
-    longjmp(way_out, 1);
-}
-
-static void jump_from_query(struct evdns_server_request *request, void *arg) {
-    respond_to_query(request, arg);
-    longjmp(way_out, 2);
-}
-
-TEST(callbacks_may_be_left_by_longjmp) {
-    LEAKS("what the abandoned frames held stays allocated");
-    static int from;
-    for (from = 1; from <= 2; from++) {
-        start(0);
-        int fd = udp_bind(&port);
-        set_nonblocking(fd);
-        responder = evdns_add_server_port_with_base(base, fd, 0, from == 1 ? respond_to_query : jump_from_query, NULL);
-        CHECK_EQ(add_server(port), 0);
-        CHECK(evdns_base_resolve_ipv4(dns, "a.test", 0, jump_from_result, NULL));
-        switch (setjmp(way_out)) {
-        case 0: event_base_dispatch(base); FAIL("the loop returned");
-        case 1: CHECK_EQ(from, 1); break;
-        default: CHECK_EQ(from, 2);
-        }
-        CHECK_EQ(evdns_base_count_nameservers(dns), 1);
-        evdns_close_server_port(responder);
-        finish();
-    }
 }

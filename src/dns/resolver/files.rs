@@ -77,9 +77,13 @@ impl Shared<Resolver> {
     fn obey(&self, directive: Directive, parts: Parts) -> Result<(), NoMemory> {
         match directive {
             Directive::Nameserver(address) if parts.any(Parts::NAMESERVERS) => {
-                let added = self.add_server_by_text(address);
-                if added == Err(AddError::NoMemory) {
-                    return Err(NoMemory);
+                match self.add_server_by_text(address) {
+                    Err(AddError::NoMemory) => return Err(NoMemory),
+                    // The other servers still work, as when this one is IPv6 and the kernel has none.
+                    Err(AddError::NoSocket | AddError::Unusable) => {
+                        log(Severity::Warning, format_args!("No socket for nameserver {}", Text(address)));
+                    }
+                    Ok(()) | Err(AddError::Duplicate | AddError::BadAddress) => {}
                 }
             }
             Directive::Search(domains) if parts.any(Parts::SEARCH) => {
