@@ -80,7 +80,7 @@ TEST(a_socket_that_is_already_connecting_needs_no_address) {
 }
 
 TEST(an_immediate_refusal_still_comes_from_the_loop) {
-    struct sockaddr_un address;
+    struct sockaddr_un address = {0};
     socklen_t length;
     struct bufferevent *bev = start();
     named_socket(&address, &length);
@@ -106,7 +106,7 @@ TEST(any_other_immediate_failure_fails_the_call) {
 
 TEST(an_immediate_success_is_reported_from_the_loop) {
     for (int writing = 1; writing >= 0; writing--) {
-        struct sockaddr_un address;
+        struct sockaddr_un address = {0};
         socklen_t length;
         struct bufferevent *bev = start();
         listen(named_socket(&address, &length), 1);

@@ -86,6 +86,29 @@ TEST(input_held_at_the_high_mark_follows_once_there_is_room) {
     finish(bev);
 }
 
+static void take_all(struct bufferevent *bev, void *name) {
+    jot_read(bev, name);
+    evbuffer_drain(bev->input, input_length(bev));
+}
+
+TEST(data_that_waits_for_a_filter_moves_once_the_filter_can_go_on) {
+    DIFFERS("the reference waits for more data");
+    int far;
+    open_base();
+    struct bufferevent *bev =
+        bufferevent_filter_new(stream_to(&far, 0), NULL, NULL, BEV_OPT_CLOSE_ON_FREE, NULL, NULL);
+    bufferevent_setcb(bev, take_all, NULL, NULL, "f");
+    bufferevent_disable(bev, EV_WRITE);
+    bufferevent_setwatermark(bev, EV_READ, 0, 4);
+    queue_text(bev, "held");
+    write_text(far, "0123456789");
+    bufferevent_enable(bev, EV_READ | EV_WRITE);
+    settle();
+    CHECK_CALLS("f:read(4) f:read(4) f:read(2) ");
+    CHECK_STR(received(far), "held");
+    finish(bev);
+}
+
 TEST(a_flush_reaches_the_filter_even_with_nothing_to_pass) {
     struct bufferevent *bev = start(shout, BEV_OPT_CLOSE_ON_FREE);
     CHECK_EQ(bufferevent_flush(bev, EV_READ | EV_WRITE, BEV_FINISHED), 0);

@@ -16,8 +16,8 @@ const OK: core::ffi::c_int = 0;
 pub(super) struct Filter {
     under: Bev,
     filters: Filters<Buffer>,
-    /// What the output filter or the write callback adds to the output waits for the round under way.
-    writing: Cell<bool>,
+    /// A round of filter calls is under way, and will see to whatever arrives meanwhile.
+    busy: [Cell<bool>; 2],
     /// Input is left in the underlying stream, because ours is full.
     input_held: Cell<bool>,
 }
@@ -25,7 +25,7 @@ pub(super) struct Filter {
 /// Takes over the callbacks of `under`. On failure the filters' context still belongs to the caller.
 pub fn new(under: &Bev, filters: Filters<Buffer>, options: Options) -> Result<Bev> {
     let filter =
-        Filter { under: under.clone(), filters, writing: Cell::new(false), input_held: Cell::new(false) };
+        Filter { under: under.clone(), filters, busy: Default::default(), input_held: Cell::new(false) };
     let bev = Bev::create(under.base().as_ref(), options, Kind::Filter(Box::new(filter)?), None)?;
     let guard = bev.guard();
     under.incref();
@@ -96,7 +96,9 @@ impl Filter {
         if mode == Flush::NORMAL && (!bev.is_enabled(Side::Read) || bev.input_room() == Some(0)) {
             return false;
         }
+        let nested = self.busy[Side::Read].replace(true);
         let (produced, _) = self.run(bev, Side::Read, mode);
+        self.busy[Side::Read].set(nested);
         if produced {
             bev.report_shortage(Side::Read, bev.restart_timer(Side::Read));
         }
@@ -116,7 +118,7 @@ impl Filter {
         if mode == Flush::NORMAL && !self.has_work(bev, Side::Write, mode) {
             return false;
         }
-        let nested = self.writing.replace(true);
+        let nested = self.busy[Side::Write].replace(true);
         let mut any = false;
         while let (true, wants_more) = self.run(bev, Side::Write, mode) {
             any = true;
@@ -125,7 +127,7 @@ impl Filter {
                 break;
             }
         }
-        self.writing.set(nested);
+        self.busy[Side::Write].set(nested);
         if any {
             bev.report_shortage(Side::Write, bev.restart_timer(Side::Write));
         }
@@ -140,7 +142,7 @@ impl Transport for Filter {
             self.under.resume(side, Pause::WRAPPER);
         }
         // Data that was left while `side` was disabled has nothing else to set it moving.
-        let attended = if side == Side::Read { self.input_held.get() } else { self.writing.get() };
+        let attended = self.busy[side].get() || side == Side::Read && self.input_held.get();
         if !attended && self.has_work(bev, side, Flush::NORMAL) {
             self.under.notify(side, Trigger::DEFER | Trigger::IGNORE_WATERMARKS);
         }
@@ -155,13 +157,14 @@ impl Transport for Filter {
     }
 
     fn output_grew(&self, bev: &Bev) {
-        if !self.writing.get() {
+        if !self.busy[Side::Write].get() {
             self.push(bev, Flush::NORMAL);
         }
     }
 
     fn input_changed(&self, bev: &Bev) {
-        if bev.input_room() != Some(0) && self.input_held.take() && !self.under.input().is_empty() {
+        let can_go_on = !self.busy[Side::Read].get() && bev.input_room() != Some(0);
+        if can_go_on && self.input_held.take() && !self.under.input().is_empty() {
             self.read(bev);
         }
     }
