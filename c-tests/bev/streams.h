@@ -38,17 +38,17 @@ static inline size_t output_length(struct bufferevent *bev) {
 }
 
 static inline void jot_read(struct bufferevent *bev, void *name) {
-    jot(name, "%s:read(%ld) ", (long)input_length(bev));
+    jot((const char *)name, "%s:read(%ld) ", (long)input_length(bev));
 }
 
 static inline void jot_write(struct bufferevent *bev, void *name) {
-    jot(name, "%s:write(%ld) ", (long)output_length(bev));
+    jot((const char *)name, "%s:write(%ld) ", (long)output_length(bev));
 }
 
 static inline void jot_event(struct bufferevent *bev, short what, void *name) {
     (void)bev;
     event_errno = errno;
-    jot(name, "%s:event(%lx) ", what);
+    jot((const char *)name, "%s:event(%lx) ", what);
 }
 
 static inline struct bufferevent *journalled(struct bufferevent *bev, const char *name) {

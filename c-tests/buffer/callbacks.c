@@ -133,6 +133,21 @@ TEST(a_buffer_freed_with_a_callback_due_lives_until_it_has_run) {
     event_base_free(base);
 }
 
+TEST(freeing_the_base_drops_a_callback_that_is_due) {
+    DIFFERS("the reference never frees such a buffer");
+    struct event_base *base = event_base_new();
+    struct evbuffer *buffer = evbuffer_new();
+    int cleanups = 0;
+    evbuffer_defer_callbacks(buffer, base);
+    evbuffer_add_cb(buffer, note, "a");
+    evbuffer_add_reference(buffer, "abc", 3, count_cleanup, &cleanups);
+    event_base_free(base);
+    CHECK_EQ(evbuffer_add(buffer, "d", 1), 0);
+    evbuffer_free(buffer);
+    CHECK_HEARD("");
+    CHECK_EQ(cleanups, 1);
+}
+
 static jmp_buf escape;
 
 static void jump_out(struct evbuffer *buffer UNUSED, const struct evbuffer_cb_info *info UNUSED,

@@ -2,6 +2,7 @@
 // test-backends: epoll
 #include "buffers.h"
 
+#include <event2/event.h>
 #include <event2/thread.h>
 #include <pthread.h>
 
@@ -102,4 +103,34 @@ TEST(threads_can_share_a_referenced_buffer_and_a_segment) {
     evbuffer_free(buffers[0]);
     evbuffer_file_segment_free(segment);
     CHECK_EQ(cleanups, 1);
+}
+
+static void *add_records(void *number UNUSED) {
+    for (int i = 0; i < rounds; i++)
+        CHECK_EQ(evbuffer_add(buffers[0], "a record", RECORD), 0);
+    return NULL;
+}
+
+static void *loop_until_told(void *base) {
+    CHECK_EQ(event_base_loop(base, EVLOOP_NO_EXIT_ON_EMPTY), 0);
+    return NULL;
+}
+
+TEST(deferred_callbacks_hear_every_byte_that_other_threads_add) {
+    size_t length = 0;
+    pthread_t looper;
+    evthread_use_pthreads();
+    struct event_base *base = event_base_new();
+    buffers[0] = evbuffer_new();
+    evbuffer_enable_locking(buffers[0], NULL);
+    evbuffer_defer_callbacks(buffers[0], base);
+    evbuffer_add_cb(buffers[0], track_length, &length);
+    CHECK_EQ(pthread_create(&looper, NULL, loop_until_told, base), 0);
+    run_threads(add_records);
+    event_base_loopexit(base, NULL);
+    pthread_join(looper, NULL);
+    event_base_loop(base, EVLOOP_NONBLOCK);
+    CHECK_EQ(length, THREADS * rounds * RECORD);
+    evbuffer_free(buffers[0]);
+    event_base_free(base);
 }
