@@ -1,6 +1,7 @@
 # The checks: docs/testing.md describes them.
 
 VENV := build/venv
+BACKENDS ?= all
 ABI_CHECK = $(CARGO) run --quiet --locked --package abi-check -- $(OUT)
 
 .PHONY: check packages lint lint-rust lint-scripts test-rust test-abi test-c faults api-table
@@ -40,9 +41,9 @@ test-abi: all
 api-table: all
 	@$(ABI_CHECK) --write-table
 
-# ONLY takes the runner's filters.
+# ONLY takes the runner's filters, and BACKENDS its list of backends.
 test-c: all
-	@c-tests/run --prefix $(OUT) --mode all --backend all $(ONLY)
+	@c-tests/run --prefix $(OUT) --mode all --backend $(BACKENDS) $(ONLY)
 
 faults: all
-	@c-tests/run --prefix $(OUT) --mode linked,valgrind --backend all --exhaustive --sweeps $(ONLY)
+	@c-tests/run --prefix $(OUT) --mode linked,valgrind --backend $(BACKENDS) --exhaustive --sweeps $(ONLY)

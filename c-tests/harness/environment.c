@@ -13,6 +13,11 @@ bool under_valgrind(void) {
     return RUNNING_ON_VALGRIND;
 }
 
+bool under_tool(const char *name) {
+    const char *tool = getenv("TEST_TOOL");
+    return tool && strcmp(tool, name) == 0;
+}
+
 bool on_backend(const char *name) {
     const char *backend = getenv("TEST_BACKEND");
     return strcmp(backend ? backend : "epoll", name) == 0;

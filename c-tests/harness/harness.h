@@ -47,6 +47,8 @@ void time_limit(int seconds);
 
 bool on_eventide(void);
 bool under_valgrind(void);
+/* Whether this run is under `name`: "asan", "tsan" or "qemu". */
+bool under_tool(const char *name);
 /* Whether this run's default backend is `name`: "epoll", "poll" or "select". */
 bool on_backend(const char *name);
 

@@ -47,12 +47,20 @@ static void reset_connection(int fd) {
         shutdown(fd, SHUT_RDWR);
 }
 
+/* A sanitizer's wrapper, which checks the call's buffers, lies in this same program. */
+static void *next_in_line(const char *name, const char *sanitizers_name) {
+    void *checked = dlsym(RTLD_DEFAULT, sanitizers_name);
+    return checked ? checked : dlsym(RTLD_NEXT, name);
+}
+
 /* Declares `real` and `fault` in a wrapper. */
 #define ENTER(name, possible)                                                          \
     static __typeof__(name) *found;                                                    \
     __typeof__(name) *real = __atomic_load_n(&found, __ATOMIC_RELAXED);                \
-    if (!real)                                                                         \
-        __atomic_store_n(&found, real = dlsym(RTLD_NEXT, #name), __ATOMIC_RELAXED);    \
+    if (!real) {                                                                       \
+        real = next_in_line(#name, "__interceptor_" #name);                            \
+        __atomic_store_n(&found, real, __ATOMIC_RELAXED);                              \
+    }                                                                                  \
     int fault = is_library_code(__builtin_return_address(0)) ? fault_for(#name, possible) : 0
 
 #define FAIL_IF_FAULT(value) \

@@ -19,9 +19,9 @@ void harness_become_peer(void) {
 
 struct peer start_peer(const char *name) {
     /* This same test, as built against Debian's headers and library. */
-    const char *program = getenv("TEST_PEER_PROGRAM");
+    const char *command = getenv("TEST_PEER_COMMAND");
     int fds[2];
-    if (!program)
+    if (!command)
         SKIP("no program to run as the peer");
     CHECK_EQ(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, fds), 0);
     fflush(NULL);
@@ -31,8 +31,8 @@ struct peer start_peer(const char *name) {
         closefrom(STDERR_FILENO + 1);
         unsetenv("LD_PRELOAD");
         setenv("TEST_PEER_ROLE", name, 1);
-        execl(program, program, (char *)NULL);
-        FAIL("%s: %s", program, strerror(errno));
+        execl("/bin/sh", "sh", "-c", command, (char *)NULL);
+        FAIL("%s: %s", command, strerror(errno));
     }
     close(fds[1]);
     return (struct peer){pid, fds[0]};

@@ -35,8 +35,8 @@ class Builder:
         libs = ["-lev"] if source.is_libev else ["-levent", "-levent_pthreads"]
         if our_headers:
             libs = [f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib", *libs]
-        command = [*self._compiler(source.path), *map(str, objects), "-Wl,--no-as-needed"]
-        command += [*libs, *source.libs, "-rdynamic", "-Wl,--as-needed", "-lm"]
+        command = [*self._compiler(source.path), *map(str, objects), *self._settings.ldflags]
+        command += ["-Wl,--no-as-needed", *libs, *source.libs, "-Wl,--as-needed", "-lm", "-rdynamic"]
         output = test.with_suffix("")
         with self._locks[output]:
             if _is_stale(output, objects):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from . import execute, sources
 from .build import Builder
-from .config import ROOT, Backend, Mode, Settings
+from .config import ROOT, TOOLS, Backend, Mode, Settings
 from .results import Result, Tally
 
 
@@ -23,7 +23,7 @@ def _backends(text: str) -> list[Backend]:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        prog="c-tests/run", epilog="CC, CXX and CFLAGS are read from the environment."
+        prog="c-tests/run", epilog="CC, CXX, CFLAGS and LDFLAGS are read from the environment."
     )
     add = parser.add_argument
     add("filters", nargs="*", metavar="AREA[/FILE][:CASE]", help="globs; CASE is part of a name")
@@ -34,6 +34,7 @@ def _parser() -> argparse.ArgumentParser:
     add("-v", "--verbose", action="store_true", help="show every case, its time and its output")
     add("--sweeps", action="store_true", help="only the files that hold a sweep")
     add("--exhaustive", action="store_true", help="leave no run out of any sweep")
+    add("--tool", choices=TOOLS, help="what the tests are built or wrapped for")
     add("--wrapper", default="", help="a command to run each test under")
     return parser
 
@@ -48,6 +49,8 @@ def _settings(arguments: argparse.Namespace) -> Settings:
         cc=words("CC", "cc"),
         cxx=words("CXX", "c++"),
         cflags=words("CFLAGS", ""),
+        ldflags=words("LDFLAGS", ""),
+        tool=arguments.tool,
         wrapper=tuple(shlex.split(arguments.wrapper)),
         exhaustive=arguments.exhaustive,
         verbose=arguments.verbose,
@@ -62,6 +65,7 @@ def _jobs(arguments: argparse.Namespace) -> list[execute.Job]:
         for mode in arguments.mode
         for source, cases in chosen
         if source.has_sweeps or not arguments.sweeps
+        if arguments.tool not in source.skips
         # Valgrind is slow, so it gets the first backend alone.
         if mode is not Mode.VALGRIND or backend is arguments.backend[0]
     ]

@@ -8,6 +8,8 @@ TESTS = Path(__file__).resolve().parent.parent
 ROOT = TESTS.parent
 HARNESS = TESTS / "harness"
 PROGRAMS = TESTS / "programs"
+# The sanitizers and the emulator that mk/ runs the tests under.
+TOOLS = ("asan", "tsan", "qemu")
 
 
 class Mode(enum.Enum):
@@ -47,6 +49,8 @@ class Settings:
     cc: tuple[str, ...]
     cxx: tuple[str, ...]
     cflags: tuple[str, ...]
+    ldflags: tuple[str, ...]
+    tool: str | None
     wrapper: tuple[str, ...]
     exhaustive: bool
     verbose: bool

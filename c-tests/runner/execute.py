@@ -4,6 +4,7 @@ import difflib
 import itertools
 import os
 import re
+import shlex
 import subprocess
 import sys
 from dataclasses import dataclass, replace
@@ -38,7 +39,7 @@ class Job:
     @property
     def applies(self) -> bool:
         backends = self.source.backends or [self.backend.value]
-        return self.backend.value in backends and self.mode.value not in self.source.skipped_modes
+        return self.backend.value in backends and self.mode.value not in self.source.skips
 
 
 def run(job: Job, builder: Builder, settings: Settings) -> list[Result]:
@@ -115,12 +116,15 @@ def _environment(job: Job, builder: Builder, settings: Settings) -> dict[str, st
     environment |= {"TEST_LIBRARY": library, "TEST_PREFIX": str(settings.prefix)}
     if job.mode is Mode.PRELOAD:
         environment["LD_PRELOAD"] = library
-    if job.mode is Mode.VALGRIND or settings.wrapper:
+    if settings.tool:
+        environment["TEST_TOOL"] = settings.tool
+    if job.mode is Mode.VALGRIND or settings.tool:
         environment.setdefault("TEST_SLOWDOWN", "5")
     if settings.exhaustive:
         environment["TEST_EXHAUSTIVE"] = "1"
-    if job.source.has_peers and not settings.wrapper:
-        environment["TEST_PEER_PROGRAM"] = str(builder.binary(job.source, our_headers=False))
+    if job.source.has_peers:
+        peer = builder.binary(job.source, our_headers=False)
+        environment["TEST_PEER_COMMAND"] = shlex.join(["exec", *settings.wrapper, str(peer)])
     return environment
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatch
 from pathlib import Path
 
-from .config import HARNESS, PROGRAMS, TESTS
+from .config import HARNESS, PROGRAMS, TESTS, TOOLS
 
 DIRECTIVE = re.compile(r"^(?://|/\*| \*|#) *test-(\w+): *(.*?) *(?:\*/)?$", re.MULTILINE)
 
@@ -16,7 +16,7 @@ class Source:
     libs: tuple[str, ...] = ()
     cflags: tuple[str, ...] = ()
     backends: tuple[str, ...] = ()
-    skipped_modes: tuple[str, ...] = ()
+    skips: tuple[str, ...] = ()
     has_peers: bool = False
     has_sweeps: bool = False
 
@@ -25,13 +25,13 @@ class Source:
         text = path.read_text()
         asked = {key: tuple(words.split()) for key, words in DIRECTIVE.findall(text)}
         if path.suffix == ".py":
-            asked = {"backends": ("epoll",), "skip": ("valgrind",)} | asked
+            asked = {"backends": ("epoll",), "skip": ("valgrind", *TOOLS)} | asked
         return Source(
             path,
             libs=asked.get("libs", ()),
             cflags=asked.get("cflags", ()),
             backends=asked.get("backends", ()),
-            skipped_modes=asked.get("skip", ()),
+            skips=asked.get("skip", ()),
             has_sweeps="sweep_" in text,
             has_peers="\nPEER(" in text,
         )
