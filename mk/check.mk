@@ -4,7 +4,7 @@ VENV := build/venv
 BACKENDS ?= all
 ABI_CHECK = $(CARGO) run --quiet --locked --package abi-check -- $(OUT)
 
-.PHONY: check packages lint lint-rust lint-scripts test-rust test-abi test-c faults api-table
+.PHONY: check packages lint lint-rust lint-scripts test-rust test-abi test-c test-packages faults api-table
 
 check: packages
 	@MAKE='$(MAKE)' python3 mk/check.py
@@ -44,6 +44,9 @@ api-table: all
 # ONLY takes the runner's filters, and BACKENDS its list of backends.
 test-c: all
 	@c-tests/run --prefix $(OUT) --mode all --backend $(BACKENDS) $(ONLY)
+
+test-packages: packages all
+	@c-tests/run --prefix $(OUT) --slow --verbose command/packages $(ONLY)
 
 faults: all
 	@c-tests/run --prefix $(OUT) --mode linked,valgrind --backend $(BACKENDS) --exhaustive --sweeps $(ONLY)

@@ -1,9 +1,38 @@
-# Installing under PREFIX, which the loader does not search unless it is told to.
+# Installing and packaging: docs/install.md describes them.
 
-# The folders of $(OUT) that are installed.
-INSTALLED += lib include
+DOC := $(OUT)/share/doc/eventide
+CMAKE_FILES := $(patsubst packaging/cmake/%,$(LIB)/cmake/libevent/%,$(wildcard packaging/cmake/*))
+DIST ?= build/dist
+DIST_NAME = eventide-$(VERSION)-$(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))-linux
 
-.PHONY: install
-install: all
-	mkdir -p "$(DESTDIR)$(PREFIX)"
-	cp -dR --remove-destination $(INSTALLED:%=$(OUT)/%) "$(DESTDIR)$(PREFIX)"
+.PHONY: install uninstall deb dist
+
+libraries: $(CMAKE_FILES)
+command: $(DOC)/LICENSE $(DOC)/crates.txt
+
+$(LIB)/cmake/libevent/%: packaging/cmake/%
+	@install -D -m 644 $< $@
+
+$(DOC)/LICENSE: LICENSE
+	@install -D -m 644 $< $@
+
+$(DOC)/crates.txt: Cargo.lock | $(OUT)/bin/eventide
+	@mkdir -p $(@D) $(OBJ) && $(CARGO) tree --locked --package eventide-cli --edges normal --prefix none --no-dedupe \
+		--format '{p}: {l}, {r}' >$(OBJ)/crates
+	@{ printf '\nThe command holds these crates, and the libraries hold the first of them:\n\n'; \
+		grep '^libc ' $(OBJ)/crates | uniq; grep -v '^libc \|^eventide' $(OBJ)/crates | sort -u; } >$@
+
+# Under sudo it builds nothing: root seldom has the user's cargo, and would leave files of its own here.
+install: $(if $(SUDO_USER),,all command)
+	packaging/install.sh $(OUT) "$(PREFIX)" "$(DESTDIR)"
+
+uninstall:
+	packaging/uninstall.sh "$(PREFIX)" "$(DESTDIR)"
+
+deb: all command
+	packaging/deb.sh $(OUT) $(VERSION) "$(DIST)"
+
+dist: all command
+	@rm -rf $(OBJ)/dist && mkdir -p "$(DIST)"
+	packaging/install.sh $(OUT) /$(DIST_NAME) $(OBJ)/dist
+	tar -C $(OBJ)/dist --sort=name --owner=0 --group=0 --numeric-owner -czf "$(DIST)/$(DIST_NAME).tar.gz" $(DIST_NAME)

@@ -33,6 +33,7 @@ def _parser() -> argparse.ArgumentParser:
     add("-j", "--jobs", type=int, default=2 * len(os.sched_getaffinity(0)), help="files at a time")
     add("-v", "--verbose", action="store_true", help="show every case, its time and its output")
     add("--sweeps", action="store_true", help="only the files that hold a sweep")
+    add("--slow", action="store_true", help="also the files that are marked as slow")
     add("--exhaustive", action="store_true", help="leave no run out of any sweep")
     add("--tool", choices=TOOLS, help="what the tests are built or wrapped for")
     add("--wrapper", default="", help="a command to run each test under")
@@ -66,6 +67,7 @@ def _jobs(arguments: argparse.Namespace) -> list[execute.Job]:
         for source, cases in chosen
         if source.has_sweeps or not arguments.sweeps
         if arguments.tool not in source.skips
+        if arguments.slow or not source.is_slow
         # Valgrind is slow, so it gets the first backend alone.
         if mode is not Mode.VALGRIND or backend is arguments.backend[0]
     ]

@@ -8,6 +8,7 @@ TESTS = Path(__file__).resolve().parent.parent
 ROOT = TESTS.parent
 HARNESS = TESTS / "harness"
 PROGRAMS = TESTS / "programs"
+COMMAND = TESTS / "command"
 # The sanitizers and the emulator that mk/ runs the tests under.
 TOOLS = ("asan", "tsan", "qemu")
 

@@ -1,4 +1,4 @@
-"""Runs the tests of one file of programs/, inside the network namespace made for it.
+"""Runs the tests of one file of programs/ or command/, inside the network namespace made for it.
 
 Usage: python -m runner.program_main FILE MODE BACKEND PREFIX [PART_OF_A_NAME...]
 It reports as the C harness does.
@@ -14,8 +14,9 @@ import time
 import traceback
 from collections.abc import Callable
 from pathlib import Path
+from unittest import SkipTest
 
-from .config import Backend, Mode
+from .config import PROGRAMS, Backend, Mode
 from .processes import Host
 
 SIOCSIFFLAGS = 0x8914
@@ -27,18 +28,21 @@ def _raise_loopback() -> None:
         fcntl.ioctl(handle, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
 
 
-def _passes(test: Callable[[Host], None], host: Host) -> bool:
+def _verdict(test: Callable[[Host], None], host: Host, *, needs_proof: bool) -> str:
     try:
         test(host)
-        assert host.proved, "the test never called prove_library"
+        assert host.proved or not needs_proof, "the test never called prove_library"
+    except SkipTest as reason:
+        print(reason)
+        return "skip"
     except Exception:
         for process in host.processes:
             print(*process.output().splitlines()[-20:], sep="\n")
         traceback.print_exc(file=sys.stdout)
-        return False
+        return "FAIL"
     finally:
         host.close()
-    return True
+    return "ok"
 
 
 def main(file: str, mode: str, backend: str, prefix: str, *parts: str) -> None:
@@ -48,7 +52,7 @@ def main(file: str, mode: str, backend: str, prefix: str, *parts: str) -> None:
             started = time.monotonic()
             with tempfile.TemporaryDirectory(prefix="eventide-") as directory:
                 host = Host(Mode(mode), Backend(backend), Path(prefix), Path(directory).resolve())
-                verdict = "ok" if _passes(test, host) else "FAIL"
+                verdict = _verdict(test, host, needs_proof=Path(file).parent == PROGRAMS)
             print(f"=== {verdict} {name} {(time.monotonic() - started) * 1000:.0f} ")
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatch
 from pathlib import Path
 
-from .config import HARNESS, PROGRAMS, TESTS, TOOLS
+from .config import COMMAND, HARNESS, PROGRAMS, TESTS, TOOLS
 
 DIRECTIVE = re.compile(r"^(?://|/\*| \*|#) *test-(\w+): *(.*?) *(?:\*/)?$", re.MULTILINE)
 
@@ -19,11 +19,14 @@ class Source:
     skips: tuple[str, ...] = ()
     has_peers: bool = False
     has_sweeps: bool = False
+    is_slow: bool = False
 
     @staticmethod
     def read(path: Path) -> "Source":
         text = path.read_text()
         asked = {key: tuple(words.split()) for key, words in DIRECTIVE.findall(text)}
+        if path.parent == COMMAND:
+            asked["skip"] = ("preload", "reference", "valgrind", *TOOLS)
         if path.suffix == ".py":
             asked = {"backends": ("epoll",), "skip": ("valgrind", *TOOLS)} | asked
         return Source(
@@ -33,6 +36,7 @@ class Source:
             backends=asked.get("backends", ()),
             skips=asked.get("skip", ()),
             has_sweeps="sweep_" in text,
+            is_slow="slow" in asked,
             has_peers="\nPEER(" in text,
         )
 
@@ -58,7 +62,7 @@ def select(filters: list[str]) -> list[tuple[Source, list[str]]]:
     chosen = []
     compiled = [*TESTS.glob("*/*.c"), *TESTS.glob("*/*.cc")]
     paths = [path for path in compiled if path.parent not in (HARNESS, PROGRAMS)]
-    for path in sorted([*paths, *PROGRAMS.glob("*.py")]):
+    for path in sorted([*paths, *PROGRAMS.glob("*.py"), *COMMAND.glob("[!_]*.py")]):
         source = Source.read(path)
         cases = [case for text in filters or ["*"] if (case := _match(source, text)) is not None]
         if cases:

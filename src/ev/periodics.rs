@@ -1,8 +1,9 @@
 //! `ev_periodic`: a second timer queue, on the wall clock.
 
-use super::clock::{due_by, instant};
+use super::clock::{due_by, instant, span};
 use super::failure::require;
 use super::{Events, Flags, Loop, Periodic};
+use crate::raw::profile;
 use crate::sys::clock;
 
 /// Doubles cannot hold a finer grid at today's times.
@@ -76,6 +77,7 @@ impl Loop {
         let now = self.now();
         self.pending.feed_in_order(Events::PERIODIC, || {
             let watcher = self.periodics.pop_due(due_by(now))?;
+            profile::timer_expired(watcher.address(), || span(now - watcher.at.get()).0);
             if let Some(at) = next_time(watcher, now) {
                 watcher.at.set(at);
                 self.periodics.insert(watcher, instant(at));

@@ -2,11 +2,12 @@
 
 use core::ffi::c_int;
 
-use super::clock::{due_by, instant};
+use super::clock::{due_by, instant, span};
 use super::failure::require;
 use super::{Events, Loop, Periodic, Timer};
 use crate::engine::time::Instant;
 use crate::engine::timers::{self, Slot};
+use crate::raw::profile;
 use crate::sys::Result;
 
 /// `at` is the only copy of the deadline. It is written in seconds before the queue is told, so there is
@@ -116,6 +117,7 @@ impl Loop {
         let due = due_by(now);
         self.pending.feed_in_order(Events::TIMER, || {
             let timer = self.timers.pop_due(due)?;
+            profile::timer_expired(timer.address(), || span(now - timer.at.get()).0);
             let repeat = timer.repeat.get();
             if repeat == 0.0 {
                 timer.at.set(timer.at.get() - now);

@@ -9,6 +9,7 @@ use crate::engine::time::{Instant, Span};
 use crate::mem::Shared;
 use crate::raw::event::Kind;
 use crate::raw::lock::{self, Guard};
+use crate::raw::profile;
 use crate::sys::{Errno, Result};
 use crate::{flags, warn};
 
@@ -214,6 +215,7 @@ impl Base {
     fn expire_timers(&self) {
         let now = self.clock.refresh();
         while let Some(event) = self.timers.pop_due(now) {
+            profile::timer_expired(event.as_ptr().addr(), || (now - Instant(event.deadline.get())).0);
             self.vacate(event.task(), State::ARMED);
             if event.is(State::INSERTED) {
                 // One that repeats is inserted again before its callback, which then costs no system call.
@@ -256,7 +258,7 @@ impl Base {
             failure = self.repeat(event).err();
         }
         self.running.set(Some(event.task()));
-        guard.unlocked(|| callback.call(fd, result));
+        guard.unlocked(|| callback.call(event.as_ptr().addr(), fd, result));
         if let Some(error) = failure {
             self.report_lost_event(error, guard);
         }
@@ -295,7 +297,7 @@ impl Base {
         self.signal_calls.set(event.calls.take());
         while let Some(left) = self.signal_calls.get().checked_sub(1) {
             self.signal_calls.set(left);
-            guard.unlocked(|| callback.call(signal, result));
+            guard.unlocked(|| callback.call(event.as_ptr().addr(), signal, result));
             if self.got_break() {
                 break;
             }

@@ -4,6 +4,7 @@ use core::ffi::{c_int, c_void};
 use core::mem::ManuallyDrop;
 use core::slice;
 
+use super::callback::enter;
 use super::lock::Lock;
 
 /// How a buffer's length changed; `struct evbuffer_cb_info` in C.
@@ -98,14 +99,15 @@ impl<B> ChangeCallback<B> {
 
     pub fn call(self, change: Change) {
         let after = change.before.wrapping_add(change.added).wrapping_sub(change.removed);
-        // SAFETY: the promise of `new`.
-        unsafe {
-            match self.function {
-                ChangeFunction::Info(function) => function(self.buffer, &change, self.argument),
-                ChangeFunction::Lengths(function) => {
-                    function(self.buffer, change.before, after, self.argument)
-                }
+        match self.function {
+            ChangeFunction::Info(function) => {
+                // SAFETY: the promise of `new`.
+                enter(function as usize, || unsafe { function(self.buffer, &change, self.argument) })
             }
+            // SAFETY: as above.
+            ChangeFunction::Lengths(function) => enter(function as usize, || unsafe {
+                function(self.buffer, change.before, after, self.argument)
+            }),
         }
     }
 }

@@ -7,6 +7,7 @@ use core::ptr;
 use libc::timeval;
 
 use super::callback::{enter, stateless};
+use super::profile;
 use crate::mem::{AnyWeak, Shared};
 
 pub type DataFn<S> = Option<unsafe extern "C" fn(*mut S, *mut c_void)>;
@@ -84,11 +85,13 @@ impl<S, Base, Watch, Buffer> Fields<S, Base, Watch, Buffer> {
         W: Fn(&Shared<T>, &Shared<S>) + Copy + 'static,
         E: Fn(&Shared<T>, &Shared<S>, c_short) + Copy + 'static,
     {
-        let data = [read.map(|_| relay_data::<S, T, R> as _), write.map(|_| relay_data::<S, T, W> as _)];
+        let data: [DataFn<S>; 2] =
+            [read.map(|_| relay_data::<S, T, R> as _), write.map(|_| relay_data::<S, T, W> as _)];
+        let event: EventFn<S> = event.map(|_| relay_event::<S, T, E> as _);
+        data.into_iter().flatten().for_each(|relay| profile::exempt(relay as usize));
+        event.into_iter().for_each(|relay| profile::exempt(relay as usize));
         // SAFETY: the relays expect a `T` whose block is allocated, which `handler` sees to.
-        unsafe {
-            self.set_callbacks(data, event.map(|_| relay_event::<S, T, E> as _), owner.as_ptr().cast())
-        };
+        unsafe { self.set_callbacks(data, event, owner.as_ptr().cast()) };
         self.handler.set(owner.downgrade().erase());
     }
 

@@ -1,12 +1,27 @@
 //! What all calls into the program have in common.
 
+use super::profile::{self, Timing};
 use crate::mem::{AnyWeak, Shared};
 
 /// Runs `call`, which calls the program's function at `address`. Every event-like callback goes through here.
 #[inline(always)]
 pub fn enter<R>(address: usize, call: impl FnOnce() -> R) -> R {
-    let _ = address;
-    call()
+    enter_for(0, address, call)
+}
+
+/// [`enter`] for the callback of the event or watcher at the address `subject`, which may be a timer.
+#[inline(always)]
+pub fn enter_for<R>(subject: usize, address: usize, call: impl FnOnce() -> R) -> R {
+    if !profile::is_on() {
+        return call();
+    }
+    // Handing `call` to a function out of line would put its captures in memory on the path above too.
+    let timing = Timing::begin(address, subject);
+    let result = call();
+    if let Some(timing) = timing {
+        timing.end();
+    }
+    result
 }
 
 /// The one value of a function item or a closure that captures nothing, so that a generic

@@ -8,6 +8,7 @@ use core::ptr::NonNull;
 
 use super::callback::stateless;
 use super::event::{Event, Fields, Function, Header, Kind, LIBRARY_MARK, State, Task, Turn, What};
+use super::profile;
 use crate::mem::Shared;
 
 /// A loop that can let go of an event.
@@ -47,6 +48,7 @@ impl<B: Release> Watch<B> {
                 unsafe { stateless::<F>()(&owner, What(what)) }
             }
         }
+        profile::exempt(fire::<O, F> as *const () as usize);
         let watch = field(owner);
         watch.0.function.set(Function { event: Some(fire::<O, F>) });
         watch.0.argument.set(owner.as_ptr().cast());

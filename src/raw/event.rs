@@ -11,7 +11,7 @@ use core::mem::{ManuallyDrop, offset_of};
 use core::ops::Deref;
 use core::ptr::{self, NonNull};
 
-use super::callback::enter;
+use super::callback::{enter, enter_for};
 use super::list::{Links, Node};
 use crate::flags;
 use crate::mem::{self, AnyWeak, Box, NoMemory, Shared};
@@ -214,11 +214,12 @@ impl Callback {
         (self.function, self.argument)
     }
 
+    /// `event` is only an address for the profiler.
     #[inline(always)]
-    pub(crate) fn call(self, fd: Fd, what: What) {
+    pub(crate) fn call(self, event: usize, fd: Fd, what: What) {
         if let Some(function) = self.function {
             // SAFETY: the promise made to `new`.
-            enter(function as usize, || unsafe { function(fd.0, what.0, self.argument) });
+            enter_for(event, function as usize, || unsafe { function(fd.0, what.0, self.argument) });
         }
     }
 }

@@ -6,6 +6,7 @@ use core::ffi::{c_int, c_void};
 use libc::sockaddr;
 
 use super::callback::{enter, stateless};
+use super::profile;
 use crate::mem::{AnyWeak, Shared};
 use crate::sys::address::SocketAddress;
 use crate::sys::{Fd, OwnedFd};
@@ -52,6 +53,7 @@ impl<L> Callbacks<L> {
     where
         F: Fn(&Shared<T>, Fd, &SocketAddress) + Copy + 'static,
     {
+        profile::exempt(relay::<L, T, F> as *const () as usize);
         // SAFETY: the relay expects a `T` whose block is allocated, which `handler` sees to.
         unsafe { self.set_accept(Some(relay::<L, T, F>), owner.as_ptr().cast()) };
         self.handler.set(owner.downgrade().erase());

@@ -14,6 +14,7 @@ pub mod list;
 pub mod listener;
 pub mod lock;
 pub mod log;
+pub mod profile;
 pub mod shared_list;
 pub mod signal_hub;
 pub mod watcher;

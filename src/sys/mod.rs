@@ -9,13 +9,16 @@ mod errno;
 pub mod fd;
 pub mod inotify;
 pub mod interfaces;
+pub mod modules;
 pub mod options;
 pub mod poll;
 pub mod process;
 pub mod random;
+pub mod sealed_memory;
 pub mod signal;
 pub mod signalfd;
 pub mod socket;
+pub mod thread_word;
 pub mod transfer;
 
 pub use errno::{Errno, Result, check, check_size};

@@ -23,6 +23,12 @@ pub fn thread_id() -> libc::pthread_t {
     unsafe { libc::pthread_self() }
 }
 
+/// The id that `ps` and `/proc` give the calling thread.
+pub fn kernel_thread_id() -> libc::pid_t {
+    // SAFETY: no memory is involved.
+    unsafe { libc::gettid() }
+}
+
 pub fn yield_now() {
     // SAFETY: no memory is involved.
     unsafe { libc::sched_yield() };

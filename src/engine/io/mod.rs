@@ -14,6 +14,7 @@ use super::waker::Waker;
 use crate::flags;
 use crate::mem::CellVec;
 use crate::raw::lock::Guard;
+use crate::raw::profile::Polling;
 use crate::sys::{Errno, Fd, Result};
 use {epoll::Epoll, poll::Poll, select::Select};
 
@@ -355,6 +356,7 @@ impl<W: Copy + Default> Io<W> {
         let by_number = |fd: Fd, found| {
             self.table.get(fd.0 as usize).into_iter().for_each(|entry| report(fd, entry, found))
         };
+        let polling = Polling::begin(core::ptr::from_ref(self).addr(), timeout != Some(Span::ZERO));
         let outcome = match &self.poller {
             Poller::Poll(poll) => poll.wait(timeout, unlock, by_number),
             Poller::Select(select) => select.wait(timeout, unlock, by_number),
@@ -364,6 +366,7 @@ impl<W: Copy + Default> Io<W> {
                 }
             }),
         };
+        polling.end();
         if self.haunted.take() {
             self.replace_epoll_set();
         }

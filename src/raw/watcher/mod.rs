@@ -15,7 +15,7 @@ pub use hooks::{LoopHook, SYSERR_HOOK, report_system_error, set_allocator};
 pub use layout::*;
 pub use once::{Once, Reply};
 
-use super::callback;
+use super::{callback, profile};
 use crate::mem::{Shared, prefetch};
 
 /// A `W` that belongs to loops of type `L`.
@@ -68,6 +68,7 @@ impl<W, L> Handle<W, L> {
     /// A watcher inside this struct, which will call `handler`.
     pub fn part<P: Kind>(self, field: fn(&W) -> &P, handler: PartHandler<W, L>) -> Handle<P, L> {
         let part = Handle(NonNull::from(field(&self)), PhantomData);
+        profile::exempt(handler as usize);
         part.base().data.set(self.0.as_ptr().cast());
         // SAFETY: the signatures differ only in the types of two pointers. `invoke` passes an `L` and this
         // part, whose `data` is a `W`.
@@ -91,6 +92,11 @@ impl<W, L> Part<W, L> {
 }
 
 impl<W: Kind, L> Handle<W, L> {
+    #[inline]
+    pub fn address(self) -> usize {
+        self.0.addr().get()
+    }
+
     #[inline]
     pub fn base(self) -> Handle<ev_watcher, L> {
         Handle(self.0.cast(), PhantomData)
@@ -133,7 +139,7 @@ impl<L> Handle<ev_watcher, L> {
     pub unsafe fn invoke_with(self, owner: *const L, events: c_int) {
         let Some(function) = self.cb.get() else { return };
         // SAFETY: a watcher's callback takes its loop and the watcher itself.
-        callback::enter(function as usize, || unsafe {
+        callback::enter_for(self.address(), function as usize, || unsafe {
             function(owner.cast::<c_void>(), self.0.as_ptr(), events);
         });
     }

@@ -1,0 +1,1 @@
+"""Tests of the eventide command, of EVENTIDE_SLOW_MS, and of installing."""

@@ -1,0 +1,84 @@
+"""make install and make uninstall, and the systemd drop-in of docs/install.md."""
+
+import re
+import subprocess
+from pathlib import Path
+
+from runner import libraries
+from runner.config import ROOT
+from runner.processes import Host
+
+from command import _installed
+from command._support import attempt, eventide
+
+
+def make(host: Host, *words: str) -> subprocess.CompletedProcess[str]:
+    """Uses the build under test as it is."""
+    eventide(host)
+    as_built = ["--old-file=all", "--old-file=command", f"OUT={host.prefix}"]
+    return attempt(host, ["make", "-C", ROOT, *as_built, *words], MAKEFLAGS="")
+
+
+def install(host: Host, prefix: Path) -> Path:
+    done = make(host, "install", f"PREFIX={prefix}")
+    assert done.returncode == 0, done.stderr
+    return prefix
+
+
+def files(folder: Path) -> set[str]:
+    return {str(path.relative_to(folder)) for path in folder.rglob("*")}
+
+
+def test_an_installation_serves_programs_and_builds_and_then_leaves_nothing(host: Host) -> None:
+    prefix = install(host, host.directory / "prefix")
+    _installed.works(host, prefix)
+    assert make(host, "uninstall", f"PREFIX={prefix}").returncode == 0
+    assert not prefix.exists()
+
+
+def test_destdir_stages_the_default_prefix(host: Host) -> None:
+    stage = host.directory / "a stage"
+    assert make(host, "install", f"DESTDIR={stage}").returncode == 0
+    assert {name for name in files(stage) if not name.startswith("opt/eventide")} == {"opt"}
+    assert (stage / "opt/eventide/bin/eventide").stat().st_mode & 0o777 == 0o755
+    assert make(host, "uninstall", f"DESTDIR={stage}").returncode == 0
+    assert files(stage) == {"opt"}
+
+
+def test_an_upgrade_and_an_uninstall_touch_only_our_files(host: Host) -> None:
+    prefix = host.directory / "shared"
+    (prefix / "lib").mkdir(parents=True)
+    (prefix / "lib/libother.so").touch()
+    install(host, prefix)
+    (prefix / "lib/retired").touch()
+    with (prefix / "share/eventide/installed-files").open("a") as listed:
+        listed.write("lib/retired\n")
+    library = prefix / "lib" / libraries.LIBEVENT
+    with library.open("rb") as in_use:
+        install(host, prefix)
+        assert not Path(f"/proc/self/fd/{in_use.fileno()}").samefile(library)
+    assert not (prefix / "lib/retired").exists()
+    assert make(host, "uninstall", f"PREFIX={prefix}").returncode == 0
+    assert files(prefix) == {"lib", "lib/libother.so"}
+    assert "Nothing was removed" in make(host, "uninstall", f"PREFIX={prefix}").stderr
+
+
+def test_another_libevent_is_never_replaced(host: Host) -> None:
+    stage = host.directory / "stage"
+    for prefix in ["/usr", "/usr/local/", "/", "/opt/../usr", "relative"]:
+        refused = make(host, "install", f"DESTDIR={stage}/", f"PREFIX={prefix}")
+        assert refused.returncode != 0
+        assert "Nothing was installed" in refused.stderr
+        assert not stage.exists()
+    (stage / "lib").mkdir(parents=True)
+    (stage / "lib" / libraries.LIBEVENT).write_text("theirs")
+    assert f"{libraries.LIBEVENT} exists" in make(host, "install", f"PREFIX={stage}").stderr
+    assert files(stage) == {"lib", f"lib/{libraries.LIBEVENT}"}
+    assert (stage / "lib" / libraries.LIBEVENT).read_text() == "theirs"
+
+
+def test_the_environment_of_the_drop_in_moves_memcached(host: Host) -> None:
+    prefix = install(host, host.directory / "prefix")
+    page = (ROOT / "docs/install.md").read_text().replace("/opt/eventide", str(prefix))
+    variables = dict(re.findall(r"^Environment=(\w+)=(.*)$", page, re.MULTILINE))
+    _installed.serves_memcached(host, [], prefix / "lib", variables)

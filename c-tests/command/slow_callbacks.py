@@ -1,0 +1,77 @@
+"""EVENTIDE_SLOW_MS, and what a setuid program makes of our variables."""
+
+import os
+import re
+import shutil
+from pathlib import Path
+from unittest import SkipTest
+
+from runner.processes import Host
+
+from command._support import LIBEVENT, Report, build, eventide, succeed
+
+WARNING = re.compile(r"eventide: callback (.+) ran for ([\d.]+) ms")
+
+
+def run(host: Host, limit: str, *command: str | Path) -> tuple[str, str]:
+    done = succeed(host, command, EVENTIDE_SLOW_MS=limit, LD_LIBRARY_PATH=f"{host.prefix}/lib")
+    return done.stdout, done.stderr
+
+
+def test_a_slow_callback_is_logged_by_offset_or_by_name(host: Host) -> None:
+    for subject, libraries in [("loops.c", LIBEVENT), ("ev_loops.c", ("-lev",))]:
+        program = build(host, subject, *libraries)
+        address = re.findall(r"(\w+) T blocker$", host.run(["nm", program]), re.MULTILINE)[0]
+        name, took = WARNING.findall(run(host, "50", program, "block")[1])[0]
+        assert name == f"{program.name}+{int(address, 16):#x}"
+        assert float(took) >= 60
+        exported = build(host, subject, "-rdynamic", *libraries)
+        name, _ = WARNING.findall(run(host, " 50\r\n", exported, "block")[1])[0]
+        assert name.startswith(f"blocker ({program.name}+0x")
+
+
+def test_it_works_in_a_static_link(host: Host) -> None:
+    program = build(host, "loops.c", f"{host.prefix}/lib/libevent.a")
+    assert "callback loops+0x" in run(host, "50", program, "block")[1]
+
+
+def test_nothing_is_logged_below_the_limit_or_with_none(host: Host) -> None:
+    program = build(host, "loops.c", *LIBEVENT)
+    for limit in ["20000", "0", ""]:
+        assert run(host, limit, program, "block") == ("", "")
+    complaint = "[warn] eventide: EVENTIDE_SLOW_MS=50ms is not a whole number of milliseconds\n"
+    assert run(host, "50ms", program, "block") == ("", complaint)
+
+
+def test_the_log_hook_gets_ten_lines_in_ten_seconds(host: Host) -> None:
+    hooked, errors = run(host, "1", build(host, "loops.c", *LIBEVENT), "flood")
+    assert not errors
+    lines = hooked.splitlines()
+    assert len(lines) == 11
+    assert all(line.startswith("2 eventide: callback loops+0x") for line in lines[:10])
+    assert lines[9].endswith("no more are logged for up to 10 s")
+    assert lines[10] == "done"
+
+
+def test_what_was_not_logged_is_counted(host: Host) -> None:
+    program = build(host, "loops.c", *LIBEVENT)
+    lines = run(host, "100", "faketime", "-f", "+0 x100", program, "flood", "200")[0].splitlines()
+    counts = re.findall(r"(\d+) more slow callbacks were not logged", "\n".join(lines))
+    assert counts
+    assert all(int(count) > 0 for count in counts)
+
+
+def test_a_setuid_program_ignores_the_variables(host: Host) -> None:
+    if os.geteuid() != 0 or os.statvfs(host.directory).f_flag & os.ST_NOSUID:
+        raise SkipTest("only root can make a program of another user's, where setuid is allowed")
+    program = build(host, "loops.c", f"{host.prefix}/lib/libevent.a")
+    # Through `env`, because the command itself refuses a setuid program.
+    command: list[str | Path] = [eventide(host), "profile", "--", "env", program, "block"]
+    plain = succeed(host, command, EVENTIDE_SLOW_MS="50").stderr
+    assert WARNING.search(plain)
+    assert Report(plain).calls == {"blocker": 2, "victim": 1}
+    shutil.chown(program, "nobody")
+    program.chmod(0o4755)
+    privileged = succeed(host, command, EVENTIDE_SLOW_MS="50").stderr
+    assert not WARNING.search(privileged)
+    assert "nothing was recorded" in privileged

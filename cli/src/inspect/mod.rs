@@ -1,0 +1,110 @@
+//! Decides from files alone whether eventide can serve a program.
+
+pub mod elf;
+mod loader;
+mod verdict;
+
+use std::ffi::CString;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::{fs, ptr};
+
+use anyhow::{Context, Result};
+
+use self::elf::Module;
+use self::loader::Image;
+pub use self::verdict::{Need, Verdict};
+use crate::installation::Installation;
+use crate::printable::Printable;
+
+/// Fails if `path` is not a program for this machine.
+pub fn examine(path: &Path, installation: &Installation) -> Result<Verdict> {
+    // A setuid file is often unreadable too, and that is the lesser reason.
+    if let Some(privilege) = privilege(path) {
+        return Ok(Verdict::Privileged(privilege));
+    }
+    let program = Module::read(path).with_context(|| Printable::new(path).to_string())?;
+    Ok(judge(&Image::load(program, installation), installation))
+}
+
+/// What would put the loader into its secure mode, where it ignores the environment.
+fn privilege(path: &Path) -> Option<&'static str> {
+    let mode = fs::metadata(path).ok().filter(fs::Metadata::is_file)?.mode();
+    let name = CString::new(path.as_os_str().as_bytes()).ok()?;
+    // SAFETY: both names are C strings, and a size of zero asks only for the length.
+    let capabilities =
+        unsafe { libc::getxattr(name.as_ptr(), c"security.capability".as_ptr(), ptr::null_mut(), 0) };
+    let setgid = libc::S_ISGID | libc::S_IXGRP;
+    let kinds = [
+        (mode & libc::S_ISUID != 0, "is setuid"),
+        (mode & setgid == setgid, "is setgid"),
+        (capabilities > 0, "has file capabilities"),
+    ];
+    kinds.into_iter().find_map(|(applies, kind)| applies.then_some(kind))
+}
+
+fn judge(image: &Image, installation: &Installation) -> Verdict {
+    let need = |name: &std::ffi::OsStr, by: usize| Need {
+        name: name.into(),
+        through: (by != 0).then(|| image.modules[by].path.clone()),
+    };
+    let is_ours = |module: &Module| module.path.parent() == Some(installation.lib());
+    let uses: Vec<_> = image.uses.iter().filter(|used| !is_ours(&image.modules[used.by])).collect();
+
+    if let Some(other) = uses.iter().find(|used| used.ours.is_none()) {
+        return Verdict::OtherSoname(need(&other.soname, other.by));
+    }
+    if uses.is_empty()
+        && let Some(verdict) = linked_in(&image.modules[0])
+    {
+        return verdict;
+    }
+    let interpreter = image.modules[0].interpreter.as_ref();
+    if !uses.is_empty() && interpreter.is_some_and(|loader| loader.to_string_lossy().contains("ld-musl")) {
+        return Verdict::OtherLibc;
+    }
+    if let Some((name, by)) = image.missing.first() {
+        return Verdict::MissingLibrary(need(name, *by));
+    }
+    if uses.is_empty() {
+        return Verdict::UsesNeither;
+    }
+
+    // A plug-in leaves symbols for its host to define, so there only names like the libraries' count.
+    let is_relevant = |name: &str, by: usize| {
+        ["event_", "ev_", "evutil_", "evbuffer_", "evthread_", "evhttp_", "evdns_", "bufferevent_"]
+            .iter()
+            .any(|prefix| name.starts_with(prefix))
+            || interpreter.is_some() && uses.iter().any(|used| used.by == by)
+    };
+    let mut lacking = Vec::new();
+    for (by, module) in image.modules.iter().enumerate() {
+        let is_defined = |name: &str| image.modules.iter().any(|module| module.exports.contains(name));
+        let names = module.imports.iter().filter(|name| is_relevant(name, by) && !is_defined(name));
+        lacking.extend(names.map(|name| need(name.as_ref(), by)));
+    }
+    if !lacking.is_empty() {
+        return Verdict::MissingSymbols(lacking);
+    }
+
+    let pinned = uses.iter().find(|used| used.is_pinned);
+    if let Some(pinned) = pinned
+        && installation.lib().as_os_str().as_bytes().contains(&b' ')
+    {
+        return Verdict::CannotPreload(need(&pinned.soname, pinned.by));
+    }
+    // All of them and in order, because libevent and libev define some of the same names.
+    let preload = image.modules.iter().filter(|module| pinned.is_some() && is_ours(module));
+    Verdict::Served {
+        libraries: uses.iter().map(|used| need(&used.soname, used.by)).collect(),
+        preload: preload.map(|module| module.path.clone()).collect(),
+    }
+}
+
+/// Each library gives itself away by the name of a variable that it reads.
+fn linked_in(program: &Module) -> Option<Verdict> {
+    let marks = [("EVENT_SHOW_METHOD", "libevent"), ("LIBEV_FLAGS", "libev")];
+    let (_, library) = marks.into_iter().find(|(mark, _)| program.has_constant(mark))?;
+    Some(if program.has_constant("EVENTIDE_SLOW_MS") { Verdict::BuiltIn } else { Verdict::Static(library) })
+}

@@ -1,0 +1,94 @@
+//! The answers to "can eventide serve this program?", each with its reason and its remedy.
+
+use std::ffi::OsString;
+use std::fmt::{self, Display};
+use std::path::PathBuf;
+
+use crate::printable::Printable;
+
+/// A library or a symbol that the program asks for, itself or `through` one of its libraries.
+pub struct Need {
+    pub name: OsString,
+    pub through: Option<PathBuf>,
+}
+
+pub enum Verdict {
+    Served {
+        libraries: Vec<Need>,
+        /// Our files, if the program names another copy so firmly that only preloading wins.
+        preload: Vec<PathBuf>,
+    },
+    /// It was linked with eventide's static library.
+    BuiltIn,
+    UsesNeither,
+    Static(&'static str),
+    OtherSoname(Need),
+    OtherLibc,
+    MissingLibrary(Need),
+    MissingSymbols(Vec<Need>),
+    CannotPreload(Need),
+    Privileged(&'static str),
+}
+
+impl Display for Need {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Printable::new(&self.name).fmt(out)?;
+        self.through.iter().try_for_each(|path| write!(out, " (through {})", Printable::new(path)))
+    }
+}
+
+fn list(needs: &[Need]) -> String {
+    const MOST: usize = 20;
+    let mut shown: Vec<_> = needs.iter().take(MOST).map(Need::to_string).collect();
+    shown.extend((needs.len() > MOST).then(|| format!("and {} more", needs.len() - MOST)));
+    shown.join(", ")
+}
+
+impl Display for Verdict {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (reason, remedy) = match self {
+            Self::Served { libraries, preload } => {
+                write!(out, "eventide can serve it. It uses {}.", list(libraries))?;
+                if !preload.is_empty() {
+                    out.write_str(
+                        "\nIt names another copy by path, which LD_LIBRARY_PATH does not override, \
+                         so `eventide run` preloads eventide.",
+                    )?;
+                }
+                return Ok(());
+            }
+            Self::BuiltIn => return out.write_str("it has eventide linked in, and needs nothing more."),
+            Self::UsesNeither => (
+                "uses neither libevent nor libev".into(),
+                "If it starts another program or loads a plug-in that does, check that file instead.",
+            ),
+            Self::Static(library) => (
+                format!("links {library} statically"),
+                "Link it again, with the shared library or with eventide's static one.",
+            ),
+            Self::OtherSoname(need) => (
+                format!("needs {need}, which is not an ABI that eventide offers"),
+                "Rebuild it against libevent 2.1 (soname 7) or libev 4, or against eventide's headers.",
+            ),
+            Self::OtherLibc => ("is built for musl, and eventide for glibc".into(), "Rebuild it with glibc."),
+            Self::MissingLibrary(need) => (
+                format!("needs {need}, which was not found"),
+                "Install that library, or add its folder to LD_LIBRARY_PATH.",
+            ),
+            Self::MissingSymbols(needs) => (
+                format!("imports what eventide lacks: {}", list(needs)),
+                "eventide has all that the public headers of libevent 2.1.12 and libev 4.33 declare. \
+                 Rebuild the program with those alone, or leave it on its present library.",
+            ),
+            Self::CannotPreload(need) => (
+                format!("names another copy of {need} by path, so eventide must be preloaded"),
+                "LD_PRELOAD cannot hold a space: move eventide to a path that has none.",
+            ),
+            Self::Privileged(privilege) => (
+                format!("{privilege}, so the loader ignores LD_LIBRARY_PATH and LD_PRELOAD"),
+                "Run a plain copy of it as the user that it needs, or link it with a run path to eventide.",
+            ),
+        };
+        write!(out, "eventide cannot serve it: it {reason}.\n{remedy}")
+    }
+}

@@ -1,0 +1,18 @@
+# The `eventide` command. It looks for the libraries in ../lib, so it runs from $(OUT)/bin as it is.
+
+COMMAND := $(CARGO_TARGET_DIR)/$(if $(TARGET),$(TARGET)/)command/eventide
+
+.PHONY: command
+command: $(OUT)/bin/eventide
+
+# Other builds are for work on the libraries, and have it only by `make command`.
+ifeq ($(PROFILE),release)
+all: command
+endif
+
+$(COMMAND): FORCE
+	@CARGO_TARGET_DIR=$(CARGO_TARGET_DIR) $(CARGO) build --locked --package eventide-cli --profile command \
+		$(if $(TARGET),--target $(TARGET))
+
+$(OUT)/bin/eventide: $(COMMAND)
+	@install -D $< $@

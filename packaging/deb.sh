@@ -1,0 +1,39 @@
+#!/bin/sh
+# Usage: deb.sh BUILT VERSION FOLDER
+# Writes a Debian package of a build into FOLDER. It has no scripts, and does not tell the loader of itself.
+set -eu
+umask 022
+built=$1 version=$2 folder=$3
+prefix=/opt/eventide
+stage=$(mktemp -d)
+trap 'rm -rf "$stage"' EXIT
+chmod 755 "$stage"
+
+"$(dirname "$0")/install.sh" "$built" $prefix "$stage"
+# These files are dpkg's, and without the list neither make install nor make uninstall touches them.
+rm -r "$stage$prefix/share/eventide"
+mkdir -p "$stage/DEBIAN" "$stage/usr/bin" "$stage/usr/share/doc/eventide"
+ln -s $prefix/bin/eventide "$stage/usr/bin/eventide"
+cat "$stage$prefix/share/doc/eventide/LICENSE" "$stage$prefix/share/doc/eventide/crates.txt" \
+    >"$stage/usr/share/doc/eventide/copyright"
+
+glibc=$(readelf --version-info --wide "$built"/bin/* "$built"/lib/*.so.* |
+    sed -n 's/.*Name: GLIBC_\([0-9.]*\).*/\1/p' | sort -V | tail -n 1)
+
+cat >"$stage/DEBIAN/control" <<CONTROL
+Package: eventide
+Version: $version
+Architecture: ${DEB_HOST_ARCH:-$(dpkg --print-architecture)}
+Maintainer: ${DEBFULLNAME:-the eventide contributors} <${DEBEMAIL:-root@localhost}>
+Installed-Size: $(du -sk "$stage" | cut -f 1)
+Depends: libc6 (>= $glibc), libgcc-s1
+Suggests: libssl3
+Section: libs
+Priority: optional
+Description: libevent 2.1 and libev 4 rebuilt in Rust, with a callback profiler
+ Runs programs that use libevent or libev with no recompile. It lives in
+ $prefix, and serves only the programs that are pointed at it.
+CONTROL
+
+mkdir -p "$folder"
+dpkg-deb --root-owner-group --build "$stage" "$folder"

@@ -1,0 +1,21 @@
+#!/bin/sh
+# Usage: uninstall.sh PREFIX [DESTDIR]
+# Removes the files that install.sh listed, and the folders that this leaves empty.
+set -eu
+root=${2:-}$1
+list=share/eventide/installed-files
+
+if [ ! -e "$root/$list" ]; then
+    echo "Nothing was removed: make install has put nothing under $root. Give the PREFIX that it had." >&2
+    exit 1
+fi
+
+files="$(cat "$root/$list") $list"
+(
+    cd "$root"
+    for file in $files; do
+        rm -f "$file"
+        [ ! -d "${file%/*}" ] || rmdir --parents --ignore-fail-on-non-empty "${file%/*}"
+    done
+)
+[ -L "${root%/}" ] || rmdir --ignore-fail-on-non-empty "$root"
