@@ -8,7 +8,12 @@ command: $(OUT)/bin/eventide
 # Other builds are for work on the libraries, and have it only by `make command`.
 ifeq ($(PROFILE),release)
 all: command
+else
+export CARGO_PROFILE_COMMAND_OPT_LEVEL := 0
 endif
+
+# The checks spend their time on the libraries.
+check: export CARGO_PROFILE_COMMAND_OPT_LEVEL := 0
 
 $(COMMAND): FORCE
 	@CARGO_TARGET_DIR=$(CARGO_TARGET_DIR) $(CARGO) build --locked --package eventide-cli --profile command \

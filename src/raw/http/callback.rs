@@ -5,6 +5,7 @@ use core::ptr;
 
 use crate::mem::Shared;
 use crate::raw::callback::{enter, stateless};
+use crate::raw::profile;
 
 /// `void (*)(T *, void *)`.
 pub type Function<T> = unsafe extern "C" fn(*mut T, *mut c_void);
@@ -49,6 +50,7 @@ impl<T> Callback<T> {
                 }
             }
         }
+        profile::exempt(call::<T, O, F> as *const () as usize);
         Self { function: call::<T, O, F>, argument: owner.clone().into_raw().cast(), count: Some(count::<O>) }
     }
 
