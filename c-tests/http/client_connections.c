@@ -106,6 +106,19 @@ TEST(retries_wait_twice_as_long_each_time) {
     client_stop();
 }
 
+TEST(used_up_retries_stay_used_up_until_a_connection_succeeds) {
+    refusing_client();
+    evhttp_connection_set_retries(client, 1);
+    evhttp_connection_set_initial_retry_tv(client, MS(1));
+    get(client, "/");
+    RUN_UNTIL(finished);
+    evhttp_connection_set_initial_retry_tv(client, MS(3600000));
+    get(client, "/");
+    RUN_UNTIL(finished == 2);
+    CHECK_STR(history, "0 ;0 ;");
+    client_stop();
+}
+
 TEST(a_retry_reaches_a_server_that_starts_late) {
     int fd = refusing_client();
     evhttp_connection_set_retries(client, -1);
@@ -213,19 +226,28 @@ TEST(a_disowned_connection_frees_itself_once_it_is_closed) {
     }
 }
 
-TEST(a_refusal_can_be_read_after_a_failed_write) {
+static void upload_too_much(int flags) {
     server_start(serve_text);
     evhttp_set_max_body_size(http, 10);
     client = connect_to(port);
     CHECK_NE(evhttp_connection_set_flags(client, 1), 0);
-    CHECK_EQ(evhttp_connection_set_flags(client, EVHTTP_CON_READ_ON_WRITE_ERROR), 0);
+    CHECK_EQ(evhttp_connection_set_flags(client, flags), 0);
     struct evhttp_request *request = noted_request();
-    char *text = repeated("0123456789abcdef", 1 << 19);
-    evbuffer_add(request->output_buffer, text, 1 << 23);
+    char *text = repeated("0123456789abcdef", 1 << 17);
+    evbuffer_add(request->output_buffer, text, 1 << 21);
     CHECK_EQ(evhttp_make_request(client, request, EVHTTP_REQ_POST, "/"), 0);
     RUN_UNTIL(finished);
-    CHECK_STR(history, "413 120 bytes;");
     free(text);
     evhttp_connection_free(client);
     server_stop();
+}
+
+TEST(a_server_that_closes_during_an_upload_fails_the_request) {
+    upload_too_much(0);
+    CHECK_STR(history, "eof;failed;");
+}
+
+TEST(a_refusal_can_be_read_after_a_failed_write) {
+    upload_too_much(EVHTTP_CON_READ_ON_WRITE_ERROR);
+    CHECK_STR(history, "413 120 bytes;");
 }

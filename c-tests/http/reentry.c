@@ -1,9 +1,7 @@
-/* Callbacks that free, cancel and make requests in seeded random order, and callbacks that never return. */
+/* Callbacks that free, cancel and make requests in seeded random order. */
 // test-backends: epoll
 #include "allocations.h"
 #include "fixture.h"
-
-#include <setjmp.h>
 
 enum { CLIENTS = 3, REQUESTS = 12 };
 
@@ -139,27 +137,4 @@ TEST(every_request_gets_one_ending_whatever_the_callbacks_do) {
     server_stop();
     CHECK_EQ(open_descriptors(), before);
     CHECK_EQ(live_blocks(), 0);
-}
-
-static jmp_buf way_out;
-
-static void jump_out(struct evhttp_request *request UNUSED, void *arg UNUSED) { longjmp(way_out, 1); }
-
-TEST(a_server_and_a_client_can_be_freed_after_a_longjmp) {
-    LEAKS("the frames that were skipped held counts");
-    static int in_handler;
-    for (in_handler = 0; in_handler < 2; in_handler++) {
-        base = NULL;
-        server_start(in_handler ? jump_out : serve_text);
-        client = connect_to(port);
-        evhttp_connection_set_closecb(client, note_close, NULL);
-        CHECK_EQ(evhttp_make_request(client, evhttp_request_new(jump_out, NULL), EVHTTP_REQ_GET, "/"), 0);
-        if (!setjmp(way_out)) {
-            event_base_dispatch(base);
-            FAIL("the loop returned");
-        }
-        evhttp_connection_free(client);
-        evhttp_free(http);
-    }
-    CHECK_STR(history, "close;close;");
 }

@@ -27,11 +27,10 @@ impl Client {
         })
     }
 
-    /// The delay before the next attempt, if one is allowed.
+    /// The delay before the next attempt, if one is allowed. As in libevent, only a success restarts the count.
     fn next_retry(&self) -> Option<Span> {
         let made = self.retries.get();
         if u32::try_from(self.max_retries.get()).is_ok_and(|most| made >= most) {
-            self.retries.set(0);
             return None;
         }
         self.retries.set(made.saturating_add(1));

@@ -8,7 +8,7 @@ use core::ffi::{CStr, c_int};
 
 use super::connection::{Phase, Role};
 use super::{Connection, Method, Options, Request, RequestError};
-use crate::bev::{self, Bev};
+use crate::bev::{self, Bev, Side};
 use crate::dns::Resolver;
 use crate::engine::time::Span;
 use crate::event::Base;
@@ -18,6 +18,9 @@ use crate::proto::http::head::Kind;
 use crate::proto::http::start_line::is_target;
 use crate::raw::shared_list::{SharedList, cloned};
 use crate::sys::{Errno, Fd};
+
+/// A request goes out in steps, so that a server that refuses it early is heard before all of it is sent.
+const UPLOAD_STEP: usize = 64 << 10;
 
 /// What only a client's connection has.
 pub struct Client {
@@ -75,7 +78,8 @@ impl Connection {
             return Self::new(&stream, role, host, port);
         }
         let stream = bev::socket::new(base, Fd::NONE, bev::Options::STABLE_FD).map_err(|_| NoMemory)?;
-        Self::new(&stream, role, host, port).inspect_err(|_| stream.free())
+        let paced = stream.set_max_single(Side::Write, UPLOAD_STEP).map_err(|_| NoMemory);
+        paced.and_then(|()| Self::new(&stream, role, host, port)).inspect_err(|_| stream.free())
     }
 
     pub fn client(&self) -> Option<&Client> {
