@@ -30,6 +30,27 @@ impl Buffer {
         self.take_all_of(source, End::Front, Flags::FROZEN_FRONT)
     }
 
+    /// Appends a copy of `head` and then all of `source`, or neither. If both are small they end up in one
+    /// chunk, which is one plain write.
+    pub fn add_with_head(&self, head: &[u8], source: &Self) -> Result<()> {
+        let moved = transfer(source, self, |from, to| {
+            if from.len() > 0 {
+                source.refuse(Flags::FROZEN_FRONT)?;
+            }
+            self.refuse(Flags::FROZEN_BACK)?;
+            to.check_growth(from.len().saturating_add(head.len()))?;
+            if from.chain.data.front_mut().is_some_and(|mut first| first.insert_in_front(head)) {
+                to.grew(head.len());
+            } else {
+                to.make_room(head.len())?;
+                to.put(head);
+            }
+            move_all(from, to, End::Back)?;
+            Ok(First::Source)
+        });
+        moved.map(drop)
+    }
+
     fn take_all_of(&self, source: &Self, end: End, frozen: Flags) -> Result<()> {
         let moved = transfer(source, self, |from, to| {
             if from.len() > 0 {

@@ -3,7 +3,7 @@
 use core::cell::Cell;
 
 use super::request::Bit;
-use super::{Method, Request, Uri};
+use super::{HeaderList, Method, Request, Uri};
 use crate::buffer::{self, Buffer};
 use crate::mem::CString;
 use crate::proto::http::Error;
@@ -122,13 +122,18 @@ impl Reader {
     /// Takes what it can from `input`. The stage is always stored before a buffer is changed, because
     /// the buffer's callbacks may restart the reader.
     #[inline]
-    pub fn step(&self, input: &Buffer, request: &Request) -> Result<Step, Error> {
+    pub fn step(
+        &self,
+        input: &Buffer,
+        request: &Request,
+        spares: Option<&HeaderList>,
+    ) -> Result<Step, Error> {
         match self.stage.get() {
             Stage::Sized(0) if self.dropping.get() => Err(Error::BodyTooLarge),
             Stage::Sized(0) => Ok(Step::End),
             _ if input.is_empty() => Ok(Step::Starved),
             Stage::Head => {
-                let done = self.read_lines(input, request, &mut IntoRequest(request))?;
+                let done = self.read_lines(input, request, &mut IntoRequest(request, spares))?;
                 Ok(if done { Step::Head } else { Step::Again })
             }
             Stage::Sized(left) => {
@@ -232,7 +237,8 @@ fn consume(input: &Buffer, count: usize) -> Result<(), Error> {
     if count == 0 { Err(Error::Malformed) } else { Ok(input.drain(count)?) }
 }
 
-struct IntoRequest<'a>(&'a Request);
+/// Fills a request, with spare header entries if there are any.
+struct IntoRequest<'a>(&'a Request, Option<&'a HeaderList>);
 
 impl Sink for IntoRequest<'_> {
     #[inline]
@@ -259,7 +265,10 @@ impl Sink for IntoRequest<'_> {
 
     #[inline]
     fn field(&mut self, name: &[u8], value: &[u8]) -> Result<(), Error> {
-        Ok(self.0.input_headers.append(name, value)?)
+        let list = &self.0.input_headers;
+        Ok(self
+            .1
+            .map_or_else(|| list.append(name, value), |spares| list.append_reusing(spares, name, value))?)
     }
 
     fn folded(&mut self, more: &[u8]) -> Result<(), Error> {

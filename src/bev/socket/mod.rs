@@ -48,6 +48,20 @@ impl Bev {
         }
     }
 
+    /// Makes the write that waits in the loop's queue now. For the end of a read callback: what the reply
+    /// was made of is freed while it is still in the cache, before the next connection needs as much.
+    #[inline]
+    pub fn write_if_due(&self) {
+        let _guard = self.guard();
+        let (Kind::Socket(socket), Some(base)) = (&self.kind, cloned(&self.fields.base)) else { return };
+        let watch = self.watch(Side::Write);
+        let due = !watch.is_added() && Socket::is_write_pending(self);
+        if due && socket.wrote_in.get() != base.iteration() && !base.got_break() {
+            watch.delete();
+            socket.write(self);
+        }
+    }
+
     fn iteration(&self) -> u32 {
         cloned(&self.fields.base).map_or(0, |base| base.iteration())
     }

@@ -301,6 +301,23 @@ impl ChunkMut<'_> {
         rest
     }
 
+    /// Moves the bytes of a smallest chunk back to put all of `bytes` in front, and says whether it could.
+    #[inline]
+    pub fn insert_in_front(&mut self, bytes: &[u8]) -> bool {
+        let (header, len) = (self.0.header(), self.0.len());
+        if header.external || header.viewed.get() || len > Chunk::SMALLEST || bytes.len() > self.0.room() {
+            return false;
+        }
+        let start = header.start.get();
+        // SAFETY: the storage is the chunk's own, has room for both, and no view covers it.
+        unsafe {
+            ptr::copy(start, start.add(bytes.len()), len);
+            ptr::copy(bytes.as_ptr(), start, bytes.len());
+        }
+        self.grow(bytes.len());
+        true
+    }
+
     /// Turns an empty chunk's room into headroom.
     pub fn make_headroom(&mut self) {
         let header = self.0.header();

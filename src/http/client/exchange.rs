@@ -47,10 +47,8 @@ impl Shared<Connection> {
     fn write(&self, request: &Shared<Request>, head: bool, body: bool) {
         self.phase.set(Phase::Writing);
         let sent = self.send(|output| {
-            if head {
-                output.add(&request.request_head()?)?;
-            }
-            if body { output.add_buffer(request.output()) } else { Ok(()) }
+            let head = if head { request.request_head()? } else { Vec::new() };
+            if body { output.add_with_head(&head, request.output()) } else { output.add(&head) }
         });
         if sent.is_err() && self.is_current(request) {
             self.fail(RequestError::Buffer);

@@ -19,8 +19,13 @@ use crate::raw::shared_list::cloned;
 use crate::sys::address::SocketAddress;
 use crate::sys::{Errno, Fd, OwnedFd};
 
-/// How often a closing connection looks whether the stream under its filter has sent everything.
-const FLUSH_CHECK: Span = Span::from_millis(5);
+/// A closing connection looks whether the stream under its filter has sent everything, and waits this much
+/// longer each time, so that a client that never reads costs little.
+const FLUSH_CHECK_STEP_MS: i64 = 4;
+
+/// Each new header looks through the spare ones, and an idle server keeps them.
+const MAX_SPARE_ENTRIES: usize = 32;
+const MAX_SPARE_BYTES: usize = 8192;
 
 impl Shared<Server> {
     /// Serves an accepted socket, or closes it.
@@ -52,6 +57,18 @@ impl Shared<Server> {
             connection.free();
         }
         result
+    }
+
+    /// Takes the entries of a freed request as the spare ones, if they are few and small.
+    #[inline]
+    fn keep_headers_of(&self, request: &Request) {
+        let lists = [&request.input_headers, &request.output_headers];
+        if request.headers_size.get() <= MAX_SPARE_BYTES
+            && lists.iter().all(|list| list.len() <= MAX_SPARE_ENTRIES)
+        {
+            self.spare_headers.clear();
+            lists.into_iter().for_each(|list| self.spare_headers.take_all_of(list));
+        }
     }
 
     /// Whether the target is an absolute URI of a host that is not served here.
@@ -149,12 +166,17 @@ impl Shared<Connection> {
         let Some(request) = cloned(&self.current) else { return self.free() };
         let closes = self.spent.get() || request.reply_closes();
         if closes && self.has_unsent_bytes_below() {
-            return self.wake_after(Some(FLUSH_CHECK));
+            self.flush_checks.set(self.flush_checks.get().saturating_add(1));
+            let delay = FLUSH_CHECK_STEP_MS * i64::from(self.flush_checks.get());
+            return self.wake_after(Some(Span::from_millis(delay)));
         }
         self.phase.set(Phase::Handling);
         request.report_sent(&request);
         // As in libevent, a written reply ends even a request that the program owns.
         request.free();
+        if let Some(server) = self.server() {
+            server.keep_headers_of(&request);
+        }
         if closes {
             self.free();
         } else if self.phase.get() == Phase::Handling {

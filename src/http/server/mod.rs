@@ -5,14 +5,14 @@ mod reply;
 mod routes;
 
 use core::cell::Cell;
-use core::ffi::CStr;
+use core::ffi::{CStr, c_int};
 
 use libc::timeval;
 
 pub use routes::RouteError;
 
 use super::reader::Limits;
-use super::{Connection, Method, lend, socket};
+use super::{Connection, HeaderList, Method, lend, socket};
 use crate::bev::{Acceptor, ListenOptions, Listener, Stream};
 use crate::event::Base;
 use crate::mem::{CString, NoMemory, Shared, Vec};
@@ -21,6 +21,9 @@ use crate::raw::http::{StreamMaker, Text};
 use crate::raw::shared_list::SharedList;
 use crate::sys::address::SocketAddress;
 use crate::sys::{Errno, Fd};
+
+/// As in libevent. A program that wants more brings its own listener.
+const BACKLOG: c_int = 128;
 
 const DEFAULT_METHODS: u16 = Method::Get as u16
     | Method::Post as u16
@@ -43,6 +46,8 @@ pub struct Server {
     limits: Cell<Limits>,
     content_type: Text,
     date: Cell<DateText>,
+    /// The entries of the last exchange. The next one mostly has the same names, and takes their blocks.
+    pub(super) spare_headers: HeaderList,
     this: Cell<Option<Shared<Self>>>,
 }
 
@@ -61,6 +66,7 @@ impl Server {
             limits: Cell::new(Limits::DEFAULT),
             content_type: CString::new(b"text/html; charset=ISO-8859-1")?.into(),
             date: Cell::default(),
+            spare_headers: HeaderList::new(),
             this: Cell::new(None),
         })?;
         server.this.set(Some(server.clone()));
@@ -97,7 +103,7 @@ impl Shared<Server> {
     /// Listens on `port` of `host`.
     pub fn bind(&self, host: Option<&CStr>, port: u16) -> Result<Shared<Listener>, Errno> {
         let socket = socket::bound(host, port, true)?;
-        socket.fd().listen(libc::SOMAXCONN)?;
+        socket.fd().listen(BACKLOG)?;
         let listener = self.accept_from(socket.fd())?;
         socket.release();
         Ok(listener)

@@ -63,6 +63,7 @@ impl Request {
         length: Option<usize>,
     ) -> Result<Vec<u8>, NoMemory> {
         let (fields, version, sequel) = (&self.output_headers, self.version(), self.sequel());
+        let spares = &server.spare_headers;
         let modern = version >= Version::HTTP_1_1;
         let asked = Persistence::of(&self.input_headers);
         let unframed = sequel == Sequel::Body
@@ -77,17 +78,17 @@ impl Request {
         if chunked && !fields.lists(b"Transfer-Encoding", b"chunked") {
             fields.append(b"Transfer-Encoding", b"chunked")?;
         }
-        if modern {
+        if modern && !fields.contains(b"Date") {
             server.date.set(server.date.get().at(clock::realtime().tv_sec)?);
-            fields.append_if_missing(b"Date", server.date.get().as_bytes())?;
-        } else if persists {
+            fields.append_reusing(spares, b"Date", server.date.get().as_bytes())?;
+        } else if !modern && persists {
             fields.append_if_missing(b"Connection", b"keep-alive")?;
         }
         if let Some(length) = length.filter(|_| unframed && (modern || persists)) {
-            fields.append(b"Content-Length", Digits::decimal(length as u64).as_bytes())?;
+            fields.append_reusing(spares, b"Content-Length", Digits::decimal(length as u64).as_bytes())?;
         }
-        if sequel == Sequel::Body && server.content_type.is_set() {
-            server.content_type.with_bytes(|text| fields.append_if_missing(b"Content-Type", text))?;
+        if sequel == Sequel::Body && server.content_type.is_set() && !fields.contains(b"Content-Type") {
+            server.content_type.with_bytes(|text| fields.append_reusing(spares, b"Content-Type", text))?;
         }
         if asked.close {
             fields.take(b"Connection");
@@ -123,11 +124,9 @@ impl Shared<Request> {
     /// Sends the output buffer and then `body` as the whole reply. The library frees the request afterwards.
     pub fn send_reply(&self, code: c_int, reason: Option<&[u8]>, body: Option<&Buffer>) {
         let Some(connection) = self.connection_for_last_word(Phase::Handling) else { return };
-        let body = body.filter(|&body| !core::ptr::eq(body, self.output()));
-        let length = self.output().len().saturating_add(body.map_or(0, Buffer::len));
         self.finish(&connection, |output| {
-            self.write_head(&connection, output, (code, reason), Some(length))?;
-            body.map_or(Ok(()), |body| self.write_body(output, body))
+            body.map_or(Ok(()), |body| self.output().add_buffer(body))?;
+            self.write_head(&connection, output, (code, reason), Some(self.output().len()))
         });
     }
 
@@ -194,7 +193,11 @@ impl Shared<Request> {
     ) -> buffer::Result<()> {
         let server = connection.server().ok_or(buffer::Error::Invalid)?;
         self.set_status(code, reason)?;
-        output.add(&self.reply_head(connection, server, length)?)?;
+        let head = self.reply_head(connection, server, length)?;
+        if self.carries_body() && !self.has(Bit::Chunked) {
+            return output.add_with_head(&head, self.output());
+        }
+        output.add(&head)?;
         self.write_body(output, self.output())
     }
 

@@ -98,6 +98,11 @@ impl Persistence {
     pub fn of(fields: &impl Fields) -> Self {
         let mut asked = Self::default();
         fields.each(b"Connection", |value| {
+            // What nearly every client sends.
+            if value == b"keep-alive" {
+                asked.keep_alive = true;
+                return;
+            }
             for option in members(value) {
                 asked.close |= option.eq_ignore_ascii_case(b"close");
                 asked.keep_alive |= option.eq_ignore_ascii_case(b"keep-alive");

@@ -147,6 +147,7 @@ impl Parser {
         Ok(())
     }
 
+    #[inline(always)]
     fn end_field(&mut self, sink: &mut impl Sink) -> Result<(), Error> {
         if self.folded.is_empty() {
             return Ok(());
@@ -169,6 +170,7 @@ fn split_line(input: &[u8], room: usize) -> Result<(usize, Option<usize>), Error
     }
 }
 
+#[inline]
 fn split_field(line: &[u8], kind: Kind) -> Option<(&[u8], &[u8])> {
     let mut colon = token_len(line);
     if kind == Kind::Response && colon > 0 {

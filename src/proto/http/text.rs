@@ -14,8 +14,12 @@ const TOKEN: [bool; 256] = {
 };
 
 /// How many bytes at the start of `text` may stand in a token (RFC 9110, 5.6.2).
+#[inline]
 pub fn token_len(text: &[u8]) -> usize {
-    text.iter().position(|&byte| !TOKEN[usize::from(byte)]).unwrap_or(text.len())
+    let is_token = |byte: &u8| TOKEN[usize::from(*byte)];
+    // Four at a time saves three in four tests of the length.
+    let quads = text.as_chunks::<4>().0.iter().take_while(|quad| quad.iter().all(is_token)).count();
+    quads * 4 + text[quads * 4..].iter().take_while(|byte| is_token(byte)).count()
 }
 
 /// Whether `byte` is a space or a tab.
@@ -40,25 +44,30 @@ pub fn members(list: &[u8]) -> impl Iterator<Item = &[u8]> {
 }
 
 /// Where the first CR, LF or NUL is: the bytes that no line may hold.
+#[inline]
 pub fn find_break(text: &[u8]) -> Option<usize> {
     const ONES: u64 = u64::MAX / 255;
-    let mut at = 0;
-    loop {
-        // All three are below 14, and a word can be tested for such a byte in one step.
-        while let Some(word) = text.get(at..).and_then(|rest| rest.first_chunk::<8>()) {
-            let word = u64::from_le_bytes(*word);
-            let low = word.wrapping_sub(ONES * 14) & !word & (ONES * 128);
-            if low != 0 {
-                at += low.trailing_zeros() as usize / 8;
-                break;
+    // All three are below 14, and a word can be tested for such a byte in one step.
+    let low_bytes = |word: &[u8; 8]| {
+        let word = u64::from_le_bytes(*word);
+        word.wrapping_sub(ONES * 14) & !word & (ONES * 128)
+    };
+    let (words, tail) = text.as_chunks::<8>();
+    let is_break = |byte: &u8| matches!(byte, b'\r' | b'\n' | 0);
+    for (index, word) in words.iter().enumerate() {
+        let low = low_bytes(word);
+        if low != 0 {
+            let first = low.trailing_zeros() as usize / 8;
+            if let Some(more) = word[first..].iter().position(is_break) {
+                return Some(index * 8 + first + more);
             }
-            at += 8;
         }
-        if matches!(text.get(at)?, b'\r' | b'\n' | 0) {
-            return Some(at);
-        }
-        at += 1;
     }
+    // The last word overlaps the others, and covers the tail.
+    if text.last_chunk().is_some_and(|word| low_bytes(word) == 0) {
+        return None;
+    }
+    Some(words.len() * 8 + tail.iter().position(is_break)?)
 }
 
 /// The value of a string of decimal digits, unless it is empty, holds anything else or overflows.

@@ -2,7 +2,7 @@
 
 use core::fmt::Write;
 
-use super::text::{Digits, find_break, is_blank};
+use super::text::{Digits, find_break, is_blank, token_len};
 use super::{Method, Version};
 use crate::mem::{NoMemory, Vec};
 use crate::proto::date::Date;
@@ -41,7 +41,7 @@ impl Head {
     /// Adds a field. One whose name a peer would read as another name, or as a folded line, is left out.
     pub fn field(&mut self, name: &[u8], value: &[u8]) -> Result<(), NoMemory> {
         let starts_well = name.first().is_some_and(|&first| !is_blank(first));
-        if !starts_well || name.iter().any(|byte| matches!(byte, b':' | b'\r' | b'\n')) {
+        if !starts_well || name[token_len(name)..].iter().any(|byte| matches!(byte, b':' | b'\r' | b'\n')) {
             return Ok(());
         }
         self.0.extend_from_slice(name)?;
@@ -57,6 +57,7 @@ impl Head {
     }
 
     /// Adds `text` with a space for each byte that would end the line.
+    #[inline]
     fn text(&mut self, mut text: &[u8]) -> Result<(), NoMemory> {
         while let Some(at) = find_break(text) {
             self.0.extend_from_slice(&text[..at])?;

@@ -4,7 +4,7 @@
 //! its value are three blocks of the allocator, as they are in libevent.
 
 use core::cell::Cell;
-use core::ffi::c_char;
+use core::ffi::{CStr, c_char};
 use core::ptr::{self, NonNull};
 
 use super::Text;
@@ -23,17 +23,29 @@ struct Entry {
 }
 
 impl Entry {
-    #[inline]
+    /// Whether the key is `name`, ignoring case. Most keys differ in their first letter.
+    #[inline(always)]
     fn is_named(&self, name: &[u8]) -> bool {
-        let key = self.key.as_ptr().cast::<u8>();
-        // SAFETY: the key is a C string, and the comparison stops at its terminator.
-        let at = |index| unsafe { key.add(index).read() };
-        !key.is_null()
-            && name
-                .iter()
-                .enumerate()
-                .all(|(index, byte)| at(index) != 0 && at(index).eq_ignore_ascii_case(byte))
-            && at(name.len()) == 0
+        self.initial().is_some_and(|initial| initial | 0x20 == name.first().unwrap_or(&0) | 0x20)
+            && self.key_is(|key| key.len() == name.len() && (key == name || key.eq_ignore_ascii_case(name)))
+    }
+
+    #[inline(always)]
+    fn has_key(&self, name: &[u8]) -> bool {
+        self.initial().as_ref() == name.first() && self.key_is(|key| key == name)
+    }
+
+    /// Writes nothing, so that threads may search a list together.
+    #[inline(always)]
+    fn key_is(&self, test: impl FnOnce(&[u8]) -> bool) -> bool {
+        // SAFETY: the key is a C string, which the comparisons above leave alone.
+        self.key.is_set() && test(unsafe { CStr::from_ptr(self.key.as_ptr()) }.to_bytes())
+    }
+
+    #[inline(always)]
+    fn initial(&self) -> Option<u8> {
+        // SAFETY: the key is null or a C string.
+        unsafe { self.key.as_ptr().cast::<u8>().as_ref() }.copied()
     }
 }
 
@@ -56,6 +68,12 @@ impl HeaderList {
         // SAFETY: nothing runs during the walk that could change the list.
         let mut entries = unsafe { walk(self.first.get()) };
         entries.find(|entry| entry.is_named(name)).map_or(ptr::null(), |entry| entry.value.as_ptr())
+    }
+
+    #[inline]
+    pub(crate) fn len(&self) -> usize {
+        // SAFETY: nothing runs during the walk that could change the list.
+        unsafe { walk(self.first.get()) }.count()
     }
 
     /// How many entries are called `name`, ignoring case.
@@ -95,6 +113,30 @@ impl HeaderList {
         Ok(())
     }
 
+    /// [`Self::append`], with the blocks of an entry of `spares` that has the same key, if there is one.
+    #[inline]
+    pub fn append_reusing(&self, spares: &Self, key: &[u8], value: &[u8]) -> Result<(), NoMemory> {
+        let Some(entry) = spares.take_first(|entry| entry.has_key(key)) else {
+            return self.append(key, value);
+        };
+        entry.value.assign(value)?;
+        self.push(entry);
+        Ok(())
+    }
+
+    /// Moves the entries of another list to the end of this one.
+    #[inline]
+    pub fn take_all_of(&self, other: &Self) {
+        let Some(first) = other.first.take() else { return };
+        let (link, last) = (self.end(), other.last.replace(&raw const other.first));
+        // SAFETY: `first` was the other list's, and `link` is the head's or the last entry's.
+        unsafe {
+            first.as_ref().prev.set(link);
+            (*link).set(Some(first));
+        }
+        self.last.set(last);
+    }
+
     /// Appends `more` to the value of the last entry, if there is one.
     pub fn extend_last(&self, more: &[u8]) -> Result<(), NoMemory> {
         let last = self.last.get().cast::<Entry>();
@@ -113,12 +155,18 @@ impl HeaderList {
     /// Takes out the first entry called `name`, ignoring case. Dropping the result frees it.
     #[inline]
     pub fn take(&self, name: &[u8]) -> Option<impl Sized + use<>> {
+        self.take_first(|entry| entry.is_named(name))
+    }
+
+    /// `is_it` only compares.
+    #[inline]
+    fn take_first(&self, is_it: impl Fn(&Entry) -> bool) -> Option<Box<Entry>> {
         let mut link = &raw const self.first;
         // SAFETY: `link` is the head's or that of an entry of this list, and nothing else runs until the
         // entry is unlinked.
         unsafe {
             while let Some(entry) = (*link).get() {
-                if entry.as_ref().is_named(name) {
+                if is_it(entry.as_ref()) {
                     return self.unlink(link);
                 }
                 link = entry.as_ptr().cast();
@@ -135,9 +183,15 @@ impl HeaderList {
         self.last.set(&raw const self.first);
     }
 
+    /// The link that a new entry goes in.
+    #[inline]
+    fn end(&self) -> *const Link {
+        if self.first.get().is_some() { self.last.get() } else { &raw const self.first }
+    }
+
     #[inline]
     fn push(&self, entry: Box<Entry>) {
-        let link = if self.first.get().is_some() { self.last.get() } else { &raw const self.first };
+        let link = self.end();
         entry.next.set(None);
         entry.prev.set(link);
         let entry = Box::into_raw(entry);

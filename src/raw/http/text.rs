@@ -3,7 +3,7 @@
 use core::cell::Cell;
 use core::ffi::{CStr, c_char};
 
-use crate::mem::CString;
+use crate::mem::{CString, NoMemory};
 
 /// Null, or a string in a block of its own.
 #[derive(Default)]
@@ -26,6 +26,22 @@ impl Text {
     #[inline]
     pub fn set(&self, text: Option<CString>) {
         self.0.set(text);
+    }
+
+    /// Replaces the string, in the same block if the old one was as long.
+    #[inline]
+    pub fn assign(&self, bytes: &[u8]) -> Result<(), NoMemory> {
+        let block = self.as_ptr().cast_mut();
+        // SAFETY: the block is this field's own, and has room for as many bytes as it holds.
+        unsafe {
+            if block.is_null() || libc::strlen(block) < bytes.len() {
+                self.set(Some(CString::new(bytes)?));
+            } else {
+                block.copy_from(bytes.as_ptr().cast(), bytes.len());
+                block.add(bytes.len()).write(0);
+            }
+        }
+        Ok(())
     }
 
     /// Lends the string. The field is null meanwhile, so `read` must not call the program's callbacks.

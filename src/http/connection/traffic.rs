@@ -1,0 +1,155 @@
+//! Moving messages over a connection's stream, and passing what happens there to the server or the client.
+
+use super::{Connection, Phase, Role};
+use crate::bev::{self, Bev, Calls, Trigger, Ways};
+use crate::buffer::{self, Buffer};
+use crate::engine::time::Span;
+use crate::event::{self, Watch};
+use crate::http::Request;
+use crate::http::reader::Step;
+use crate::mem::Shared;
+use crate::raw::shared_list::cloned;
+use crate::sys::{Errno, Fd};
+
+/// While a connection writes, it reads only to notice a close. It stops once this much input waits.
+const MAX_BACKLOG: usize = 64 << 10;
+
+impl Shared<Connection> {
+    /// Makes the stream report here, also if the program has borrowed it.
+    #[inline]
+    pub(in crate::http) fn take_stream(&self) {
+        self.stream.set_handler(self, Calls::ALL);
+    }
+
+    /// Lets `fill` add to the output. The stream's write callback follows, from the loop, once that is empty.
+    #[inline]
+    pub(in crate::http) fn send(
+        &self,
+        fill: impl FnOnce(&Buffer) -> buffer::Result<()>,
+    ) -> Result<(), Errno> {
+        self.take_stream();
+        self.composing.set(true);
+        let filled = fill(self.stream.output()).map_err(|_| Errno::NOMEM);
+        let reads = !self.input_ended.get() && self.stream.input().len() < MAX_BACKLOG;
+        let result = filled.and_then(|()| self.stream.enable(Ways::WRITE | Ways::READ.when(reads)));
+        self.composing.set(false);
+        if result.is_ok() && self.stream.output().is_empty() {
+            self.stream.trigger(Ways::WRITE, Trigger::DEFER);
+        }
+        result
+    }
+
+    /// Turns from writing to reading, and takes the input that has arrived meanwhile.
+    #[inline]
+    pub(in crate::http) fn start_reading(&self) {
+        self.phase.set(Phase::Reading);
+        self.stream.disable(Ways::WRITE);
+        if !self.input_ended.get() && self.stream.enable(Ways::READ).is_err() {
+            return self.on_stream_end(bev::What::ERROR);
+        }
+        self.read();
+        if self.input_ended.get() && self.phase.get() == Phase::Reading {
+            self.on_stream_end(bev::What::READING | bev::What::EOF);
+        }
+    }
+
+    /// Calls `on_timer` after `delay`, or on the loop's next turn if there is no delay or no memory to wait.
+    pub(in crate::http) fn wake_after(&self, delay: Option<Span>) {
+        let on_timer = |this: &Self, _| match this.role {
+            Role::Incoming(_) if this.phase.get() == Phase::Broken => this.abandon(),
+            Role::Incoming(_) => this.on_reply_written(),
+            Role::Outgoing(_) => this.on_pause_over(),
+        };
+        Watch::bind(self, |this| &this.timer, self.base().as_ref(), Fd::NONE, event::What::NONE, on_timer);
+        if delay.is_none_or(|delay| self.timer.add(Some(delay.into())).is_err()) {
+            self.timer.activate_later(event::What::TIMEOUT);
+        }
+    }
+
+    fn read(&self) {
+        let spares = self.server().map(|server| &server.spare_headers);
+        while self.phase.get() == Phase::Reading {
+            let Some(request) = cloned(&self.current).or_else(|| self.begin_request()) else { return };
+            loop {
+                let step = self.reader.step(self.stream.input(), &request, spares);
+                if self.phase.get() != Phase::Reading || !self.is_current(&request) {
+                    break;
+                }
+                match (step, &self.role) {
+                    (Ok(Step::Again), _) => continue,
+                    (Ok(Step::Starved), _) => return,
+                    (Ok(Step::Data), _) => deliver(&request),
+                    (Ok(Step::Head), Role::Incoming(server)) => self.on_request_head(server, &request),
+                    (Ok(Step::End), Role::Incoming(server)) => self.on_request(server, &request),
+                    (Err(error), Role::Incoming(_)) => self.on_bad_request(&request, error),
+                    (Ok(Step::Head), Role::Outgoing(_)) => self.on_response_head(&request),
+                    (Ok(Step::End), Role::Outgoing(_)) => self.on_response(),
+                    (Err(error), Role::Outgoing(_)) => self.on_bad_response(error),
+                }
+                if self.phase.get() != Phase::Reading || !self.is_current(&request) {
+                    break;
+                }
+            }
+        }
+    }
+
+    fn on_stream_end(&self, what: bev::What) {
+        match self.role {
+            Role::Incoming(_) => self.on_incoming_end(what),
+            Role::Outgoing(_) => self.on_outgoing_end(what),
+        }
+    }
+}
+
+/// Hands the body so far to the chunk callback, if there is one.
+fn deliver(request: &Shared<Request>) {
+    if request.report_chunk(request) {
+        request.input().clear();
+    }
+}
+
+impl bev::Handler for Connection {
+    fn on_read(this: &Shared<Self>, stream: &Bev) {
+        match this.phase.get() {
+            Phase::Reading => {
+                this.read();
+                if this.phase.get() == Phase::Writing && !this.is_outgoing() {
+                    stream.write_if_due();
+                }
+            }
+            Phase::Idle if !stream.input().is_empty() => this.drop_idle_socket(),
+            _ if stream.input().len() >= MAX_BACKLOG => stream.disable(Ways::READ),
+            _ => {}
+        }
+    }
+
+    fn on_write(this: &Shared<Self>, stream: &Bev) {
+        match (this.phase.get(), &this.role) {
+            _ if this.composing.get() => {}
+            (Phase::Streaming, _) => {
+                if let Some(callback) = this.on_drained.take() {
+                    callback.call(this);
+                }
+            }
+            _ if !stream.output().is_empty() => {}
+            (Phase::Writing, Role::Incoming(_)) => this.on_reply_written(),
+            (Phase::Writing, Role::Outgoing(_)) => this.await_response(),
+            _ => {}
+        }
+    }
+
+    fn on_event(this: &Shared<Self>, stream: &Bev, what: bev::What) {
+        let writing =
+            matches!(this.phase.get(), Phase::Writing | Phase::Streaming) && !stream.output().is_empty();
+        if what.any(bev::What::CONNECTED) {
+            this.on_connected();
+        } else if writing && what == bev::What::READING | bev::What::TIMEOUT {
+            // A peer that is still being written to owes nothing: the write timeout judges it.
+            if stream.enable(Ways::READ).is_err() {
+                this.on_stream_end(bev::What::ERROR);
+            }
+        } else {
+            this.on_stream_end(what);
+        }
+    }
+}
