@@ -13,8 +13,19 @@ $(OBJ)/event.symbols: $(OUT)/include
 $(LIB)/$(EVENT_SO): $(OBJ)/event.map $(OBJ)/unwind.o
 	@$(call link_shared,event)
 
-$(LIB)/libevent.a: $(OBJ)/event.symbols $(OBJ)/unwind.o
-	@$(call link_static,event)
+# The calls that make TLS bufferevents enter through a second member, which alone refers to OpenSSL.
+$(LIB)/libevent.a: $(OBJ)/event-static.symbols $(OBJ)/unwind.o $(OBJ)/openssl.o
+	@$(call link_static,event-static)
+	@$(OBJCOPY) $(foreach kind,filter socket, \
+		--redefine-sym bufferevent_openssl_$(kind)_new=eventide_openssl_$(kind)_new) $@
+	@$(AR) rs $@ $(OBJ)/openssl.o
+
+$(OBJ)/event-static.symbols: $(OBJ)/event.symbols
+	@{ cat $<; echo eventide_openssl_table; } >$@
+
+$(OBJ)/openssl.o: src/abi/link/openssl.c src/bev/tls/openssl/table.rs $(OUT)/include
+	@sed -n 's/^    fn \([A-Z][A-Za-z_0-9]*\)(.*/FUNCTION(\1)/p' $(word 2,$^) >$(OBJ)/openssl-functions.h
+	@$(CC) -O2 -fPIC $(WARNINGS) -I$(OUT)/include -I$(OBJ) -c -o $@ $<
 
 # Real files, because ldconfig would point a symbolic link's name back at the system's library.
 $(LIB)/libevent_%-2.1.so.7: $(LIB)/$(EVENT_SO) $(OBJ)/libssl.so.3

@@ -4,6 +4,7 @@ mod convert;
 
 pub mod buffer;
 pub mod bufferevent;
+pub mod bufferevent_ssl;
 pub mod dns;
 pub mod ev;
 pub mod event;

@@ -27,17 +27,21 @@ pub fn new(under: &Bev, filters: Filters<Buffer>, options: Options) -> Result<Be
     let filter =
         Filter { under: under.clone(), filters, busy: Default::default(), input_held: Cell::new(false) };
     let bev = Bev::create(under.base().as_ref(), options, Kind::Filter(Box::new(filter)?), None)?;
-    let guard = bev.guard();
-    under.incref();
-    under.set_handler(&bev, Calls::ALL);
-    // Paused first: enabling a pair would hand over its data at once.
-    under.pause(Side::Read, Pause::WRAPPER);
-    under.report_shortage(Side::Write, under.enable(Ways::BOTH));
-    drop(guard);
+    bev.take_underlying(under);
     Ok(bev)
 }
 
 impl Bev {
+    /// Takes a use of `under` and its callbacks. It reads only while this stream lifts its pause.
+    pub(super) fn take_underlying(&self, under: &Bev) {
+        let _guard = self.guard();
+        under.incref();
+        under.set_handler(self, Calls::ALL);
+        // Paused first: enabling a pair would hand over its data at once.
+        under.pause(Side::Read, Pause::WRAPPER);
+        under.report_shortage(Side::Write, under.enable(Ways::BOTH));
+    }
+
     /// Gives up the use of `under` that a stream on top of it held, and frees it if that stream owns it.
     pub(super) fn release_underlying(&self, under: &Bev) {
         if self.options().any(Options::CLOSE_ON_FREE) {
@@ -169,6 +173,13 @@ impl Transport for Filter {
         }
     }
 
+    fn on_underlying_ready(&self, bev: &Bev, side: Side) {
+        match side {
+            Side::Read => self.read(bev),
+            Side::Write => _ = self.push(bev, Flush::NORMAL),
+        }
+    }
+
     fn flush(&self, bev: &Bev, ways: Ways, mode: Flush) -> Result<bool> {
         let pulled = ways.any(Ways::READ) && self.pull(bev, mode);
         let pushed = ways.any(Ways::WRITE) && self.push(bev, mode);
@@ -189,23 +200,20 @@ impl Transport for Filter {
     }
 }
 
-/// A filter hears from its underlying stream as any owner does.
+/// A stream hears from its underlying stream as any owner does.
 impl Handler for Stream {
     fn on_read(bev: &Bev, _: &Bev) {
         let _guard = bev.guard();
-        if let Kind::Filter(filter) = &bev.kind {
-            filter.read(bev);
-        }
+        bev.transport().on_underlying_ready(bev, Side::Read);
     }
 
     fn on_write(bev: &Bev, _: &Bev) {
         let _guard = bev.guard();
-        if let Kind::Filter(filter) = &bev.kind {
-            filter.push(bev, Flush::NORMAL);
-        }
+        bev.transport().on_underlying_ready(bev, Side::Write);
     }
 
     fn on_event(bev: &Bev, _: &Bev, what: What) {
-        bev.trigger_event(what, Trigger::NONE);
+        let _guard = bev.guard();
+        bev.transport().on_underlying_event(bev, what);
     }
 }

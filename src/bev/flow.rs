@@ -16,6 +16,8 @@ flags! {
         const LOOKUP = 8;
         /// The stream on top of this one is not reading.
         const WRAPPER = 16;
+        /// TLS reported an end or an error. Enabling the direction tries again.
+        const ENDED = 32;
     }
 }
 
@@ -31,6 +33,7 @@ impl Bev {
         self.fields.enabled.set(self.fields.enabled.get() | ways.0);
         let mut outcome = Ok(());
         for side in ways.sides() {
+            self.pauses[side].set(self.pauses[side].get() - Pause::ENDED);
             if self.is_flowing(side) {
                 outcome = outcome.and(self.transport().start(self, side));
             }

@@ -13,6 +13,7 @@ pub mod pair;
 pub mod rate;
 pub mod socket;
 mod stream;
+pub mod tls;
 mod transport;
 mod watermark;
 

@@ -3,7 +3,8 @@
 use super::filter::Filter;
 use super::pair::Pair;
 use super::socket::Socket;
-use super::{Bev, Flush, Side, UNSUPPORTED, Ways};
+use super::tls::Tls;
+use super::{Bev, Flush, Side, Trigger, UNSUPPORTED, Ways, What};
 use crate::event;
 use crate::mem::Box;
 use crate::sys::{Fd, Result};
@@ -27,6 +28,13 @@ pub(super) trait Transport {
     /// The watch of `side` fired.
     fn on_ready(&self, bev: &Bev, side: Side, _: event::What) {
         bev.time_out(side);
+    }
+
+    /// The underlying stream has input, or has sent output.
+    fn on_underlying_ready(&self, _: &Bev, _: Side) {}
+
+    fn on_underlying_event(&self, bev: &Bev, what: What) {
+        bev.notify_event(what, Trigger::NONE);
     }
 
     /// The program set the timeout of `side`.
@@ -69,6 +77,7 @@ pub(super) enum Kind {
     Socket(Socket),
     Pair(Pair),
     Filter(Box<Filter>),
+    Tls(Box<Tls>),
 }
 
 impl Kind {
@@ -78,6 +87,7 @@ impl Kind {
             Self::Socket(socket) => socket,
             Self::Pair(pair) => pair,
             Self::Filter(filter) => &**filter,
+            Self::Tls(tls) => &**tls,
         }
     }
 }

@@ -4,7 +4,7 @@ use core::fmt::{self, Write};
 use core::mem::MaybeUninit;
 
 use super::chain::Edit;
-use super::chunk::{Chunk, ChunkRef, Ring};
+use super::chunk::{Chunk, ChunkMut, ChunkRef, Ring};
 use super::{Buffer, Error, Flags, Result};
 use crate::mem::Vec;
 use crate::raw::buffer::Reference;
@@ -72,6 +72,20 @@ impl Buffer {
                     _ => return Err(Error::Invalid),
                 }
             }
+        })
+    }
+
+    /// Finds room for `count` bytes, and appends the part of it that `write` says it filled.
+    pub fn add_exactly(
+        &self,
+        count: usize,
+        write: impl FnOnce(&mut [MaybeUninit<u8>]) -> Option<&[u8]>,
+    ) -> Result<usize> {
+        self.edit(Flags::FROZEN_BACK, |edit| {
+            edit.make_contiguous_room(count)?;
+            let fill =
+                |mut chunk: ChunkMut| chunk.fill(|room| write(&mut room[..count]).ok_or(Error::Invalid));
+            edit.write_into_room(count, fill).ok_or(Error::Invalid)?
         })
     }
 

@@ -72,7 +72,7 @@ pub unsafe extern "C" fn bufferevent_socket_get_dns_error(bev: *mut bufferevent)
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn bufferevent_setfd(bev: *mut bufferevent, fd: c_int) -> c_int {
     // SAFETY: the caller's promise.
-    status(unsafe { stream(bev) }.set_fd(Fd(fd)))
+    status(unsafe { stream(bev) }.replace_fd(Fd(fd)))
 }
 
 /// Returns the descriptor of `bev` or of the bufferevent under it, or -1.

@@ -210,7 +210,7 @@ impl Bev {
         }
     }
 
-    fn resume_if_paused(&self, side: Side, reason: Pause) {
+    pub(super) fn resume_if_paused(&self, side: Side, reason: Pause) {
         if self.pauses[side].get().any(reason) {
             self.resume(side, reason);
         }

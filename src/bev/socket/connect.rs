@@ -7,7 +7,7 @@ use core::net::SocketAddr;
 use super::Socket;
 use crate::bev::flow::Pause;
 use crate::bev::transport::{Kind, Transport};
-use crate::bev::{Bev, Side, Trigger, UNSUPPORTED, Ways, What};
+use crate::bev::{Bev, Side, Trigger, Ways, What};
 use crate::mem::Shared;
 use crate::raw::callback::WeakCall;
 use crate::sys::address::SocketAddress;
@@ -63,9 +63,8 @@ impl Bev {
                 }
                 Ok(())
             }
-            Kind::Filter(filter) => filter.underlying().ok_or(UNSUPPORTED)?.await_connection(attempt),
-            // Any other transport finds out by using the descriptor.
-            _ => Ok(()),
+            // TLS over a descriptor finds out by using it.
+            _ => self.underlying().map_or(Ok(()), |under| under.await_connection(attempt)),
         }
     }
 

@@ -62,7 +62,7 @@ impl Bev {
         }
     }
 
-    fn iteration(&self) -> u32 {
+    pub(super) fn iteration(&self) -> u32 {
         cloned(&self.fields.base).map_or(0, |base| base.iteration())
     }
 }
