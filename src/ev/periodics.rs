@@ -73,11 +73,13 @@ impl Loop {
         });
     }
 
-    pub(super) fn feed_due_periodics(&self) {
+    pub(super) fn feed_due_periodics<const PROFILED: bool>(&self) {
         let now = self.now();
         self.pending.feed_in_order(Events::PERIODIC, || {
             let watcher = self.periodics.pop_due(due_by(now))?;
-            profile::timer_expired(watcher.address(), || span(now - watcher.at.get()).0);
+            if PROFILED {
+                profile::timer_expired(watcher.address(), span(now - watcher.at.get()).0);
+            }
             if let Some(at) = next_time(watcher, now) {
                 watcher.at.set(at);
                 self.periodics.insert(watcher, instant(at));

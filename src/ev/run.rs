@@ -8,6 +8,7 @@ use super::pending::{Chore, Entry};
 use super::sets::Roster;
 use super::{Break, Events, Flags, Loop, Run};
 use crate::engine::time::Span;
+use crate::raw::profile;
 use crate::raw::watcher::ev_watcher;
 use crate::sys::{Fd, process};
 
@@ -73,10 +74,18 @@ impl Loop {
                 self.pending.add_chore(Chore::Deliver);
             }
             if !self.timers.is_empty() {
-                self.feed_due_timers();
+                if profile::is_on() {
+                    self.feed_due_timers::<true>()
+                } else {
+                    self.feed_due_timers::<false>()
+                }
             }
             if !self.periodics.is_empty() {
-                self.feed_due_periodics();
+                if profile::is_on() {
+                    self.feed_due_periodics::<true>()
+                } else {
+                    self.feed_due_periodics::<false>()
+                }
             }
             // The timer queue also asks to be woken for work of its own, which the program must not notice.
             let slept_out = end.is_some_and(|end| self.clock.steady() >= end);

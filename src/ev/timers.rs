@@ -112,12 +112,14 @@ impl Loop {
         timer.at.get() - if timer.is_active() { self.clock.steady() } else { 0.0 }
     }
 
-    pub(super) fn feed_due_timers(&self) {
+    pub(super) fn feed_due_timers<const PROFILED: bool>(&self) {
         let now = self.clock.steady();
         let due = due_by(now);
         self.pending.feed_in_order(Events::TIMER, || {
             let timer = self.timers.pop_due(due)?;
-            profile::timer_expired(timer.address(), || span(now - timer.at.get()).0);
+            if PROFILED {
+                profile::timer_expired(timer.address(), span(now - timer.at.get()).0);
+            }
             let repeat = timer.repeat.get();
             if repeat == 0.0 {
                 timer.at.set(timer.at.get() - now);

@@ -211,11 +211,18 @@ impl Base {
         outcome
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn expire_timers(&self) {
+        if profile::is_on() { self.expire::<true>() } else { self.expire::<false>() }
+    }
+
+    #[inline(never)]
+    fn expire<const PROFILED: bool>(&self) {
         let now = self.clock.refresh();
         while let Some(event) = self.timers.pop_due(now) {
-            profile::timer_expired(event.as_ptr().addr(), || (now - Instant(event.deadline.get())).0);
+            if PROFILED {
+                profile::timer_expired(event.as_ptr().addr(), (now - Instant(event.deadline.get())).0);
+            }
             self.vacate(event.task(), State::ARMED);
             if event.is(State::INSERTED) {
                 // One that repeats is inserted again before its callback, which then costs no system call.

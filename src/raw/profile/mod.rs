@@ -105,11 +105,10 @@ impl Polling {
     }
 }
 
-/// Notes that the calling thread's loop found the timer at the address `subject` due, `late()` nanoseconds
+/// Notes that the calling thread's loop found the timer at the address `subject` due, `late` nanoseconds
 /// after its deadline. The wait for its callback, through [`super::callback::enter_for`], is added later.
-#[inline(always)]
-pub fn timer_expired(subject: usize, late: impl FnOnce() -> i64) {
-    if is_on() {
-        recorder::timer_expired(subject, late().max(0) as u64);
-    }
+///
+/// A loop asks [`is_on`] once for all the timers that are due, so that a timer costs no second branch.
+pub fn timer_expired(subject: usize, late: i64) {
+    recorder::timer_expired(subject, late.max(0) as u64);
 }
