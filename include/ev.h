@@ -868,6 +868,9 @@ void ev_async_stop(struct ev_loop *l, struct ev_async *w) EV_NOEXCEPT;
  */
 void ev_async_send(struct ev_loop *l, struct ev_async *w) EV_NOEXCEPT;
 
+/* Returns eventide's own version. libev lacks this function, so `dlsym` can tell the two apart. */
+const char *eventide_version(void);
+
 #ifdef __cplusplus
 struct ev_loop *ev_default_loop(unsigned int flags = 0) EV_NOEXCEPT;
 struct ev_loop *ev_loop_new(unsigned int flags = 0) EV_NOEXCEPT;

@@ -11,7 +11,7 @@ $(OBJ)/ev-emulation.symbols: $(ARCHIVE)
 EV_ALIASES = $$(sed 's/.*/-Wl,-u,libev_&,--defsym=&=libev_&/' $(OBJ)/ev-emulation.symbols)
 
 $(OBJ)/ev.symbols: $(OUT)/include $(OBJ)/ev-emulation.symbols
-	@{ $(call declared,$</ev.h); cat $(OBJ)/ev-emulation.symbols; echo eventide_version; } >$@
+	@{ $(call declared,$</ev.h); cat $(OBJ)/ev-emulation.symbols; } >$@
 
 $(LIB)/$(EV_SO): $(OBJ)/ev.map $(OBJ)/unwind.o
 	@$(call link_shared,ev,$(EV_ALIASES))

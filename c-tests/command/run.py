@@ -20,6 +20,15 @@ def test_it_becomes_memcached(host: Host) -> None:
     _installed.serves_memcached(host, [eventide(host), "run", "--"], host.prefix / "lib")
 
 
+def test_both_libraries_give_the_version_of_the_command(host: Host) -> None:
+    version = succeed(host, [eventide(host), "--version"]).stdout
+    for header, library in [("event2/event.h", "-levent"), ("ev.h", "-lev")]:
+        main = 'int main(void) { printf("eventide %s\\n", eventide_version()); }'
+        source = host.write("version.c", f"#include <{header}>\n#include <stdio.h>\n{main}")
+        program = host.compile(str(source), library)
+        assert succeed(host, [eventide(host), "run", "--", program]).stdout == version
+
+
 def test_each_abi_gets_its_own_library_through_a_script_too(host: Host) -> None:
     script = host.write("script", '#!/bin/sh\nexec "$@"\n')
     script.chmod(0o755)

@@ -81,7 +81,6 @@ fn check_exports(tally: &mut Tally, lib: &Path, ours: &Headers, theirs: &Headers
         // Debian's headers declare a few functions that its libraries lack.
         let optional = &of_this_library(theirs) - their_exports;
         let mut declared = of_this_library(ours);
-        declared.insert("eventide_version".to_owned());
         declared.extend(libev.then(|| "ev_default_loop_ptr".to_owned()));
         for file in files {
             let outcome = checks::exports_what_is_declared(&lib.join(file), &declared, &optional);
