@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from subprocess import PIPE
 
-from .model import BUILD, REFERENCE, BenchError, Figures, Library
+from .model import BUILD, EVENTIDE, REFERENCE, BenchError, Figures, Library
 from .process import output_of, running
 
 
@@ -31,6 +31,18 @@ class Alone:
 
     def run(self, library: Library) -> Figures:
         return parse_figures(output_of(command(self.program), library))
+
+
+@dataclass(frozen=True)
+class Wrapped:
+    """A program that measures itself, started by `wrapper` when it runs on eventide."""
+
+    wrapper: tuple[str, ...]
+    program: str
+
+    def run(self, library: Library) -> Figures:
+        wrapper = self.wrapper if library == EVENTIDE else ()
+        return parse_figures(output_of([*wrapper, *command(self.program)], library))
 
 
 @dataclass(frozen=True)

@@ -60,6 +60,7 @@ class Section(Enum):
     LIBEV = "libev"
     EVERYDAY = "everyday"
     PROGRAMS = "programs"
+    PROFILING = "profiling"
     SCALE = "scale"
     FOOTPRINT = "footprint"
 

@@ -2,8 +2,8 @@
 
 from functools import partial
 
-from .jobs import Alone, Served
-from .model import Row, Section, Trial
+from .jobs import Alone, Served, Wrapped
+from .model import EVENTIDE, Row, Section, Trial
 from .programs import HttpExample, Memcached, Nghttpd
 
 LOOPS = ("libevent", "libev", "libuv")
@@ -266,6 +266,27 @@ def program_rows() -> list[Row]:
     ]
 
 
+def profiling_rows() -> list[Row]:
+    profile = (str(EVENTIDE.directory.parent / "bin/eventide"), "profile")
+    features = {
+        "slow": ("`EVENTIDE_SLOW_MS=50`", ("env", "EVENTIDE_SLOW_MS=50")),
+        "table": ("`eventide profile`", (*profile, "--")),
+        "trace": ("`eventide profile --trace`", (*profile, "--trace", "/dev/null", "--")),
+    }
+    programs = {"active": "active plain 1000 4000", "small-loop": "ring-libevent keep 1 1 50000"}
+    return [
+        Row(
+            f"profiling/{name}-{feature}",
+            Section.PROFILING,
+            f"`core/{name}` under {title}",
+            briefly(Trial({"libevent": Wrapped(wrapper, program)}), rounds=7),
+            {},
+        )
+        for name, program in programs.items()
+        for feature, (title, wrapper) in features.items()
+    ]
+
+
 def scale_row_name(operation: str, scale: str) -> str:
     return f"growth/{operation}-{scale}"
 
@@ -332,6 +353,7 @@ ROWS = [
     *libev_rows(),
     *everyday_rows(),
     *program_rows(),
+    *profiling_rows(),
     *scale_rows(),
     *footprint_rows(),
 ]

@@ -124,6 +124,7 @@ def table(section: Section, results: Results) -> str:
     """Empty if none of the section's rows has been measured."""
     layouts = {
         Section.PROGRAMS: program_table,
+        Section.PROFILING: program_table,
         Section.SCALE: scale_table,
         Section.FOOTPRINT: footprint_table,
     }

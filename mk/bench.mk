@@ -51,7 +51,7 @@ BENCH_RUN = python3 -m bench $(if $(PEERS),--peers '$(PEERS)') $(if $(ROUNDS),--
 bench-programs: $(BENCH_PROGRAMS) $(BENCH_OUT)/reference
 
 bench-library:
-	@$(MAKE) --no-print-directory PROFILE=release libraries
+	@$(MAKE) --no-print-directory PROFILE=release all
 
 bench-quick: ROUNDS ?= 3
 bench bench-quick: bench-library bench-programs
