@@ -22,8 +22,9 @@ $(DOC)/crates.txt: Cargo.lock | $(OUT)/bin/eventide
 	@{ printf '\nThe command holds these crates, and the libraries hold the first of them:\n\n'; \
 		grep '^libc ' $(OBJ)/crates | uniq; grep -v '^libc \|^eventide' $(OBJ)/crates | sort -u; } >$@
 
-# Under sudo it builds nothing: root seldom has the user's cargo, and would leave files of its own here.
-install: $(if $(SUDO_USER),,all command)
+# Under sudo it takes a finished build as it is: root seldom has the user's cargo, and would leave files of
+# its own here.
+install: $(if $(and $(SUDO_USER),$(wildcard $(OUT)/bin/eventide)),,all command)
 	packaging/install.sh $(OUT) "$(PREFIX)" "$(DESTDIR)"
 
 uninstall:

@@ -52,6 +52,7 @@ def test_a_use_through_a_library_counts_and_nothing_is_run(host: Host) -> None:
 
 def test_a_program_that_uses_neither(host: Host) -> None:
     expect(host, "cat", 1, "uses neither libevent nor libev", "check that file instead")
+    expect(host, eventide(host), 1, "uses neither")
 
 
 def test_a_static_link_is_found_in_a_stripped_program(host: Host) -> None:

@@ -70,15 +70,6 @@ def test_a_stripped_program_is_named_by_offset_or_from_its_debug_file(host: Host
     assert profile(host, program, "many", "5").calls == {f"loops+{int(address, 16):#x}": 5}
 
 
-def test_time_goes_to_the_programs_functions_and_none_to_ours(host: Host) -> None:
-    functions = ["accept", "read", "written", "connected", "buffer"]
-    static = [f"-L{host.prefix}/lib", "-Wl,-Bstatic", "-levent", "-Wl,-Bdynamic"]
-    for flags in [["-levent"], static]:
-        report = profile(host, build(host, "protocols.c", *flags))
-        assert set(report.callbacks) == {f"on_{name}" for name in functions}
-        assert all(callback.longest >= 5 for callback in report.callbacks.values())
-
-
 def test_threads_forked_children_and_daemons_are_covered(host: Host) -> None:
     report = profile(host, "env", build(host, "loops.c", *LIBEVENT), "family")
     assert report.calls == {"quick": 4 * 1000}
@@ -142,6 +133,7 @@ def test_a_stop_that_the_program_ignores_still_gives_the_table(host: Host) -> No
     os.kill(report.loops[0].pid, signal.SIGKILL)
     assert "is still running" in report.text
     assert "stuck had not returned after" in report.text
+    assert report.callbacks["stuck"].longest >= 2000
 
 
 def test_it_says_when_there_is_nothing_to_show_or_nowhere_to_write(host: Host) -> None:

@@ -1,4 +1,5 @@
-//! The `eventide` command: runs, checks and profiles programs on eventide. See `docs/command.md`.
+//! The `eventide` command: runs, checks and profiles programs on eventide.
+//! `docs/command.md` and `docs/profiling.md` are its manual.
 
 mod inspect;
 mod installation;

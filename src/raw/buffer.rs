@@ -53,7 +53,7 @@ impl Drop for Reference {
     fn drop(&mut self) {
         if let Some(cleanup) = self.cleanup {
             // SAFETY: the promise of `new`.
-            unsafe { cleanup(self.data, self.len, self.argument) }
+            enter(cleanup as usize, || unsafe { cleanup(self.data, self.len, self.argument) })
         }
     }
 }
@@ -138,7 +138,7 @@ impl<S> SegmentCleanup<S> {
 
     pub fn call(self, segment: &S, flags: c_int) {
         // SAFETY: the promise of `new`.
-        unsafe { (self.function)(segment, flags, self.argument) }
+        enter(self.function as usize, || unsafe { (self.function)(segment, flags, self.argument) })
     }
 }
 

@@ -113,12 +113,12 @@ impl Module {
         Ok(())
     }
 
-    /// Whether `text` is among the module's constants, which stripping leaves in place.
+    /// Whether the C string `text` is among the module's constants, which stripping leaves in place.
     pub fn has_constant(&self, text: &str) -> bool {
         let search = |bytes: Mmap| {
             let constants =
                 ElfFile64::<Endianness>::parse(&*bytes).ok()?.section_by_name(".rodata")?.data().ok()?;
-            memchr::memmem::find(constants, text.as_bytes())
+            memchr::memmem::find(constants, &[text.as_bytes(), b"\0"].concat())
         };
         map(&self.path).ok().and_then(search).is_some()
     }

@@ -44,13 +44,12 @@ pub fn run(mut launch: Launch, trace_path: Option<&Path>) -> Result<ExitCode> {
     let _ = io::stderr().write_all(report::render(&summary).as_bytes());
 
     if let Some((path, file)) = trace_path.zip(trace_file) {
-        let written = trace::write(file, &recording.trace, &summary).with_context(|| cannot_write(path))?;
-        note(format_args!("wrote {} calls to {}", written.calls, Printable::new(path)));
-        if written.dropped > 0 {
+        let dropped = trace::write(file, &recording.trace, &summary).with_context(|| cannot_write(path))?;
+        note(format_args!("wrote the trace to {}", Printable::new(path)));
+        if dropped > 0 {
             let room = layout::Trace::CAPACITY;
             note(format_args!(
-                "dropped {} calls from the trace, which keeps the last {room}; the table counts them",
-                written.dropped
+                "dropped {dropped} calls from the trace, which keeps the last {room}; the table counts them"
             ));
         }
     }

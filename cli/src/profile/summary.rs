@@ -28,6 +28,12 @@ impl Durations {
         *self
     }
 
+    /// For a call that was counted, and never timed.
+    fn add_unfinished(&mut self, duration: u64) {
+        self.total = self.total.saturating_add(duration);
+        self.longest = self.longest.max(duration);
+    }
+
     pub fn mean(&self) -> u64 {
         self.total.checked_div(self.count).unwrap_or(0)
     }
@@ -94,6 +100,9 @@ impl Summary {
                 (at.callback.load(Relaxed), Thread::unpack(at.thread.load(Relaxed)), at.since.load(Relaxed))
             })
             .filter(|&(callback, _, since)| callback != 0 && since <= run.end)
+            .map(|(callback, thread, since)| {
+                (callback, thread, since, alive_until(thread, run).map(|end| end.saturating_sub(since)))
+            })
             .collect();
         // Each start of a program has records of its own, for the same functions.
         let mut functions = BTreeMap::<(PathBuf, u64), (Durations, Vec<u64>)>::new();
@@ -101,6 +110,10 @@ impl Summary {
             let (calls, numbers) =
                 functions.entry((text(&record.module).into(), record.offset.load(Relaxed))).or_default();
             calls.add(&record.calls);
+            let unfinished = in_calls.iter().filter(|(callback, ..)| *callback == number);
+            unfinished
+                .filter_map(|&(.., duration)| duration)
+                .for_each(|duration| calls.add_unfinished(duration));
             numbers.push(number);
         }
 
@@ -111,8 +124,7 @@ impl Summary {
             callbacks.push(Callback { name, calls });
         }
         callbacks.sort_by_key(|callback| Reverse(callback.calls.total));
-        let unfinished = in_calls.into_iter().filter_map(|(callback, thread, start)| {
-            let duration = alive_until(thread, run).map(|end| end.saturating_sub(start));
+        let unfinished = in_calls.into_iter().filter_map(|(callback, thread, start, duration)| {
             Some(Unfinished { thread, name: names.get(&callback)?.clone(), start, duration })
         });
         Self {

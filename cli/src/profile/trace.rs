@@ -11,11 +11,6 @@ use serde_json::json;
 use super::layout::{Thread, Trace};
 use super::summary::Summary;
 
-pub struct Written {
-    pub calls: u64,
-    pub dropped: u64,
-}
-
 /// Shows nanoseconds in the format's unit.
 struct Microseconds(u64);
 
@@ -25,7 +20,8 @@ impl Display for Microseconds {
     }
 }
 
-pub fn write(out: impl Write, trace: &Trace, summary: &Summary) -> io::Result<Written> {
+/// Returns the number of calls that the trace had no room for.
+pub fn write(out: impl Write, trace: &Trace, summary: &Summary) -> io::Result<u64> {
     let mut out = BufWriter::new(out);
     out.write_all(b"{\"traceEvents\": [\n")?;
     let mut separator = "";
@@ -58,5 +54,5 @@ pub fn write(out: impl Write, trace: &Trace, summary: &Summary) -> io::Result<Wr
     let dropped = pushed - calls;
     writeln!(out, "\n], \"otherData\": {}}}", json!({"droppedCalls": dropped}))?;
     out.flush()?;
-    Ok(Written { calls, dropped })
+    Ok(dropped)
 }
