@@ -306,3 +306,58 @@ TEST(the_tls_calls_refuse_other_bufferevents) {
                                             BEV_OPT_CLOSE_ON_FREE), NULL);
     tear_down();
 }
+
+TLS_TEST(data_in_flight_survives_a_renegotiation) {
+    SSL_CTX_set_max_proto_version(context, TLS1_2_VERSION);
+    connect_ends();
+    DIFFERS("the reference can take the data for a broken handshake");
+    SSL_set_info_callback(client.ssl, count_handshakes);
+    send_text(&server, "crossing");
+    renegotiate(&client);
+    send_text(&client, "waiting");
+    expect_text(&client, "crossing");
+    expect_text(&server, "waiting");
+    RUN_UNTIL(client.connections == 2);
+    CHECK_EQ(handshakes, 1);
+}
+
+TLS_TEST(enabling_after_the_end_reports_it_again) {
+    connect_ends();
+    SSL_shutdown(client.ssl);
+    RUN_UNTIL(server.endings);
+    CHECK_EQ(bufferevent_get_enabled(server.bev), EV_READ | EV_WRITE);
+    DIFFERS("the reference waits for the socket first");
+    bufferevent_enable(server.bev, EV_READ);
+    RUN_UNTIL(server.endings == 2);
+    CHECK_EQ(server.what, BEV_EVENT_READING | BEV_EVENT_EOF);
+    run_for(10);
+    CHECK_EQ(server.endings, 2);
+}
+
+TEST(a_reset_is_the_end_of_input_where_a_dirty_shutdown_is_allowed) {
+    set_up();
+    connect_ends();
+    bufferevent_openssl_set_allow_dirty_shutdown(server.bev, 1);
+    setsockopt(client.fd, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger));
+    close_end(&client);
+    RUN_UNTIL(server.endings);
+    CHECK_EQ(server.what, BEV_EVENT_READING | BEV_EVENT_EOF);
+    tear_down();
+}
+
+TEST(a_borrowed_socket_keeps_the_bytes_after_close_notify) {
+    char rest[8] = "";
+    set_up();
+    open_ends(0);
+    exchange();
+    SSL_shutdown(client.ssl);
+    write_text(client.fd, "plain");
+    RUN_UNTIL(server.endings);
+    tear_down();
+    CHECK_EQ(read(server.fd, rest, sizeof rest), 5);
+    CHECK_STR(rest, "plain");
+    SSL_free(client.ssl);
+    SSL_free(server.ssl);
+    close(client.fd);
+    close(server.fd);
+}

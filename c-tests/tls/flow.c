@@ -192,3 +192,37 @@ TLS_TEST(a_message_costs_one_write_and_one_read) {
     CHECK_EQ(calls_made("write") - writes, 10);
     CHECK_EQ(calls_made("epoll_ctl"), changes);
 }
+
+TLS_TEST(a_group_counts_the_bytes_on_the_wire) {
+    struct ev_token_bucket_cfg *rate = ev_token_bucket_cfg_new(100000, 100000, 100000, 100000, NULL);
+    struct bufferevent_rate_limit_group *group = bufferevent_rate_limit_group_new(base, rate);
+    ev_uint64_t read, written;
+    connect_ends();
+    bufferevent_add_to_rate_limit_group(client.bev, group);
+    exchange();
+    bufferevent_rate_limit_group_get_totals(group, &read, &written);
+    /* A TLS 1.3 record adds a header of 5 bytes, a type of 1 and a tag of 16. */
+    CHECK_EQ(read, 4 + 22);
+    CHECK_EQ(written, 4 + 22);
+    bufferevent_remove_from_rate_limit_group(client.bev);
+    bufferevent_rate_limit_group_free(group);
+    ev_token_bucket_cfg_free(rate);
+}
+
+TEST(output_that_openssl_has_begun_to_send_cannot_be_drained) {
+    DIFFERS("draining it would corrupt the stream");
+    int fds[2];
+    set_up();
+    socket_pair(fds);
+    open_end(&client, fds[0], BUFFEREVENT_SSL_CONNECTING, BEV_OPT_CLOSE_ON_FREE);
+    open_end(&server, fds[1], BUFFEREVENT_SSL_ACCEPTING, BEV_OPT_CLOSE_ON_FREE);
+    exchange();
+    fill_bytes();
+    bufferevent_disable(server.bev, EV_READ);
+    bufferevent_write(client.bev, bytes, sizeof bytes);
+    RUN_UNTIL(SSL_want_write(client.ssl));
+    CHECK_EQ(evbuffer_drain(bufferevent_get_output(client.bev), 1), -1);
+    bufferevent_enable(server.bev, EV_READ);
+    expect(&server, bytes, sizeof bytes);
+    tear_down();
+}

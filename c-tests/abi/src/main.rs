@@ -79,10 +79,15 @@ fn check_exports(tally: &mut Tally, lib: &Path, ours: &Headers, theirs: &Headers
             checks::declared(headers.iter().filter(|(name, _)| is_libev(name) == libev).map(|(_, it)| it))
         };
         // Debian's headers declare a few functions that its libraries lack.
-        let optional = &of_this_library(theirs) - their_exports;
+        let mut optional = &of_this_library(theirs) - their_exports;
         let mut declared = of_this_library(ours);
         declared.extend(libev.then(|| "ev_default_loop_ptr".to_owned()));
         for file in files {
+            if file == "libevent.a" {
+                // These join the archive's two members.
+                optional
+                    .extend(["table", "filter_new", "socket_new"].map(|it| format!("eventide_openssl_{it}")));
+            }
             let outcome = checks::exports_what_is_declared(&lib.join(file), &declared, &optional);
             tally.add(&format!("{file} exports what its headers declare"), outcome);
         }

@@ -16,8 +16,8 @@ const RECORDS_PER_TURN: usize = 16;
 
 impl Tls {
     pub(super) fn run(&self, bev: &Bev, job: Job) {
-        match (self.failure.get(), job) {
-            (Some(failure), _) => self.fail(bev, job, failure),
+        match (self.failure(job), job) {
+            (Some((what, errno)), _) => self.end(bev, job, (job.side().what() | what, errno)),
             (None, Job::Decrypt) => self.decrypt(bev),
             (None, Job::Handshake) => self.shake_hands(bev),
             (None, Job::Encrypt) => self.encrypt(bev),
@@ -101,7 +101,7 @@ impl Tls {
         if let Err(stop) = outcome {
             self.on_stop(bev, Job::Encrypt, stop);
         }
-        if sent > 0 && self.failure.get().is_none() {
+        if sent > 0 && self.failure(Job::Encrypt).is_none() {
             bev.notify(Side::Write, self.trigger(Job::Encrypt));
         }
     }
@@ -151,12 +151,15 @@ impl Tls {
                 }
             }
             Stop::Closed if job == Job::Decrypt => self.end(bev, job, (way | What::EOF, Errno(0))),
-            Stop::Closed => self.fail(bev, job, (What::EOF, Errno(0))),
-            Stop::Carrier(errno @ Errno(0 | libc::ECONNRESET | libc::EPIPE)) => {
-                self.fail(bev, job, (self.dirty_shutdown(), errno));
+            Stop::Closed => self.fail(bev, job, Ways::BOTH, (What::EOF, Errno(0))),
+            Stop::Carrier(errno) => {
+                let peer_left = matches!(errno.0, 0 | libc::ECONNRESET | libc::EPIPE);
+                let what = if peer_left { self.dirty_shutdown() } else { What::ERROR };
+                // A peer that refuses an upload has often said why, and the program may still ask to read that.
+                let ways = if job == Job::Encrypt { Ways::WRITE } else { Ways::BOTH };
+                self.fail(bev, job, ways, (what, errno));
             }
-            Stop::Carrier(errno) => self.fail(bev, job, (What::ERROR, errno)),
-            Stop::Protocol => self.fail(bev, job, (What::ERROR, Errno(0))),
+            Stop::Protocol => self.fail(bev, job, Ways::BOTH, (What::ERROR, Errno(0))),
             Stop::Suspended => self.end(bev, job, (way | What::ERROR, Errno(0))),
         }
     }
@@ -167,7 +170,7 @@ impl Tls {
             && self.under.as_ref().is_some_and(|under| under.input().is_empty())
         {
             // The reference names no direction here.
-            self.end(bev, job, (if what.any(What::EOF) { self.dirty_shutdown() } else { what }, errno));
+            self.end(bev, job, (if what.any(What::ERROR) { what } else { self.dirty_shutdown() }, errno));
         }
     }
 
@@ -182,9 +185,9 @@ impl Tls {
         bev.notify_event(side.what() | What::ERROR, Trigger::DEFER);
     }
 
-    /// Ends the session.
-    fn fail(&self, bev: &Bev, job: Job, (what, errno): Ending) {
-        self.failure.set(Some((what, errno)));
+    /// Stops both directions, and ends `ways` for good.
+    fn fail(&self, bev: &Bev, job: Job, ways: Ways, (what, errno): Ending) {
+        self.set_failure(ways, Some((what, errno)));
         self.drop_unfinished_write(bev);
         self.halt(bev);
         self.end(bev, job, (job.side().what() | what, errno));

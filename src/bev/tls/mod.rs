@@ -77,8 +77,8 @@ pub(super) struct Tls {
     ran_in: [Cell<u32>; 2],
     /// How the input of the underlying stream ended. The program hears of it after the data.
     input_ending: Cell<Option<Ending>>,
-    /// Why the session is over. OpenSSL's manual forbids any further I/O on it.
-    failure: Cell<Option<Ending>>,
+    /// Why a direction is over for good. OpenSSL is not asked to use it again.
+    failures: [Cell<Option<Ending>>; 2],
 }
 
 /// With [`Fd::NONE`] it uses the descriptor of `ssl`, or waits for one. A failure leaves the descriptor open.
@@ -138,7 +138,7 @@ fn create(
         encrypting: Cell::default(),
         ran_in: Default::default(),
         input_ending: Cell::default(),
-        failure: Cell::default(),
+        failures: Default::default(),
     })?;
     tls.begin(options)?;
     Bev::create(base, options, Kind::Tls(tls), None)
@@ -159,7 +159,7 @@ impl Bev {
     pub fn replace_fd(&self, fd: Fd) -> Result<()> {
         match &self.kind {
             Kind::Tls(tls) if tls.under.is_some() && fd.0 < 0 => {
-                self.while_open(|| tls.restart(self).and_then(|()| tls.settle(self)))
+                self.while_open(|| tls.restart(self, fd).and(tls.settle(self)))
             }
             _ => self.set_fd(fd),
         }
@@ -177,6 +177,14 @@ impl Tls {
         &self.needs[job as usize]
     }
 
+    fn failure(&self, job: Job) -> Option<Ending> {
+        self.failures[job.side()].get()
+    }
+
+    fn set_failure(&self, ways: Ways, failure: Option<Ending>) {
+        ways.sides().for_each(|side| self.failures[side].set(failure));
+    }
+
     /// Sets up the state of a new connection.
     fn begin(&self, options: Options) -> Result<()> {
         if self.start == Start::Open {
@@ -186,9 +194,8 @@ impl Tls {
             self.phase.set(Phase::Fresh);
         }
         Job::ALL.into_iter().for_each(|job| self.need(job).set((job == Job::Decrypt).then_some(Side::Read)));
-        self.stopped.take();
         self.input_ending.take();
-        self.failure.take();
+        self.set_failure(Ways::BOTH, None);
         Ok(())
     }
 
@@ -202,10 +209,14 @@ impl Tls {
         }
     }
 
-    /// Forgets the connection so far.
-    fn restart(&self, bev: &Bev) -> Result<()> {
+    /// Forgets the connection so far, for one over `fd`.
+    fn restart(&self, bev: &Bev, fd: Fd) -> Result<()> {
+        if bev.is_closed() {
+            return Err(Errno::BADF);
+        }
         let has_spoken = self.phase.get() != Phase::Fresh;
         self.begin(bev.options())?;
+        self.stopped.set(Ways::BOTH.when(fd.0 < 0));
         bev.pauses.iter().for_each(|pause| pause.set(pause.get() - Pause::ENDED));
         if self.start != Start::Open {
             self.drop_unfinished_write(bev);
@@ -224,7 +235,7 @@ impl Tls {
     }
 
     fn renegotiate(&self, bev: &Bev) -> Result<()> {
-        if self.failure.get().is_some() {
+        if self.failure(Job::Encrypt).is_some() {
             return Err(Errno(libc::EPIPE));
         }
         if self.phase.get() == Phase::Open {

@@ -28,7 +28,7 @@ impl Tls {
     /// Whether `job` can get on without more news from the carrier.
     pub(super) fn is_ready(&self, job: Job) -> bool {
         let under = self.under.as_ref();
-        match self.need(job).get().filter(|_| self.failure.get().is_none()) {
+        match self.need(job).get().filter(|_| self.failure(job).is_none()) {
             None => true,
             Some(Side::Write) => under.is_some_and(|under| under.output_room() != Some(0)),
             Some(Side::Read) => {
@@ -82,7 +82,7 @@ impl Tls {
         // A borrowed descriptor may be closed and reopened meanwhile, which the poller would not notice.
         if side == Side::Read && self.under.is_none() && bev.options().any(Options::CLOSE_ON_FREE) {
             watch.park();
-        } else if !is_due || watch.is_added() {
+        } else if !is_due {
             watch.delete();
         }
     }
@@ -180,7 +180,7 @@ impl Transport for Tls {
     }
 
     fn set_fd(&self, bev: &Bev, fd: Fd) -> Result<()> {
-        if self.is_working() {
+        if self.ssl.is_busy() {
             return Err(Errno(libc::EBUSY));
         }
         bev.cancel_lookup();
@@ -195,10 +195,9 @@ impl Transport for Tls {
                 self.ssl.use_fd(fd)
             }
         };
-        let restarted =
-            carried.and_then(|()| if bev.is_closed() { Err(Errno::BADF) } else { self.restart(bev) });
+        let restarted = carried.and_then(|()| self.restart(bev, fd));
         if let Err(errno) = restarted {
-            self.failure.set(Some((What::ERROR, errno)));
+            self.set_failure(Ways::BOTH, Some((What::ERROR, errno)));
         }
         let enabled =
             self.under.as_ref().filter(|_| fd.0 >= 0).map_or(Ok(()), |under| under.enable(Ways::BOTH));

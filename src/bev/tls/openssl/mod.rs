@@ -41,9 +41,9 @@ pub enum Stop {
     Needs(Side),
     /// The peer sends no more.
     Closed,
-    /// The carrier failed. The session is over.
+    /// The carrier failed.
     Carrier(Errno),
-    /// The protocol failed. The session is over.
+    /// The protocol failed, and the session is over.
     Protocol,
     /// One of the program's OpenSSL callbacks suspended the call.
     Suspended,

@@ -1,0 +1,196 @@
+// evhttp over TLS: its server against its client, and against curl.
+// test-libs: -levent_openssl -lssl -lcrypto
+// test-backends: epoll
+#include "faults.h"
+#include "tls.h"
+
+#include <event2/http.h>
+
+static struct evhttp *http;
+static struct evhttp_connection *connection;
+static int port, accepted;
+static char bytes[300000];
+
+static struct {
+    bool done;
+    int status;
+    size_t length;
+    char body[sizeof bytes];
+} reply;
+
+static struct bufferevent *make_stream(enum bufferevent_ssl_state state) {
+    const int owning = BEV_OPT_CLOSE_ON_FREE;
+    if (carrier == OVER_SOCKET)
+        return bufferevent_openssl_socket_new(base, -1, SSL_new(context), state, owning);
+    struct bufferevent *under = bufferevent_socket_new(base, -1, owning);
+    struct bufferevent *made = bufferevent_openssl_filter_new(base, under, SSL_new(context), state, owning);
+    if (under && !made)
+        bufferevent_free(under);
+    return made;
+}
+
+static struct bufferevent *accept_tls(struct event_base *loop UNUSED, void *arg UNUSED) {
+    accepted++;
+    return make_stream(BUFFEREVENT_SSL_ACCEPTING);
+}
+
+static void answer(struct evhttp_request *request, void *arg UNUSED) {
+    struct evbuffer *body = evhttp_request_get_input_buffer(request);
+    if (strcmp(evhttp_request_get_uri(request), "/close") == 0)
+        evhttp_add_header(evhttp_request_get_output_headers(request), "Connection", "close");
+    evhttp_send_reply(request, HTTP_OK, "OK", body);
+}
+
+/* Returns false if an injected fault got in the way, as do the next two. */
+static bool serve(void) {
+    rng_fill(bytes, sizeof bytes);
+    if (!(http = evhttp_new(base)))
+        return false;
+    evhttp_set_bevcb(http, accept_tls, NULL);
+    evhttp_set_gencb(http, answer, NULL);
+    int fd = tcp_listen(&port);
+    set_nonblocking(fd);
+    return evhttp_accept_socket(http, fd) == 0 || (close(fd), false);
+}
+
+static bool dial(void) {
+    struct bufferevent *stream = make_stream(BUFFEREVENT_SSL_CONNECTING);
+    if (!stream)
+        return false;
+    client.ssl = bufferevent_openssl_get_ssl(stream);
+    connection = evhttp_connection_base_bufferevent_new(base, NULL, stream, "127.0.0.1", port);
+    if (!connection)
+        bufferevent_free(stream);
+    return connection;
+}
+
+static void keep_reply(struct evhttp_request *request, void *arg UNUSED) {
+    reply.done = true;
+    reply.status = request ? evhttp_request_get_response_code(request) : 0;
+    reply.length = request ? evbuffer_remove(evhttp_request_get_input_buffer(request), reply.body, sizeof bytes) : 0;
+}
+
+/* Sends `copies` times the first `length` bytes, and waits for the outcome. */
+static bool post(const char *path, size_t length, int copies) {
+    struct evhttp_request *request = evhttp_request_new(keep_reply, NULL);
+    reply.done = false;
+    if (!request)
+        return false;
+    while (copies--) {
+        if (evbuffer_add_reference(evhttp_request_get_output_buffer(request), bytes, length, NULL, NULL)) {
+            evhttp_request_free(request);
+            return false;
+        }
+    }
+    if (evhttp_make_request(connection, request, EVHTTP_REQ_POST, path))
+        return false;
+    RUN_UNTIL(reply.done);
+    return true;
+}
+
+static void check_echo(const char *path, size_t length) {
+    CHECK(post(path, length, 1));
+    CHECK_EQ(reply.status, HTTP_OK);
+    CHECK_EQ(reply.length, length);
+    CHECK_MEM(reply.body, bytes, length);
+}
+
+static void hang_up(void) {
+    if (connection)
+        evhttp_connection_free(connection);
+    if (http)
+        evhttp_free(http);
+}
+
+TLS_TEST(requests_share_a_connection) {
+    CHECK(serve() && dial());
+    check_echo("/", 10);
+    check_echo("/", sizeof bytes);
+    check_echo("/", 1);
+    CHECK_EQ(accepted, 1);
+    hang_up();
+}
+
+TLS_TEST(a_client_shakes_hands_again_after_the_server_closes) {
+    CHECK(serve() && dial());
+    if (carrier == OVER_STREAM)
+        DIFFERS("the reference cannot connect again over a stream");
+    check_echo("/close", sizeof bytes);
+    check_echo("/", 10);
+    CHECK_EQ(accepted, 2);
+    hang_up();
+}
+
+TEST(an_untrusted_server_gets_no_request) {
+    set_up();
+    CHECK(serve() && dial());
+    SSL_set_verify(client.ssl, SSL_VERIFY_PEER, NULL);
+    CHECK(post("/", 10, 1));
+    CHECK_EQ(reply.status, 0);
+    unsigned long error = bufferevent_get_openssl_error(evhttp_connection_get_bufferevent(connection));
+    CHECK_EQ(ERR_GET_REASON(error), SSL_R_CERTIFICATE_VERIFY_FAILED);
+    hang_up();
+    tear_down();
+}
+
+TEST(a_refusal_is_read_after_the_upload_has_failed) {
+    set_up();
+    CHECK(serve() && dial());
+    evhttp_set_max_body_size(http, 100);
+    evhttp_connection_set_flags(connection, EVHTTP_CON_READ_ON_WRITE_ERROR);
+    CHECK(post("/", sizeof bytes, 100));
+    CHECK_EQ(reply.status, HTTP_ENTITYTOOLARGE);
+    hang_up();
+    tear_down();
+}
+
+static void on_curl_output(evutil_socket_t fd, short what UNUSED, void *output) {
+    reply.done = evbuffer_read(output, fd, -1) <= 0;
+}
+
+TLS_TEST(curl_gets_its_upload_back_twice_on_one_connection) {
+    char command[512];
+    CHECK(serve());
+    snprintf(command, sizeof command,
+             "curl --disable --silent --show-error --noproxy '*' --insecure --data-binary @%s "
+             "https://127.0.0.1:%d/ https://127.0.0.1:%d/close",
+             temp_file(bytes, sizeof bytes), port, port);
+    FILE *curl = popen(command, "r");
+    struct evbuffer *output = evbuffer_new();
+    struct event *watch = event_new(base, fileno(curl), EV_READ | EV_PERSIST, on_curl_output, output);
+    event_add(watch, NULL);
+    RUN_UNTIL(reply.done);
+    event_free(watch);
+    CHECK_EQ(pclose(curl), 0);
+    CHECK_EQ(evbuffer_get_length(output), 2 * sizeof bytes);
+    CHECK_MEM(evbuffer_pullup(output, -1), bytes, sizeof bytes);
+    CHECK_MEM(evbuffer_pullup(output, -1) + sizeof bytes, bytes, sizeof bytes);
+    CHECK_EQ(accepted, 1);
+    evbuffer_free(output);
+    hang_up();
+}
+
+static void one_request(void) {
+    if (!(base = event_base_new()))
+        return;
+    if (serve() && dial() && post("/", 2000, 1) && reply.status == HTTP_OK) {
+        CHECK_EQ(reply.length, 2000);
+        CHECK_MEM(reply.body, bytes, 2000);
+    } else {
+        CHECK(allocation_failed() || !fault_is_harmless());
+    }
+    hang_up();
+    tear_down();
+}
+
+TEST(a_failed_allocation_fails_the_request_or_nothing) {
+    make_context();
+    sweep_allocations(one_request);
+    SSL_CTX_free(context);
+}
+
+TEST(a_failed_system_call_fails_the_request_or_nothing) {
+    make_context();
+    sweep_system_calls(one_request);
+    SSL_CTX_free(context);
+}
