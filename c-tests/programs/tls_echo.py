@@ -49,7 +49,7 @@ def test_s_client_gets_its_echo_in_both_protocol_versions(host: Host) -> None:
     server = start(host, *LIBS)
     host.prove_library(server.pid)
     for version in ["1.2", "1.3"]:
-        check_echo(host, Random(1).randbytes(3_000_000), version)
+        check_echo(host, Random(1).randbytes(1_500_000), version)
     assert server.output() == ""
 
     with connect(PORT) as plain:

@@ -150,6 +150,8 @@ static void on_curl_output(evutil_socket_t fd, short what UNUSED, void *output) 
 
 TLS_TEST(curl_gets_its_upload_back_twice_on_one_connection) {
     char command[512];
+    if (carrier == OVER_STREAM)
+        DIFFERS("the reference closes before the last reply has left the stream under it");
     CHECK(serve());
     snprintf(command, sizeof command,
              "curl --disable --silent --show-error --noproxy '*' --insecure --data-binary @%s "

@@ -25,16 +25,30 @@ impl Tls {
     }
 
     fn shake_hands(&self, bev: &Bev) {
-        if self.phase.get() == Phase::Fresh {
+        let outcome = if self.phase.get() == Phase::Renegotiating {
+            self.metered(bev, || self.continue_renegotiation())
+        } else {
             self.phase.set(Phase::Handshaking);
-        }
-        match self.metered(bev, || self.ssl.handshake()) {
-            Ok(()) if bev.is_closed() => {}
+            self.metered(bev, || self.ssl.handshake())
+        };
+        match outcome {
+            _ if bev.is_closed() => {}
             Ok(()) => {
                 self.open(bev.options());
                 bev.notify_event(What::CONNECTED, Trigger::NONE);
             }
             Err(stop) => self.on_stop(bev, Job::Handshake, stop),
+        }
+    }
+
+    /// Only inside a read does OpenSSL accept data that was sent before the peer knew of the handshake.
+    fn continue_renegotiation(&self) -> Result<(), Stop> {
+        let opened = self.ssl.open_record();
+        self.starved.set(false);
+        match opened {
+            Ok(_) | Err(Stop::Needs(Side::Read)) if !self.ssl.is_in_handshake() => Ok(()),
+            Ok(_) => Err(Stop::Needs(Side::Read)),
+            Err(stop) => Err(stop),
         }
     }
 
@@ -144,6 +158,7 @@ impl Tls {
     fn on_stop(&self, bev: &Bev, job: Job, stop: Stop) {
         let way = job.side().what();
         match stop {
+            _ if bev.is_closed() => {}
             Stop::Needs(side) => {
                 self.need(job).set(Some(side));
                 if side == Side::Read {
@@ -165,6 +180,9 @@ impl Tls {
     }
 
     fn on_starved(&self, bev: &Bev, job: Job) {
+        if self.ssl.has_open_record() {
+            return;
+        }
         self.starved.set(true);
         if let Some((what, errno)) = self.input_ending.get()
             && self.under.as_ref().is_some_and(|under| under.input().is_empty())

@@ -15,7 +15,11 @@ impl Tls {
         let phase = self.phase.get();
         let wanted = match job {
             Job::Decrypt => matches!(phase, Phase::Open | Phase::Renegotiating) && bev.is_flowing(Side::Read),
-            Job::Handshake => phase != Phase::Open && self.stopped.get() != Ways::BOTH && !bev.is_closed(),
+            Job::Handshake if phase == Phase::Open || self.stopped.get() == Ways::BOTH || bev.is_closed() => {
+                false
+            }
+            // It cannot get past data that the program has yet to read.
+            Job::Handshake => !(self.ssl.has_open_record() && self.ssl.is_in_handshake()),
             Job::Encrypt => {
                 (phase == Phase::Open || self.unfinished.get() != 0)
                     && bev.is_flowing(Side::Write)

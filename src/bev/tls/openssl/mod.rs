@@ -156,6 +156,11 @@ impl Ssl {
         unsafe { (self.api.SSL_in_init)(self.as_ptr()) != 0 }
     }
 
+    pub(super) fn has_open_record(&self) -> bool {
+        // SAFETY: the object is live.
+        unsafe { (self.api.SSL_pending)(self.as_ptr()) > 0 }
+    }
+
     /// Whether OpenSSL holds input, which may be only part of a record.
     pub(super) fn holds_input(&self) -> bool {
         // SAFETY: the object is live.
