@@ -17,7 +17,7 @@ static int listening_socket(void) {
 /* A Unix socket that the kernel has given an abstract name. */
 static int named_socket(struct sockaddr_un *address, socklen_t *length) {
     int fd = socket(AF_UNIX, SOCK_STREAM, 0);
-    address->sun_family = AF_UNIX;
+    *address = (struct sockaddr_un){.sun_family = AF_UNIX};
     CHECK_EQ(bind(fd, (struct sockaddr *)address, sizeof(sa_family_t)), 0);
     *length = sizeof *address;
     CHECK_EQ(getsockname(fd, (struct sockaddr *)address, length), 0);
@@ -80,7 +80,7 @@ TEST(a_socket_that_is_already_connecting_needs_no_address) {
 }
 
 TEST(an_immediate_refusal_still_comes_from_the_loop) {
-    struct sockaddr_un address = {0};
+    struct sockaddr_un address;
     socklen_t length;
     struct bufferevent *bev = start();
     named_socket(&address, &length);
@@ -106,7 +106,7 @@ TEST(any_other_immediate_failure_fails_the_call) {
 
 TEST(an_immediate_success_is_reported_from_the_loop) {
     for (int writing = 1; writing >= 0; writing--) {
-        struct sockaddr_un address = {0};
+        struct sockaddr_un address;
         socklen_t length;
         struct bufferevent *bev = start();
         listen(named_socket(&address, &length), 1);
