@@ -147,6 +147,40 @@ TEST(taking_turns_as_http_does_costs_one_poll_one_read_and_one_write) {
     finish(bev);
 }
 
+TEST(a_write_timeout_that_once_ran_adds_no_calls_to_later_echoes) {
+    DIFFERS("the reference asks for room before it writes");
+    int peer;
+    open_base();
+    struct bufferevent *bev = stream_to(&peer, 0);
+    bufferevent_setcb(bev, echo, NULL, NULL, NULL);
+    bufferevent_set_timeouts(bev, MS(60000), MS(60000));
+    bufferevent_enable(bev, EV_READ);
+    queue_zeroes(bev, 1 << 20);
+    while (output_length(bev) > 0) {
+        settle();
+        discard_from(peer);
+    }
+    long before = calls_made("");
+    write_text(peer, "ping");
+    event_base_loop(base, EVLOOP_ONCE);
+    CHECK_EQ(calls_made("") - before, 3);
+    CHECK_STR(received(peer), "ping");
+    finish(bev);
+}
+
+TEST(enabling_an_empty_output_costs_nothing_without_a_write_callback) {
+    DIFFERS("the reference asks for room that nobody waits for");
+    int peer;
+    open_base();
+    struct bufferevent *bev = stream_to(&peer, 0);
+    bufferevent_setcb(bev, NULL, NULL, NULL, NULL);
+    long before = calls_made("epoll_ctl");
+    bufferevent_enable(bev, EV_WRITE);
+    CHECK_EQ(event_base_dispatch(base), 1);
+    CHECK_EQ(calls_made("epoll_ctl"), before);
+    finish(bev);
+}
+
 TEST(an_idle_connection_is_one_small_block) {
     DIFFERS("the reference allocates each buffer apart");
     int peer;

@@ -99,6 +99,59 @@ TEST(enabling_an_empty_output_calls_back_once_there_is_room) {
     finish(bev);
 }
 
+TEST(a_write_callback_set_after_enabling_still_waits_for_room) {
+    static char block[4096];
+    struct bufferevent *bev = start(0);
+    while (write(bufferevent_getfd(bev), block, sizeof block) > 0) {}
+    bufferevent_setcb(bev, NULL, NULL, NULL, NULL);
+    bufferevent_enable(bev, EV_WRITE);
+    journalled(bev, "a");
+    settle();
+    CHECK_CALLS("");
+    discard_from(peer);
+    settle();
+    CHECK_CALLS("a:write(0) ");
+    finish(bev);
+}
+
+static void jot_activated(evutil_socket_t fd UNUSED, short what UNUSED, void *arg UNUSED) {
+    jot("other", "%s(%ld) ", 0);
+}
+
+static void reply_and_activate(struct bufferevent *bev, void *arg UNUSED) {
+    CHECK_EQ(bufferevent_write_buffer(bev, bev->input), 0);
+    CHECK_EQ(event_base_once(base, -1, EV_TIMEOUT, jot_activated, NULL, NULL), 0);
+}
+
+TEST(the_write_callback_of_a_reply_follows_what_the_read_callback_activated) {
+    struct bufferevent *bev = start(0);
+    bev->readcb = reply_and_activate;
+    bufferevent_enable(bev, EV_READ);
+    write_text(peer, "ping");
+    settle();
+    CHECK_CALLS("other(0) a:write(0) ");
+    CHECK_STR(received(peer), "ping");
+    finish(bev);
+}
+
+static void reply_and_break(struct bufferevent *bev, void *arg UNUSED) {
+    CHECK_EQ(bufferevent_write_buffer(bev, bev->input), 0);
+    event_base_loopbreak(base);
+}
+
+TEST(breaking_the_loop_holds_back_a_reply) {
+    struct bufferevent *bev = start(0);
+    bev->readcb = reply_and_break;
+    bufferevent_enable(bev, EV_READ);
+    write_text(peer, "ping");
+    CHECK_EQ(event_base_dispatch(base), 0);
+    CHECK_EQ(output_length(bev), 4);
+    settle();
+    CHECK_CALLS("a:write(0) ");
+    CHECK_STR(received(peer), "ping");
+    finish(bev);
+}
+
 TEST(a_full_blocking_socket_does_not_block_the_loop) {
     static char block[4096];
     struct bufferevent *bev = start(0);
@@ -110,6 +163,22 @@ TEST(a_full_blocking_socket_does_not_block_the_loop) {
     discard_from(peer);
     settle();
     CHECK(output_length(bev) < 1 << 20);
+    finish(bev);
+}
+
+TEST(nor_does_output_that_follows_enabling) {
+    static char block[4096];
+    struct bufferevent *bev = start(0);
+    while (write(bufferevent_getfd(bev), block, sizeof block) > 0) {}
+    fcntl(bufferevent_getfd(bev), F_SETFL, 0);
+    bufferevent_setcb(bev, NULL, NULL, NULL, NULL);
+    bufferevent_enable(bev, EV_WRITE);
+    queue_text(bev, "x");
+    settle();
+    CHECK_EQ(output_length(bev), 1);
+    discard_from(peer);
+    settle();
+    CHECK_STR(received(peer), "x");
     finish(bev);
 }
 

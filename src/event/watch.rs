@@ -94,10 +94,20 @@ impl Watch {
         });
     }
 
+    /// Has the handler run. Unlike `event_active`, this never leads to the watch being added.
     #[inline]
     pub fn activate(&self, what: What) {
-        if self.event().base().is_some() {
+        self.locked(|_| {
+            self.forget_old_interval();
             self.event().activate(what, 1);
+        });
+    }
+
+    /// The loop adds a persistent event again before its callback if it ever had a timeout.
+    #[inline]
+    fn forget_old_interval(&self) {
+        if !self.event().is(State::INSERTED | State::ARMED) {
+            self.event().interval.set(0);
         }
     }
 
@@ -105,6 +115,7 @@ impl Watch {
     pub fn activate_later(&self, what: What) {
         self.locked(|base| {
             let event = self.event();
+            self.forget_old_interval();
             event.result.set(event.result.get().when(event.is(State::QUEUED)) | what);
             if !event.is(State::QUEUED) && !base.is_closed() {
                 base.enqueue_later(event.task());

@@ -16,7 +16,6 @@ use super::{Bev, Options, Side, Trigger, Ways, What};
 use crate::buffer::End;
 use crate::event::{self, Base};
 use crate::mem::Shared;
-use crate::raw::shared_list::cloned;
 use crate::sys::{Errno, Fd, OwnedFd, Result};
 
 #[derive(Default)]
@@ -48,22 +47,20 @@ impl Bev {
         }
     }
 
-    /// Makes the write that waits in the loop's queue now. For the end of a read callback: what the reply
-    /// was made of is freed while it is still in the cache, before the next connection needs as much.
+    /// Makes the write that waits in the loop's queue now, with its callback. For the end of a read callback.
     #[inline]
     pub fn write_if_due(&self) {
         let _guard = self.guard();
-        let (Kind::Socket(socket), Some(base)) = (&self.kind, cloned(&self.fields.base)) else { return };
-        let watch = self.watch(Side::Write);
-        let due = !watch.is_added() && Socket::is_write_pending(self);
-        if due && socket.wrote_in.get() != base.iteration() && !base.got_break() {
-            watch.delete();
+        if let Kind::Socket(socket) = &self.kind
+            && socket.take_due_write(self)
+        {
             socket.write(self);
         }
     }
 
+    #[inline]
     pub(super) fn iteration(&self) -> u32 {
-        cloned(&self.fields.base).map_or(0, |base| base.iteration())
+        self.watch(Side::Write).event().base().map_or(0, Base::iteration)
     }
 }
 
@@ -86,30 +83,53 @@ impl Socket {
             Ok(count) => {
                 bev.spend(Side::Read, count);
                 bev.notify_read_of(count);
+                self.reply(bev);
             }
             Err(errno) if errno.is_retriable() => {}
             Err(errno) => fail(bev, Side::Read, errno),
         }
     }
 
-    fn write(&self, bev: &Bev) {
+    /// Sends what a read callback wrote, so that it is freed while still in the cache, before the next
+    /// connection needs as much. The write callback keeps its place behind whatever else is active.
+    #[inline]
+    fn reply(&self, bev: &Bev) {
+        if !bev.output().is_empty()
+            && self.take_due_write(bev)
+            && self.transmit(bev)
+            && bev.is_flowing(Side::Write)
+            && (Self::has_write_callback(bev) || !bev.output().is_empty())
+        {
+            bev.watch(Side::Write).activate(event::What::WRITE);
+        }
+    }
+
+    /// Takes a write that is due in this iteration out of the loop's queue, and says if there was one.
+    #[inline]
+    fn take_due_write(&self, bev: &Bev) -> bool {
         let watch = bev.watch(Side::Write);
-        self.wrote_in.set(bev.iteration());
-        if !bev.output().is_empty() {
-            let Some(mut allowed) = bev.allowance(Side::Write) else { return };
-            if allowed == usize::MAX && !self.is_nonblocking(bev) {
-                // A blocking write returns only when all of it has gone.
-                allowed = DEFAULT_SINGLE;
+        let is_in_time = |base: &Base| self.wrote_in.get() != base.iteration() && !base.got_break();
+        let due = Self::is_write_pending(bev)
+            && !watch.is_added()
+            && watch.event().base().is_some_and(is_in_time)
+            && !self.must_ask_for_room(bev);
+        if due {
+            watch.delete();
+        }
+        due
+    }
+
+    /// The write watch's turn.
+    fn write(&self, bev: &Bev) {
+        if self.must_ask_for_room(bev) && !bev.watch(Side::Write).is_added() {
+            return self.wait_for_room(bev);
+        }
+        if bev.output().is_empty() {
+            if Self::has_write_callback(bev) {
+                self.wrote_in.set(bev.iteration());
             }
-            match bev.output().flush_to_checked(watch.fd(), allowed) {
-                Ok((0, _)) => return bev.give_up(Side::Write, What::EOF),
-                Ok((count, whole)) => {
-                    self.had_room.set(whole);
-                    bev.spend(Side::Write, count);
-                }
-                Err(errno) if errno.is_retriable() => return self.wait_for_room(bev),
-                Err(errno) => return fail(bev, Side::Write, errno),
-            }
+        } else if self.wrote_in.get() != bev.iteration() && !self.transmit(bev) {
+            return;
         }
         if bev.output().is_empty() {
             self.stop(bev, Side::Write);
@@ -121,6 +141,27 @@ impl Socket {
         bev.notify(Side::Write, Trigger::NONE);
     }
 
+    /// Makes one write. Returns whether any bytes went; if not, it has seen to what follows.
+    fn transmit(&self, bev: &Bev) -> bool {
+        self.wrote_in.set(bev.iteration());
+        let Some(mut allowed) = bev.allowance(Side::Write) else { return false };
+        if allowed == usize::MAX && !self.is_nonblocking(bev) {
+            // A blocking write returns only when all of it has gone.
+            allowed = DEFAULT_SINGLE;
+        }
+        match bev.output().flush_to_checked(bev.watch(Side::Write).fd(), allowed) {
+            Ok((0, _)) => bev.give_up(Side::Write, What::EOF),
+            Ok((count, whole)) => {
+                self.had_room.set(whole);
+                bev.spend(Side::Write, count);
+                return true;
+            }
+            Err(errno) if errno.is_retriable() => self.wait_for_room(bev),
+            Err(errno) => fail(bev, Side::Write, errno),
+        }
+        false
+    }
+
     fn wait_for_room(&self, bev: &Bev) {
         self.had_room.set(false);
         if bev.is_flowing(Side::Write) && !bev.watch(Side::Write).is_added() {
@@ -130,9 +171,7 @@ impl Socket {
 
     fn start_writing(&self, bev: &Bev) -> Result<()> {
         let watch = bev.watch(Side::Write);
-        // With nothing to write, the callback says "writable", as programs expect after their own `connect`.
-        let will_tell = self.had_room.get() || !bev.output().is_empty();
-        if watch.is_added() || self.connecting.get() || !will_tell || !self.is_nonblocking(bev) {
+        if watch.is_added() || watch.fd().0 < 0 || self.must_ask_for_room(bev) {
             return bev.arm(Side::Write);
         }
         // One write in each iteration, so that a writer cannot starve the poll.
@@ -144,6 +183,24 @@ impl Socket {
         Ok(())
     }
 
+    #[inline]
+    fn must_ask_for_room(&self, bev: &Bev) -> bool {
+        if self.connecting.get() {
+            true
+        } else if bev.output().is_empty() {
+            // The callback then says "writable", as programs expect after their own `connect`.
+            Self::has_write_callback(bev) && !(self.had_room.get() && self.is_nonblocking(bev))
+        } else {
+            !self.is_nonblocking(bev)
+        }
+    }
+
+    #[inline]
+    fn has_write_callback(bev: &Bev) -> bool {
+        bev.fields.data_callback(Side::Write as usize).is_some()
+    }
+
+    #[inline]
     fn is_nonblocking(&self, bev: &Bev) -> bool {
         self.nonblocking.get().unwrap_or_else(|| {
             let found = Errno::preserved(|| bev.watch(Side::Write).fd().is_nonblocking());
