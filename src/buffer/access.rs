@@ -115,6 +115,20 @@ impl Buffer {
         })
     }
 
+    /// Tries a `change` that runs no cleanup function and keeps the length itself. That needs
+    /// no frame, if the buffer has no lock, nobody to tell, and none of the flags in `unless`.
+    #[inline(always)]
+    pub(super) fn shortcut<R>(
+        &self,
+        unless: Flags,
+        change: impl FnOnce(&mut Chain) -> Option<R>,
+    ) -> Option<R> {
+        if self.has(Flags::GUARDED | unless) {
+            return None;
+        }
+        change(&mut *self.chain.try_borrow_mut().ok()?)
+    }
+
     /// Makes a change that only adds or only removes, unless the buffer is `frozen` for it.
     #[inline(always)]
     pub(super) fn edit<R>(&self, frozen: Flags, change: impl FnOnce(&mut Edit) -> Result<R>) -> Result<R> {

@@ -13,21 +13,18 @@ impl Buffer {
     /// Appends a copy of `bytes`.
     #[inline]
     pub fn add(&self, bytes: &[u8]) -> Result<()> {
-        if !self.has(Flags::GUARDED | Flags::FROZEN_BACK)
-            && let Ok(mut chain) = self.chain.try_borrow_mut()
-            && let Some(mut last) = chain.data.back_mut()
-            && bytes.len() <= last.view().room()
-        {
+        let added = self.shortcut(Flags::FROZEN_BACK, |chain| {
+            let mut last = chain.data.back_mut().filter(|last| bytes.len() <= last.view().room())?;
             self.len.set(self.len.get() + bytes.len());
             last.append(bytes);
-            return Ok(());
-        }
-        self.add_slowly(bytes)
+            Some(())
+        });
+        added.map_or_else(|| self.add_slowly(bytes), Ok)
     }
 
     #[inline(never)]
     fn add_slowly(&self, bytes: &[u8]) -> Result<()> {
-        self.add_each([bytes].into_iter()).map(drop)
+        self.edit(Flags::FROZEN_BACK, |edit| edit.append(bytes))
     }
 
     /// Appends copies of all of `parts`, or of none.

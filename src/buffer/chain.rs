@@ -40,8 +40,30 @@ impl Chain {
         self.data.back().map_or(0, ChunkRef::room)
     }
 
-    #[inline]
+    /// Shows `look` the first extent but for its last byte, so that no chunk is emptied, and drops as many
+    /// bytes as it says that it took.
+    #[inline(always)]
+    pub fn nibble<R>(
+        &mut self,
+        len: &Cell<usize>,
+        look: impl FnOnce(&[u8]) -> Option<(usize, R)>,
+    ) -> Option<R> {
+        let mut first = self.data.front_mut()?;
+        let (taken, result) = look(first.view().bytes().split_last()?.1)?;
+        first.consume(taken);
+        len.set(len.get() - taken);
+        Some(result)
+    }
+
+    #[inline(always)]
     pub fn copy_out(&self, position: usize, target: &mut [u8]) -> usize {
+        let first = self.data.front().and_then(|first| first.bytes().get(position..)?.get(..target.len()));
+        let Some(bytes) = first else { return self.gather(position, target) };
+        target.copy_from_slice(bytes);
+        bytes.len()
+    }
+
+    fn gather(&self, position: usize, target: &mut [u8]) -> usize {
         let mut copied = 0;
         for extent in self.extents(position) {
             let count = extent.len().min(target.len() - copied);
@@ -122,6 +144,19 @@ impl Edit<'_> {
         Ok(())
     }
 
+    /// Appends a copy of all of `bytes`, or of none.
+    #[inline(always)]
+    pub fn append(&mut self, bytes: &[u8]) -> Result<()> {
+        if self.len() > 0 || self.chain.spare.back().is_some() || !(1..=LONGEST).contains(&bytes.len()) {
+            return self.make_room(bytes.len()).map(|()| self.put(bytes));
+        }
+        let mut chunk = Chunk::at_least(bytes.len())?;
+        chunk.edit().append(bytes);
+        self.len.set(bytes.len());
+        self.chain.data.push_back(chunk);
+        Ok(())
+    }
+
     /// Appends bytes for which room was made.
     pub fn put(&mut self, bytes: &[u8]) {
         let mut rest = self.chain.data.back_mut().map_or(bytes, |mut last| last.append(bytes));
@@ -177,13 +212,17 @@ impl Edit<'_> {
     }
 
     /// Drops the first `count` bytes, or all if there are fewer.
-    #[inline]
+    #[inline(always)]
     pub fn drain(&mut self, count: usize) {
         if count >= self.len() {
             let all = self.take_all();
             self.released.append(all);
-            return;
+        } else {
+            self.drain_part(count);
         }
+    }
+
+    fn drain_part(&mut self, count: usize) {
         let (whole, taken) = self.take_whole_chunks(count);
         self.released.append(whole);
         if let Some(mut first) = self.chain.data.front_mut() {

@@ -118,9 +118,8 @@ fn read_once(edit: &mut Edit, fd: Fd, wanted: usize) -> Result<(usize, usize)> {
     let fits = bytes.len() <= edit.chain.last_room();
     if is_sparse(bytes.len(), wanted.max(ReadSize::SMALLEST.bytes()))
         && (fits || wanted > Chunk::SMALLEST)
-        && edit.make_room(bytes.len()).is_ok()
+        && edit.append(bytes).is_ok()
     {
-        edit.put(bytes);
         edit.released.push_back(chunk);
     } else {
         edit.push(chunk);

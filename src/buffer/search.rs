@@ -1,7 +1,7 @@
 //! Finding strings and line endings across chunks.
 
 use super::chain::Chain;
-use super::{Buffer, Flags, Result};
+use super::{Buffer, Error, Flags, Result};
 use crate::mem::Vec;
 use crate::sys::bytes::{find, find_byte};
 
@@ -18,6 +18,28 @@ pub enum Eol {
     Nul,
 }
 
+impl Eol {
+    /// The byte that every ending of this style ends with, if there is one.
+    #[inline]
+    fn last_byte(self) -> Option<u8> {
+        match self {
+            Self::Any => None,
+            Self::Nul => Some(0),
+            Self::Crlf | Self::CrlfStrict | Self::Lf => Some(b'\n'),
+        }
+    }
+
+    /// The line among the bytes that come `before` that byte, if it ends there.
+    #[inline]
+    fn text_of(self, before: &[u8]) -> Option<&[u8]> {
+        match self {
+            Self::Crlf => Some(before.strip_suffix(b"\r").unwrap_or(before)),
+            Self::CrlfStrict => before.strip_suffix(b"\r"),
+            _ => Some(before),
+        }
+    }
+}
+
 impl Buffer {
     /// The position of the first `needle` that lies wholly within `from..to`.
     pub fn search(&self, needle: &[u8], from: usize, to: usize) -> Option<usize> {
@@ -30,8 +52,24 @@ impl Buffer {
     }
 
     /// Removes the first whole line, and returns it without its ending, with capacity for one more byte.
-    #[inline]
+    #[inline(always)]
     pub fn read_line(&self, style: Eol) -> Result<Option<Vec<u8>>> {
+        let line = self.shortcut(Flags::FROZEN_FRONT, |chain| {
+            chain.nibble(&self.len, |bytes| {
+                let end = find_byte(bytes, style.last_byte()?)?;
+                let text = style.text_of(bytes.get(..end)?)?;
+                let copy = || {
+                    let mut line = Vec::with_capacity(text.len() + 1)?;
+                    line.extend_from_slice(text).map(|()| line)
+                };
+                Some(copy().map_or((0, Err(Error::NoMemory)), |line| (end + 1, Ok(Some(line)))))
+            })
+        });
+        line.unwrap_or_else(|| self.read_line_slowly(style))
+    }
+
+    #[inline(never)]
+    fn read_line_slowly(&self, style: Eol) -> Result<Option<Vec<u8>>> {
         self.edit(Flags::FROZEN_FRONT, |edit| {
             self.load_files(edit.chain)?;
             let Some((len, ending)) = search_eol(edit.chain, 0, style) else { return Ok(None) };
@@ -80,10 +118,7 @@ fn search(chain: &Chain, needle: &[u8], from: usize, to: usize) -> Option<usize>
 
 #[inline]
 fn search_eol(chain: &Chain, from: usize, style: Eol) -> Option<(usize, usize)> {
-    if style == Eol::Any {
-        return search_any_eol(chain, from);
-    }
-    let last_byte = if style == Eol::Nul { 0 } else { b'\n' };
+    let Some(last_byte) = style.last_byte() else { return search_any_eol(chain, from) };
     let mut position = from;
     let mut byte_before = None;
     for mut extent in chain.extents(from) {

@@ -12,6 +12,10 @@ impl Buffer {
 
     /// Drops the first `count` bytes, or all if there are fewer.
     pub fn drain(&self, count: usize) -> Result<()> {
+        let take = |bytes: &[u8]| (count <= bytes.len()).then_some((count, ()));
+        if self.shortcut(Flags::FROZEN_FRONT, |chain| chain.nibble(&self.len, take)).is_some() {
+            return Ok(());
+        }
         self.edit(Flags::NONE, |edit| {
             if edit.len() > 0 {
                 self.refuse(Flags::FROZEN_FRONT)?;
@@ -31,6 +35,7 @@ impl Buffer {
     }
 
     /// Moves bytes from the front into `target`, and returns their number.
+    #[inline]
     pub fn remove(&self, target: &mut [u8]) -> Result<usize> {
         self.edit(Flags::NONE, |edit| {
             if edit.len() == 0 || target.is_empty() {

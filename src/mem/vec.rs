@@ -1,7 +1,9 @@
 //! A vector whose growth can fail.
 
+use core::alloc::Layout;
 use core::fmt;
 use core::ops::{Deref, DerefMut, RangeBounds};
+use core::ptr::NonNull;
 
 use super::{NoMemory, alloc};
 
@@ -16,9 +18,15 @@ impl<T> Vec<T> {
 
     #[inline]
     pub fn with_capacity(capacity: usize) -> Result<Self, NoMemory> {
-        let mut vec = Self::new();
-        vec.0.try_reserve_exact(capacity).map_err(|_| NoMemory)?;
-        Ok(vec)
+        let layout = Layout::array::<T>(capacity).map_err(|_| NoMemory)?;
+        if layout.size() == 0 {
+            return Ok(Self::new());
+        }
+        // SAFETY: the size is not zero, and the block is the global allocator's, for `capacity` items.
+        unsafe {
+            let block = NonNull::new(alloc::alloc::alloc(layout)).ok_or(NoMemory)?;
+            Ok(Self(alloc::vec::Vec::from_raw_parts(block.as_ptr().cast(), 0, capacity)))
+        }
     }
 
     pub fn capacity(&self) -> usize {

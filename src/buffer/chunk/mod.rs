@@ -87,6 +87,7 @@ impl Chunk {
     pub const SMALLEST: usize = SMALLEST_BLOCK - HEADER;
 
     /// An empty chunk with room for exactly `capacity` bytes.
+    #[inline]
     pub fn exactly(capacity: usize) -> Result<Self, NoMemory> {
         let block = Self::allocate(capacity, false)?;
         block.view().header().start.set(block.view().storage());
@@ -96,6 +97,7 @@ impl Chunk {
 
     /// An empty chunk with room for `capacity` bytes or more. Blocks are powers of two, so that a
     /// buffer that is pulled up after each addition copies a linear amount in all.
+    #[inline]
     pub fn at_least(capacity: usize) -> Result<Self, NoMemory> {
         let block = capacity.checked_add(HEADER).and_then(usize::checked_next_power_of_two);
         Self::exactly(block.ok_or(NoMemory)?.max(SMALLEST_BLOCK) - HEADER)
@@ -126,6 +128,7 @@ impl Chunk {
         Ok(ManuallyDrop::into_inner(chunk))
     }
 
+    #[inline]
     fn allocate(after_header: usize, external: bool) -> Result<Self, NoMemory> {
         let block = hooks::malloc(after_header.checked_add(HEADER).ok_or(NoMemory)?)?.cast::<Header>();
         let header = Header {
