@@ -34,9 +34,10 @@ impl<'a> Reply<'a> {
     pub fn check(message: &'a [u8], question: &'a Question) -> Result<Self, Malformed> {
         let (header, mut reader) = Reader::open(message)?;
         let is_response = header.has(Header::RESPONSE) && !header.has(Header::OPCODE);
-        if !is_response || header.questions != 1 || reader.question()? != *question {
+        if !is_response || header.questions != 1 {
             return Err(Malformed);
         }
+        reader.expect(question)?;
         let mut reply = Self {
             code: ResponseCode(header.flags & Header::RESPONSE_CODE),
             truncated: header.has(Header::TRUNCATED),
@@ -79,9 +80,12 @@ impl<'a> Reply<'a> {
             answer.ttl = *ttl;
             append_text(&mut answer.canonical, target)?;
         }
-        let is_ours =
-            |owner: &Name| owner == name || alias.as_ref().is_some_and(|(target, _)| owner == target);
-        for record in self.records(*kind).filter(|record| is_ours(&record.owner)) {
+        let is_ours = |record: &Record| {
+            record.points_to_question()
+                || record.belongs_to(name)
+                || alias.as_ref().is_some_and(|(target, _)| record.belongs_to(target))
+        };
+        for record in self.records(*kind).filter(is_ours) {
             answer.ttl = answer.ttl.min(record.ttl);
             if kind.address_len().is_some() {
                 answer.data.extend_from_slice(record.data)?;
@@ -103,7 +107,7 @@ impl<'a> Reply<'a> {
             let mut moved = false;
             for record in self.records(Type::CNAME) {
                 let (name, ttl) = end.unwrap_or((self.question.name, u32::MAX));
-                if record.owner == name {
+                if record.belongs_to(&name) {
                     end = Some((record.target().ok()?, ttl.min(record.ttl)));
                     moved = true;
                 }

@@ -2,8 +2,8 @@
 
 use core::net::IpAddr;
 
-const WIRE_LIMIT: usize = 255;
-const LABEL_LIMIT: usize = 63;
+pub(super) const WIRE_LIMIT: usize = 255;
+pub(super) const LABEL_LIMIT: usize = 63;
 
 /// A label is empty or too long, the name is too long, or it has no form as C text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

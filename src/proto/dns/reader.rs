@@ -1,6 +1,7 @@
 //! Reads a message from front to back.
 
-use super::{Header, Malformed, Name, Question, Type};
+use super::name::{LABEL_LIMIT, WIRE_LIMIT};
+use super::{HEADER_LEN, Header, Malformed, Name, Question, Type};
 
 /// A name has at most 127 labels, and no encoder needs more than one pointer for each.
 const POINTER_LIMIT: usize = 128;
@@ -14,7 +15,8 @@ pub struct Reader<'a> {
 
 /// One resource record.
 pub struct Record<'a> {
-    pub owner: Name,
+    /// Stands at the owner's name, which is compared where it lies.
+    pub owner: Reader<'a>,
     pub kind: Type,
     pub class: u16,
     pub ttl: u32,
@@ -42,9 +44,20 @@ impl<'a> Reader<'a> {
         Ok(Question { name: self.name()?, kind: Type(self.u16()?), class: self.u16()? })
     }
 
+    /// Reads a question that must be `expected`.
+    pub(super) fn expect(&mut self, expected: &Question) -> Result<(), Malformed> {
+        self.expect_name(&expected.name)?;
+        if (Type(self.u16()?), self.u16()?) == (expected.kind, expected.class) {
+            Ok(())
+        } else {
+            Err(Malformed)
+        }
+    }
+
     pub fn record(&mut self) -> Result<Record<'a>, Malformed> {
-        let Question { name: owner, kind, class } = self.question()?;
-        let ttl = self.ttl()?;
+        let owner = *self;
+        self.labels(|_| Ok(()))?;
+        let (kind, class, ttl) = (Type(self.u16()?), self.u16()?, self.ttl()?);
         let len = self.u16()?;
         let position = self.position;
         let data = self.bytes(usize::from(len))?;
@@ -52,35 +65,58 @@ impl<'a> Reader<'a> {
         Ok(Record { owner, kind, class, ttl, data, inside })
     }
 
-    pub(super) fn name(&mut self) -> Result<Name, Malformed> {
+    pub fn name(&mut self) -> Result<Name, Malformed> {
         let mut name = Name::ROOT;
+        self.labels(|label| name.push_label(label).map_err(|_| Malformed))?;
+        Ok(name)
+    }
+
+    fn expect_name(&mut self, expected: &Name) -> Result<(), Malformed> {
+        // A reply nearly always repeats the question's very bytes.
+        let here = self.message.get(self.position..).unwrap_or_default();
+        if let Some([0, ..]) = here.strip_prefix(expected.wire()) {
+            self.position += expected.wire().len() + 1;
+            return Ok(());
+        }
+        let mut rest = expected.labels();
+        self.labels(|label| {
+            let same = rest.next().filter(|&other| label == other || label.eq_ignore_ascii_case(other));
+            same.map(drop).ok_or(Malformed)
+        })?;
+        if rest.next().is_none() { Ok(()) } else { Err(Malformed) }
+    }
+
+    /// Reads a name, and shows each label to `visit`.
+    fn labels(&mut self, mut visit: impl FnMut(&[u8]) -> Result<(), Malformed>) -> Result<(), Malformed> {
         let mut cursor = *self;
-        let mut pointers = 0;
+        // Where the name's own bytes end: after its first pointer, if it has one.
+        let mut end = None;
+        let (mut pointers, mut wire_len) = (0, 0);
         loop {
             let start = cursor.position;
-            let [first] = cursor.array()?;
-            let mut target = None;
-            match first {
-                0 => {}
-                0xc0.. => {
-                    let [second] = cursor.array()?;
-                    target = Some(usize::from(u16::from_be_bytes([first & 0x3f, second])));
-                }
-                len => name.push_label(cursor.bytes(usize::from(len))?).map_err(|_| Malformed)?,
-            }
-            if pointers == 0 {
-                self.position = cursor.position;
-            }
-            match target {
-                None if first == 0 => return Ok(name),
-                None => {}
-                Some(target) if target < start && pointers < POINTER_LIMIT => {
+            match cursor.array()? {
+                [0] => break,
+                [high @ 0xc0..=0xff] => {
+                    let [low] = cursor.array()?;
+                    end.get_or_insert(cursor.position);
+                    cursor.position = usize::from(u16::from_be_bytes([high & 0x3f, low]));
                     pointers += 1;
-                    cursor.position = target;
+                    if cursor.position >= start || pointers > POINTER_LIMIT {
+                        return Err(Malformed);
+                    }
                 }
-                Some(_) => return Err(Malformed),
+                [len] => {
+                    let label = cursor.bytes(usize::from(len))?;
+                    wire_len += 1 + label.len();
+                    if label.len() > LABEL_LIMIT || wire_len >= WIRE_LIMIT {
+                        return Err(Malformed);
+                    }
+                    visit(label)?;
+                }
             }
         }
+        self.position = end.unwrap_or(cursor.position);
+        Ok(())
     }
 
     fn bytes(&mut self, len: usize) -> Result<&'a [u8], Malformed> {
@@ -104,6 +140,16 @@ impl<'a> Reader<'a> {
 }
 
 impl Record<'_> {
+    /// Whether the owner is written as a pointer to the first question's name, as it mostly is.
+    pub(super) fn points_to_question(&self) -> bool {
+        { self.owner }.u16() == Ok(0xc000 | HEADER_LEN as u16)
+    }
+
+    /// Ignores ASCII case.
+    pub(super) fn belongs_to(&self, name: &Name) -> bool {
+        { self.owner }.expect_name(name).is_ok()
+    }
+
     /// The data of a CNAME or PTR record.
     pub fn target(&self) -> Result<Name, Malformed> {
         let mut inside = self.inside;
