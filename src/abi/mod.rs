@@ -13,6 +13,7 @@ pub mod event_struct;
 pub mod http;
 pub mod http_compat;
 pub mod listener;
+pub mod rpc;
 pub mod tag;
 pub mod thread;
 pub mod util;

@@ -15,6 +15,7 @@ pub mod listener;
 pub mod lock;
 pub mod log;
 pub mod profile;
+pub mod rpc;
 pub mod shared_list;
 pub mod signal_hub;
 pub mod watcher;

@@ -7,5 +7,5 @@ mod text;
 
 pub use callback::{Callback, Function, StreamMaker};
 pub use header_list::HeaderList;
-pub use request::{ErrorFunction, Flags, HeaderFunction, RequestError, RequestFields};
+pub use request::{ErrorFunction, Flags, HeaderFunction, Held, RequestError, RequestFields};
 pub use text::Text;

@@ -42,6 +42,10 @@ pub type ErrorFunction = unsafe extern "C" fn(RequestError, *mut c_void);
 pub struct Held<T>(Cell<*mut T>);
 
 impl<T> Held<T> {
+    pub fn new(value: Shared<T>) -> Self {
+        Self(Cell::new(value.into_raw()))
+    }
+
     pub fn as_ptr(&self) -> *mut T {
         self.0.get()
     }

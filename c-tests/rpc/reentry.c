@@ -1,0 +1,128 @@
+/* Callbacks that free their owners and neighbours, or call back in. */
+// test-backends: epoll
+#include "allocations.h"
+#include "rpc.h"
+
+static void call_again(struct call *call) {
+    if (echoed < 3)
+        CHECK_EQ(CALL(Echo, call, "again"), 0);
+}
+
+TEST(a_callback_makes_the_next_call) {
+    struct call call = {.then = call_again};
+    CHECK(start_server() && start_pool(1) && CALL(Echo, &call, "a") == 0);
+    expect_echo(&call);
+    CHECK_EQ(echoed, 3);
+    finish();
+}
+
+TEST(a_held_call_outlasts_its_procedure_and_its_base) {
+    struct call first = {0}, second = {0};
+    DIFFERS("the reference uses freed memory");
+    CHECK(start_server() && start_pool(2) && CALL(Hold, &first, "a") == 0);
+    RUN_UNTIL(held_count == 1);
+    CHECK_EQ(CALL(Hold, &second, "b"), 0);
+    RUN_UNTIL(held_count == 2);
+    CHECK_EQ(EVRPC_UNREGISTER(service, Hold), 0);
+    answer(0);
+    expect_echo(&first);
+    free_service();
+    answer(1);
+    expect_error(&second, EVRPC_STATUS_ERR_BADPAYLOAD);
+    finish();
+}
+
+static struct call calls[12];
+static size_t made;
+static int answered;
+static struct {
+    void *ctx;
+    enum place place;
+} pauses[COUNT(calls) * 2];
+static size_t pause_count;
+static void *handles[PLACES];
+
+static void meddle(void);
+static void after_call(UNUSED struct call *call) { meddle(); }
+
+static int meddling_hook(void *ctx, UNUSED struct evhttp_request *req, UNUSED struct evbuffer *body, void *place) {
+    evrpc_hook_add_meta(ctx, "key", "value", 5);
+    meddle();
+    int result = rng_below(8) == 0 ? EVRPC_TERMINATE : rng_below(3) == 0 ? EVRPC_PAUSE : EVRPC_CONTINUE;
+    if (result == EVRPC_PAUSE) {
+        pauses[pause_count].ctx = ctx;
+        pauses[pause_count++].place = (intptr_t)place;
+    }
+    return result;
+}
+
+static void meddling_handler(EVRPC_STRUCT(Echo) * rpc, void *arg) {
+    meddle();
+    on_echo(rpc, arg);
+    meddle();
+}
+
+static void after_close(UNUSED struct evhttp_connection *connection, UNUSED void *arg) { meddle(); }
+
+static void resume_one(void) {
+    enum place place = pauses[--pause_count].place;
+    if (owner_of(place))
+        CHECK_EQ(evrpc_resume_request(owner_of(place), pauses[pause_count].ctx, rng_below(8) ? 0 : -1), 0);
+}
+
+static void meddle(void) {
+    unsigned choice = rng_below(100);
+    enum place place = rng_below(PLACES);
+    if (choice == 0) {
+        free_pool();
+    } else if (choice == 1) {
+        free_service();
+    } else if (choice == 2) {
+        free_http();
+    } else if (choice == 3 && service) {
+        EVRPC_UNREGISTER(service, Echo);
+    } else if (choice < 10 && owner_of(place)) {
+        CHECK_EQ(evrpc_remove_hook(owner_of(place), type_of(place), handles[place]), 1);
+        handles[place] = add_hook(place, meddling_hook, (void *)place);
+    } else if (choice < 40 && pool && made < COUNT(calls)) {
+        struct call *call = &calls[made++];
+        char text[] = {'a' + made, 0};
+        call->then = after_call;
+        CHECK_EQ(rng_below(4) || made > COUNT(held) ? CALL(Echo, call, text) : CALL(Hold, call, text), 0);
+    } else if (choice < 70 && pause_count) {
+        resume_one();
+    } else if (answered < held_count) {
+        answer(answered++);
+    }
+}
+
+TEST(any_callback_may_free_resume_answer_or_call) {
+    int succeeded = 0;
+    DIFFERS("the reference uses freed memory");
+    track_allocations();
+    for (int seed = 1; seed <= (under_valgrind() ? 15 : 300); seed++) {
+        rng_seed(seed);
+        made = pause_count = answered = held_count = 0;
+        CHECK(start_server() && start_pool(0) && EVRPC_UNREGISTER(service, Echo) == 0);
+        CHECK_EQ(EVRPC_REGISTER(service, Echo, note, note, meddling_handler, NULL), 0);
+        evhttp_connection_set_closecb(add_connection(), after_close, NULL);
+        evhttp_connection_set_closecb(add_connection(), after_close, NULL);
+        for (intptr_t place = 0; place < PLACES; place++)
+            handles[place] = add_hook(place, meddling_hook, (void *)place);
+        for (int turn = 0; turn < 60; turn++) {
+            meddle();
+            CHECK_GE(event_base_loop(base, EVLOOP_ONCE | EVLOOP_NONBLOCK), 0);
+        }
+        free_pool();
+        free_service();
+        while (answered < held_count)
+            answer(answered++);
+        finish();
+        for (size_t i = 0; i < made; i++)
+            if (calls[i].done && !calls[i].error)
+                expect_echo(&calls[i]), succeeded++;
+    }
+    CHECK_GT(succeeded, 0);
+    libevent_global_shutdown();
+    CHECK_EQ(live_blocks(), 0);
+}

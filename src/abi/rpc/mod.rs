@@ -1,0 +1,5 @@
+//! `event2/rpc.h`: remote procedure calls over HTTP.
+
+mod client;
+mod hooks;
+mod server;
