@@ -49,6 +49,8 @@ def builds_with_pkg_config(host: Host, prefix: Path) -> None:
             host, build(host, subject, *cflags, "-Wl,-Bstatic", *static, "-Wl,-Bdynamic"), None
         )
         _runs_on(host, build(host, subject, *cflags, "-static", *static), None)
+    with_openssl = ask("--cflags", "--static", "--libs", "libevent_openssl")
+    succeed(host, [build(host, "tls.c", "-Wl,-Bstatic", *with_openssl, "-Wl,-Bdynamic")])
 
 
 def builds_with_cmake(host: Host, prefix: Path) -> None:
@@ -59,6 +61,7 @@ def builds_with_cmake(host: Host, prefix: Path) -> None:
         succeed(host, [*configure, *options, "-DALSO=openssl"], seconds=120)
         succeed(host, ["cmake", "--build", folder], seconds=120)
         _runs_on(host, folder / "which", library)
+        succeed(host, [folder / "tls"])
     refused = attempt(host, [*configure, "-DALSO=mbedtls"], seconds=120)
     assert refused.returncode != 0
     assert "no component 'mbedtls'" in " ".join(refused.stderr.split()), refused.stderr

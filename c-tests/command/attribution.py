@@ -7,13 +7,13 @@ from runner.processes import Host
 from command._support import SUBJECTS, Report, build, eventide, succeed
 
 
-def is_attributed(host: Host, subject: str, library: str, *others: str) -> None:
+def is_attributed(host: Host, subject: str, ours: list[str], *others: str) -> None:
     """Holds for the shared library, and for the static one, where no module tells us apart."""
     text = (SUBJECTS / subject).read_text()
     defined = set(re.findall(r"^static [^=(]*\b(\w+)\(", text, re.MULTILINE))
     slow = {name for name in defined if name.startswith("on_")}
-    static = [f"-L{host.prefix}/lib", "-Wl,-Bstatic", library, "-Wl,-Bdynamic"]
-    for flags in [[library], static]:
+    static = [f"-L{host.prefix}/lib", "-Wl,-Bstatic", *ours, "-Wl,-Bdynamic"]
+    for flags in [ours, static]:
         program = build(host, subject, *flags, *others)
         said = succeed(
             host, [eventide(host), "profile", "--", program], EVENTIDE_SLOW_MS="4"
@@ -25,16 +25,20 @@ def is_attributed(host: Host, subject: str, library: str, *others: str) -> None:
 
 
 def test_bufferevents_listeners_and_buffers(host: Host) -> None:
-    is_attributed(host, "streams.c", "-levent")
+    is_attributed(host, "streams.c", ["-levent"])
+
+
+def test_tls(host: Host) -> None:
+    is_attributed(host, "tls.c", ["-levent_openssl", "-levent"], "-lssl", "-lcrypto")
 
 
 def test_http(host: Host) -> None:
-    is_attributed(host, "http.c", "-levent")
+    is_attributed(host, "http.c", ["-levent"])
 
 
 def test_dns(host: Host) -> None:
-    is_attributed(host, "dns.c", "-levent")
+    is_attributed(host, "dns.c", ["-levent"])
 
 
 def test_libevs_compound_watchers(host: Host) -> None:
-    is_attributed(host, "ev_parts.c", "-lev", f"-I{host.prefix}/include")
+    is_attributed(host, "ev_parts.c", ["-lev"], f"-I{host.prefix}/include")
