@@ -13,9 +13,10 @@ refuse() {
 
 case $prefix in
 /*) ;;
-*) refuse "PREFIX must be an absolute path, and is '$prefix'." ;;
+'' | '~'*) refuse "PREFIX is '$prefix'. Give the path of a folder, with \$HOME in place of a tilde." ;;
+*) [ "$root" = "$prefix" ] || refuse "With DESTDIR, PREFIX must be an absolute path, and is '$prefix'." ;;
 esac
-case $(realpath -m "$prefix") in
+case $(realpath -m "$root") in
 / | /usr | /usr/local)
     refuse "Under $prefix, eventide would take the place of the system's libevent for every program.
 Choose a PREFIX of its own, such as /opt/eventide."

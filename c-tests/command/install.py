@@ -1,6 +1,8 @@
 """make install and make uninstall, and the systemd drop-in of docs/install.md."""
 
+import os
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -9,7 +11,7 @@ from runner.config import ROOT
 from runner.processes import Host
 
 from command import _installed
-from command._support import attempt, eventide
+from command._support import attempt, eventide, succeed
 
 
 def make(host: Host, *words: str) -> subprocess.CompletedProcess[str]:
@@ -63,13 +65,32 @@ def test_an_upgrade_and_an_uninstall_touch_only_our_files(host: Host) -> None:
     assert "Nothing was removed" in make(host, "uninstall", f"PREFIX={prefix}").stderr
 
 
+def test_a_prefix_may_be_relative_unless_it_is_staged(host: Host) -> None:
+    prefix = host.directory / "prefix"
+    relative = Path(os.path.relpath(prefix, ROOT))
+    install(host, relative)
+    succeed(host, [prefix / "bin/eventide", "check", "memcached"])
+    assert make(host, "uninstall", f"PREFIX={relative}").returncode == 0
+    for unclear in ["relative", "~/eventide", ""]:
+        refused = make(host, "install", f"DESTDIR={prefix}/", f"PREFIX={unclear}")
+        assert "Nothing was installed" in refused.stderr
+        assert not prefix.exists()
+
+
+def test_a_folder_that_the_loader_searches_is_refused(host: Host) -> None:
+    """On an empty /usr/local that no other process sees."""
+    eventide(host)
+    installer = shutil.copy(ROOT / "packaging/install.sh", host.directory)
+    script = 'mount -t tmpfs none /usr/local && ! "$@" && ls -A /usr/local'
+    private: list[str | Path] = ["unshare", "--mount", "sh", "-c", script, "sh"]
+    for prefix in ["/usr/local/", "/opt/../usr/local"]:
+        done = succeed(host, [*private, installer, host.prefix, prefix])
+        assert "would take the place of the system's libevent" in done.stderr
+        assert not done.stdout
+
+
 def test_another_libevent_is_never_replaced(host: Host) -> None:
     stage = host.directory / "stage"
-    for prefix in ["/usr", "/usr/local/", "/", "/opt/../usr", "relative"]:
-        refused = make(host, "install", f"DESTDIR={stage}/", f"PREFIX={prefix}")
-        assert refused.returncode != 0
-        assert "Nothing was installed" in refused.stderr
-        assert not stage.exists()
     (stage / "lib").mkdir(parents=True)
     (stage / "lib" / libraries.LIBEVENT).write_text("theirs")
     assert f"{libraries.LIBEVENT} exists" in make(host, "install", f"PREFIX={stage}").stderr
