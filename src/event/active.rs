@@ -2,7 +2,6 @@
 
 use core::cell::Cell;
 use core::ffi::c_int;
-use core::sync::atomic::Ordering::Relaxed;
 
 use super::dispatch::Requests;
 use super::{Base, Event, State, Task, What, debug};
@@ -50,27 +49,9 @@ impl Queues {
 }
 
 impl Event {
-    /// Has the callback run with `what`, whether or not the event is pending. A signal's runs `calls` times.
-    #[inline(always)]
-    pub fn activate(self, what: What, calls: u32) {
-        // An idle event, with no other thread to think of.
-        if !debug::is_on()
-            && let Some(base) = self.base()
-            && !base.lock.is_real()
-            && !self.is(State::QUEUED | State::FINALIZING)
-            && self.priority.get() >= base.running_priority.get()
-            && !base.asleep.load(Relaxed)
-            && !base.is_closed()
-        {
-            self.result.set(what);
-            self.calls.set(calls);
-            return base.enqueue(self.task());
-        }
-        self.activate_in_full(what, calls);
-    }
-
+    /// [`Event::activate`] in any state.
     #[inline(never)]
-    fn activate_in_full(self, what: What, calls: u32) {
+    pub(super) fn activate_in_full(self, what: What, calls: u32) {
         let Ok(base) = self.base_for("event_active") else { return };
         let guard = base.lock.acquire();
         if self.what.get().any(What::SIGNAL) && !self.is(State::ACTIVE) {

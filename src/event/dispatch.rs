@@ -13,6 +13,9 @@ use crate::raw::profile;
 use crate::sys::{Errno, Result};
 use crate::{flags, warn};
 
+/// How many callbacks before its own an event that timed out is loaded into the cache.
+const LOOK_AHEAD: usize = 8;
+
 flags! {
     /// The `EVLOOP_*` flags.
     pub struct Mode: c_int {
@@ -219,10 +222,18 @@ impl Base {
     #[inline(never)]
     fn expire<const PROFILED: bool>(&self) {
         let now = self.clock.refresh();
+        // An active queue is a linked list, so each event is told whom to load for the callbacks to come.
+        let mut recent = [None::<Event>; LOOK_AHEAD];
+        let mut turn = 0;
         while let Some(event) = self.timers.pop_due(now) {
             if PROFILED {
                 profile::timer_expired(event.as_ptr().addr(), (now - Instant(event.deadline.get())).0);
             }
+            event.set_follower(event);
+            if let Some(earlier) = recent[turn].replace(event) {
+                earlier.set_follower(event);
+            }
+            turn = (turn + 1) % LOOK_AHEAD;
             self.vacate(event.task(), State::ARMED);
             if event.is(State::INSERTED) {
                 // One that repeats is inserted again before its callback, which then costs no system call.
@@ -258,6 +269,9 @@ impl Base {
     #[inline(always)]
     fn run_event(&self, event: Event, guard: &Guard<'_>) {
         let (callback, fd, result) = (event.callback(), event.fd.get(), event.result.get());
+        if result.any(What::TIMEOUT) {
+            event.prefetch_follower();
+        }
         let mut failure = None;
         if !event.what.get().any(What::PERSIST) {
             self.stop_waiting(event);

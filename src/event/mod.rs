@@ -13,6 +13,7 @@ mod inspect;
 mod lifetime;
 pub mod lookup;
 mod pending;
+mod shortcuts;
 mod signals;
 mod timeout;
 mod watch;

@@ -1,10 +1,10 @@
 //! `event_add` and `event_del`.
 
-use core::sync::atomic::Ordering::Relaxed;
+use libc::timeval;
 
 use super::{Base, Event, State, Timeout, What, debug};
 use crate::engine::time::{Instant, Span};
-use crate::engine::timers::{Slot, Timer, Timers};
+use crate::engine::timers::{Slot, Timer};
 use crate::raw::lock::Guard;
 use crate::sys::{Errno, Result};
 use crate::warn;
@@ -43,6 +43,11 @@ impl Timer for Event {
     fn prefetch(self) {
         self.prefetch_fields();
     }
+
+    #[inline(always)]
+    fn prefetch_position(self) {
+        self.prefetch_timer();
+    }
 }
 
 impl Event {
@@ -58,21 +63,18 @@ impl Event {
         self.base().ok_or_else(|| no_base(caller))
     }
 
-    /// Makes the event pending. With a timeout it also fires after that delay. A failure changes nothing.
+    /// A persistent event remembers its timeout.
     #[inline(always)]
-    #[expect(clippy::should_implement_trait, reason = "named after event_add")]
-    pub fn add(self, timeout: Option<Timeout>) -> Result<()> {
-        if !debug::is_on()
-            && let (Some(base), Some(timeout)) = (self.base(), timeout)
-            && base.try_set_timeout(self, timeout)
-        {
-            return Ok(());
+    pub(super) fn set_interval(self, delay: Span) {
+        if self.what.get().any(What::PERSIST) {
+            self.interval.set(delay.0);
         }
-        self.add_in_full(timeout)
     }
 
+    /// [`Event::add`] in any state.
     #[inline(never)]
-    fn add_in_full(self, timeout: Option<Timeout>) -> Result<()> {
+    pub(super) fn add_in_full(self, timeout: Option<&timeval>) -> Result<()> {
+        let timeout = timeout.map(Timeout::from);
         let base = self.base_for("event_add")?;
         let guard = base.lock.acquire();
         let (fd, outcome) = (self.fd.get(), base.add(self, timeout, &guard));
@@ -85,25 +87,9 @@ impl Event {
         })
     }
 
-    /// Makes the event neither pending nor active.
-    #[inline(always)]
-    pub fn delete(self, wait: Wait) -> Result<()> {
-        // A plain timer, with no other thread to think of.
-        if !debug::is_on()
-            && let Some(base) = self.base()
-            && !base.lock.is_real()
-            && !base.asleep.load(Relaxed)
-            && self.state.get() == State::INITIALIZED | State::ARMED
-            && !self.what.get().any(What::WATCHABLE)
-        {
-            base.disarm(self);
-            return Ok(());
-        }
-        self.delete_in_full(wait)
-    }
-
+    /// [`Event::delete`] in any state.
     #[inline(never)]
-    fn delete_in_full(self, wait: Wait) -> Result<()> {
+    pub(super) fn delete_in_full(self, wait: Wait) -> Result<()> {
         let base = self.base_for("event_del")?;
         let guard = base.lock.acquire();
         if self.is(State::FINALIZING) {
@@ -130,40 +116,6 @@ impl Event {
 }
 
 impl Base {
-    /// The usual `event_add`: from a callback of a loop without a lock, and only the timeout changes.
-    #[inline(always)]
-    fn try_set_timeout(&self, event: Event, timeout: Timeout) -> bool {
-        if self.lock.is_real() {
-            return false;
-        }
-        let (state, what) = (event.state.get(), event.what.get());
-        let settled = State::INITIALIZED | State::INSERTED.when(what.any(What::WATCHABLE));
-        if state - State::ARMED != settled {
-            return false;
-        }
-        let (Some(delay), Some(now)) = (timeout.plain(), self.clock.cached_stamp()) else { return false };
-        // Neither number is near the limit.
-        let deadline = Instant(now.0.wrapping_add(delay.0));
-        let done = match state.any(State::ARMED) {
-            true => Timers::try_push_back(event, deadline),
-            false => self.try_arm(event, deadline),
-        };
-        if done && what.any(What::PERSIST) {
-            event.interval.set(delay.0);
-        }
-        done
-    }
-
-    #[inline(always)]
-    fn try_arm(&self, event: Event, deadline: Instant) -> bool {
-        let has_room = self.timers.has_room(self.timer_headroom());
-        if has_room {
-            self.timers.insert(event, deadline);
-            self.occupy(event.task(), State::ARMED);
-        }
-        has_room
-    }
-
     /// Room for one more timer, and for each active event to arm its own again without allocating.
     #[inline(always)]
     pub(super) fn timer_headroom(&self) -> usize {
@@ -205,9 +157,7 @@ impl Base {
                 self.deactivate(event.task());
             }
             let delay = self.delay(timeout);
-            if what.any(What::PERSIST) {
-                event.interval.set(delay.0);
-            }
+            event.set_interval(delay);
             self.arm(event, self.stamp() + delay);
         }
         debug::note_added(event);

@@ -35,6 +35,10 @@ impl From<Span> for Timeout {
 }
 
 impl Timeout {
+    pub(super) fn as_timeval(&self) -> &timeval {
+        &self.0
+    }
+
     pub(super) fn is_zero(self) -> bool {
         self.0.tv_sec == 0 && self.0.tv_usec == 0
     }

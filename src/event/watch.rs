@@ -57,7 +57,7 @@ impl Watch {
     /// As `event_add`: without a timeout, one that is running goes on.
     #[inline]
     pub fn add(&self, timeout: Option<Timeout>) -> Result<()> {
-        self.event().add(timeout)
+        self.event().add(timeout.as_ref().map(Timeout::as_timeval))
     }
 
     /// Never waits for a handler that runs in another thread.

@@ -164,6 +164,20 @@ impl<T: Copy> CellVec<T> {
         Ok(())
     }
 
+    /// Sorts in place. The items are out of the vector's reach meanwhile, so no comparison can disturb them.
+    pub fn sort(&self)
+    where
+        T: Ord,
+    {
+        let taken = Self::new();
+        taken.swap(self);
+        if !taken.is_empty() {
+            // SAFETY: items below `len` are initialised, and nothing else can name `taken`.
+            unsafe { core::slice::from_raw_parts_mut(taken.items.get(), taken.len()) }.sort_unstable();
+        }
+        self.swap(&taken);
+    }
+
     /// Exchanges the contents of two vectors.
     pub fn swap(&self, other: &Self) {
         self.items.swap(&other.items);

@@ -155,8 +155,8 @@ pub struct Fields<B> {
     siblings: Links<Event<B>>,
     /// The timeout of a persistent event in nanoseconds, or zero.
     pub(crate) interval: Cell<i64>,
-    /// In a `Watch` only: keeps its callback's argument allocated.
-    pub(super) owner: ManuallyDrop<Cell<AnyWeak>>,
+    /// An event that timed out soon after this one. It may be gone: only ever prefetch it.
+    follower: Cell<*const Fields<B>>,
     pub(crate) what: Cell<What>,
     pub(crate) result: Cell<What>,
     /// `what` as it was when the event was inserted.
@@ -165,7 +165,8 @@ pub struct Fields<B> {
     pub(crate) parked: Cell<bool>,
     /// In a `Watch` only: keeps `base` allocated.
     pub(super) held_base: ManuallyDrop<Cell<Option<Shared<B>>>>,
-    unused: Cell<u64>,
+    /// In a `Watch` only: keeps its callback's argument allocated.
+    pub(super) owner: ManuallyDrop<Cell<AnyWeak>>,
 }
 
 const _: () = {
@@ -182,6 +183,13 @@ impl<B> Fields<B> {
     pub(super) const fn zeroed() -> Self {
         // SAFETY: every field is a number, a pointer that may be null, or `Kind::Event`.
         unsafe { core::mem::zeroed() }
+    }
+
+    #[inline(always)]
+    fn prefetch(start: *const Self) {
+        for offset in [0, 64, offset_of!(Self, parked)] {
+            mem::prefetch(start.wrapping_byte_add(offset));
+        }
     }
 }
 
@@ -313,8 +321,7 @@ impl<B> Event<B> {
     pub unsafe fn initialize(event: *mut c_void, fd: Fd, what: What, callback: Callback) -> Self {
         // SAFETY: the memory is writable, and zero is valid for all of these fields.
         let event = unsafe {
-            event.write_bytes(0, offset_of!(Fields<B>, owner));
-            event.byte_add(offset_of!(Fields<B>, what)).cast::<u64>().write(0);
+            event.write_bytes(0, offset_of!(Fields<B>, held_base));
             Self::from_ptr(event)
         };
         event.state.set(State::INITIALIZED);
@@ -418,10 +425,24 @@ impl<B> Event<B> {
     /// Starts loading the event.
     #[inline(always)]
     pub fn prefetch_fields(self) {
-        let start = self.0.as_ptr();
-        [0, 64, offset_of!(Fields<B>, parked)]
-            .into_iter()
-            .for_each(|offset| mem::prefetch(start.wrapping_byte_add(offset)));
+        Fields::prefetch(self.0.as_ptr());
+    }
+
+    /// Starts loading the deadline and the slot.
+    #[inline(always)]
+    pub fn prefetch_timer(self) {
+        mem::prefetch(self.deadline.as_ptr());
+        mem::prefetch(self.slot.as_ptr());
+    }
+
+    #[inline(always)]
+    pub(crate) fn set_follower(self, follower: Self) {
+        self.follower.set(follower.0.as_ptr());
+    }
+
+    #[inline(always)]
+    pub(crate) fn prefetch_follower(self) {
+        Fields::prefetch(self.follower.get());
     }
 }
 

@@ -123,7 +123,7 @@ pub unsafe extern "C" fn event_base_set(base: *mut event_base, ev: *mut event) -
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn event_add(ev: *mut event, timeout: *const timeval) -> c_int {
     // SAFETY: the caller's promise.
-    let (event, timeout) = unsafe { (handle(ev), super::timeout(timeout)) };
+    let (event, timeout) = unsafe { (handle(ev), timeout.as_ref()) };
     status(event.add(timeout))
 }
 

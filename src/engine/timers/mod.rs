@@ -1,14 +1,15 @@
-//! The timer queue: a min-heap for what is due soon, in front of buckets for what is not.
+//! The timer queue: a min-heap and a sorted batch for what is due soon, in front of buckets for what is not.
 //!
 //! Invariants, which [`Timers::check_invariants`] tests:
 //!
-//! - An armed timer is in the heap or in one bucket, and its slot says where.
-//! - A heap entry carries its timer's exact deadline. A bucket only promises that no deadline in it is
-//!   before the bucket's start, so pushing such a timer back is one store.
+//! - An armed timer is in the heap, the batch or one bucket, and its slot says where.
+//! - The heap and the batch know each timer's exact deadline. A bucket only promises that no deadline in it
+//!   is before the bucket's start, so pushing such a timer back is one store.
 //! - The heap has room for every armed timer, and takes whatever the buckets cannot. So only
 //!   [`Timers::reserve`] and [`Timers::trim`] allocate.
 //! - A timer fires only while its deadline is before the start of every occupied bucket, so order is exact.
 
+mod batch;
 mod buckets;
 mod heap;
 #[cfg(test)]
@@ -19,8 +20,10 @@ use core::cell::Cell;
 
 use super::time::Instant;
 use crate::mem::NoMemory;
+use batch::Batch;
+use buckets::PAGE;
 use heap::Heap;
-use wheel::{Chore, Wheel};
+use wheel::{CROWDED, Chore, Wheel};
 
 /// A handle to a struct that keeps its own deadline and slot.
 pub trait Timer: Copy + PartialEq {
@@ -30,6 +33,10 @@ pub trait Timer: Copy + PartialEq {
     fn set_slot(self, slot: Slot);
     /// Starts loading what firing the timer will touch.
     fn prefetch(self);
+    /// Starts loading the deadline and the slot alone.
+    fn prefetch_position(self) {
+        self.prefetch();
+    }
 }
 
 /// Where a timer is filed. Zero if it is not armed, and otherwise a positive `int`.
@@ -39,6 +46,7 @@ pub struct Slot(pub u32);
 
 impl Slot {
     pub const NONE: Self = Self(0);
+    const BATCHED: u32 = 1 << 29;
     const FAR: u32 = 1 << 30;
 
     fn in_heap(index: usize) -> Self {
@@ -47,6 +55,10 @@ impl Slot {
 
     fn in_bucket(index: usize) -> Self {
         Self(index as u32 | Self::FAR)
+    }
+
+    fn in_batch(index: usize) -> Self {
+        Self(index as u32 | Self::BATCHED)
     }
 
     fn heap_index(self) -> usize {
@@ -62,13 +74,18 @@ impl Slot {
     fn bucket_index(self) -> Option<usize> {
         (self.0 & Self::FAR != 0).then_some((self.0 & !Self::FAR) as usize)
     }
+
+    /// For a timer that is not far.
+    fn batch_index(self) -> Option<usize> {
+        (self.0 & Self::BATCHED != 0).then_some((self.0 & !Self::BATCHED) as usize)
+    }
 }
 
 /// The most timers that one queue holds.
-pub const MAX_TIMERS: usize = 1 << 29;
+pub const MAX_TIMERS: usize = 1 << 28;
 /// A queue with less room than this is a plain heap.
 const WHEEL_THRESHOLD: usize = 64;
-/// How many timers move ahead of their time between two polls.
+/// About how many timers move ahead of their time between two polls.
 const SLICE: usize = 4096;
 /// A queue gives memory back once it has this many times the room that it needs.
 const SLACK: usize = 16;
@@ -79,11 +96,12 @@ pub struct Timers<T: Timer> {
     len: Cell<usize>,
     heap: Heap<T>,
     wheel: Wheel<T>,
+    batch: Batch<T>,
 }
 
 impl<T: Timer> Timers<T> {
     pub fn new(now: Instant) -> Self {
-        Self { len: Cell::new(0), heap: Heap::new(), wheel: Wheel::new(now) }
+        Self { len: Cell::new(0), heap: Heap::new(), wheel: Wheel::new(now), batch: Batch::new() }
     }
 
     #[inline]
@@ -117,6 +135,7 @@ impl<T: Timer> Timers<T> {
             }
             if capacity >= WHEEL_THRESHOLD {
                 self.wheel.make_room(capacity)?;
+                self.batch.make_room(capacity.min(CROWDED))?;
             }
             self.heap.make_room(capacity)?;
         }
@@ -129,6 +148,17 @@ impl<T: Timer> Timers<T> {
         timer.set_deadline(deadline);
         self.len.set(self.len() + 1);
         self.file(timer, deadline);
+    }
+
+    /// Does what [`Timers::insert`] does, if that is quick.
+    #[inline(always)]
+    pub fn try_insert(&self, timer: T, deadline: Instant) -> bool {
+        let filed = self.wheel.try_insert(timer, deadline);
+        if filed {
+            timer.set_deadline(deadline);
+            self.len.set(self.len() + 1);
+        }
+        filed
     }
 
     /// Moves the deadline if that takes no more than a store, which it does for most push-backs.
@@ -158,13 +188,42 @@ impl<T: Timer> Timers<T> {
     /// Disarms `timer`, which is armed. It keeps its deadline.
     #[inline(always)]
     pub fn remove(&self, timer: T) {
-        let slot = timer.slot();
-        match slot.bucket_index() {
-            Some(index) => self.wheel.remove(index),
-            None => self.heap.remove(slot.heap_index()),
+        if !self.try_remove(timer) {
+            self.remove_in_full(timer);
         }
+    }
+
+    /// Does what [`Timers::remove`] does, if that is quick.
+    #[inline(always)]
+    pub fn try_remove(&self, timer: T) -> bool {
+        let removed = timer.slot().bucket_index().is_some_and(|place| self.wheel.try_remove(place));
+        if removed {
+            self.note_gone(timer);
+        }
+        removed
+    }
+
+    #[inline(never)]
+    fn remove_in_full(&self, timer: T) {
+        let slot = timer.slot();
+        match (slot.bucket_index(), slot.batch_index()) {
+            (Some(place), _) => self.wheel.remove(place),
+            (None, Some(index)) => self.batch.remove(index),
+            (None, None) => self.heap.remove(slot.heap_index()),
+        }
+        self.note_gone(timer);
+    }
+
+    #[inline(always)]
+    fn note_gone(&self, timer: T) {
         timer.set_slot(Slot::NONE);
         self.len.set(self.len() - 1);
+    }
+
+    /// The earliest deadline outside the buckets.
+    #[inline(always)]
+    fn next_due(&self) -> Instant {
+        self.heap.earliest().min(self.batch.earliest())
     }
 
     #[inline(always)]
@@ -177,22 +236,21 @@ impl<T: Timer> Timers<T> {
     /// Disarms and returns the earliest timer, if its deadline is not after `now`.
     #[inline]
     pub fn pop_due(&self, now: Instant) -> Option<T> {
-        while self.wheel.horizon() <= self.heap.earliest().min(now) && self.drain_earliest(now) {}
-        if self.heap.earliest() > now {
+        while self.wheel.horizon() <= self.next_due().min(now) && self.drain_earliest(now) {}
+        if self.next_due() > now {
             self.wheel.advance(now);
             return None;
         }
-        let timer = self.heap.pop()?;
-        timer.set_slot(Slot::NONE);
-        self.len.set(self.len() - 1);
-        Some(timer)
+        let timer =
+            if self.batch.earliest() < self.heap.earliest() { self.batch.pop() } else { self.heap.pop() };
+        timer.inspect(|&timer| self.note_gone(timer))
     }
 
     /// Empties the earliest bucket if it may hold the next timer to fire.
     #[inline(never)]
     fn drain_earliest(&self, now: Instant) -> bool {
         let Some(chore) = self.wheel.earliest() else { return false };
-        if chore.start > self.heap.earliest().min(now) {
+        if chore.start > self.next_due().min(now) {
             return false;
         }
         self.wheel.advance(now);
@@ -200,23 +258,32 @@ impl<T: Timer> Timers<T> {
         true
     }
 
-    /// Moves up to `most` timers out of a bucket, and returns how many it moved.
+    /// Moves about `most` timers out of a bucket, or all if they make a batch. Returns how many it moved.
     fn drain(&self, chore: Chore, most: usize) -> usize {
-        self.wheel.drain(chore, most, |timer| {
+        let size = self.wheel.size(chore);
+        let batched = chore.is_lowest() && size > PAGE && self.batch.can_take(size);
+        if batched {
+            self.batch.begin(chore.start);
+        }
+        let moved = self.wheel.drain(chore, if batched { size } else { most }, |timer| {
             let deadline = timer.deadline();
-            if chore.is_last_stop_for(deadline) {
-                self.heap.push(timer, deadline)
-            } else {
-                self.file(timer, deadline)
+            match chore.is_last_stop_for(deadline) {
+                true if batched => self.batch.push(timer, deadline),
+                true => self.heap.push(timer, deadline),
+                false => self.file(timer, deadline),
             }
-        })
+        });
+        if batched {
+            self.batch.sort();
+        }
+        moved
     }
 
     /// When the loop has to look again. That may be before any deadline, to move buckets down: this call does
     /// one slice of that work, and returns `now` while more is waiting.
     #[inline]
     pub fn next_wake(&self, now: Instant) -> Instant {
-        let earliest = self.heap.earliest();
+        let earliest = self.next_due();
         if earliest < self.wheel.horizon() && now < self.wheel.chores_begin() {
             return earliest.min(self.wheel.chores_begin());
         }
@@ -227,9 +294,9 @@ impl<T: Timer> Timers<T> {
     fn work_ahead(&self, now: Instant) -> Instant {
         let mut budget = SLICE;
         while budget > 0 {
-            match self.wheel.next_chore(now, self.heap.earliest()) {
-                Ok(chore) => budget -= self.drain(chore, budget),
-                Err(wake) => return wake.min(self.heap.earliest()),
+            match self.wheel.next_chore(now, self.next_due()) {
+                Ok(chore) => budget = budget.saturating_sub(self.drain(chore, budget)),
+                Err(wake) => return wake.min(self.next_due()),
             }
         }
         now
@@ -258,17 +325,19 @@ impl<T: Timer> Timers<T> {
         self.len.swap(&other.len);
         self.heap.swap(&other.heap);
         self.wheel.swap(&other.wheel);
+        self.batch.swap(&other.batch);
     }
 
     /// Every armed timer, in no particular order.
     pub fn iter(&self) -> impl Iterator<Item = T> {
-        self.heap.iter().chain(self.wheel.iter())
+        self.heap.iter().chain(self.batch.iter()).chain(self.wheel.iter())
     }
 
     /// Gives every timer the deadline that `change` returns for it, as after a jump of the clock to `now`.
     /// `change` must leave the queue alone.
     pub fn reschedule_all(&self, now: Instant, mut change: impl FnMut(T) -> Instant) {
-        self.wheel.iter().for_each(|timer| self.heap.push(timer, timer.deadline()));
+        self.batch.iter().chain(self.wheel.iter()).for_each(|timer| self.heap.push(timer, timer.deadline()));
+        self.batch.begin(now);
         self.wheel.restart(now);
         self.heap.rekey(|timer| {
             let deadline = change(timer);
@@ -297,6 +366,7 @@ impl<T: Timer> Timers<T> {
         assert_eq!(self.iter().count(), self.len());
         assert!(self.has_room(0));
         self.heap.check_invariants();
+        self.batch.check_invariants();
         self.wheel.check_invariants();
     }
 }

@@ -137,6 +137,38 @@ fn random_calls_fire_in_the_order_of_a_sorted_model() {
 }
 
 #[test]
+fn dense_buckets_keep_their_order_while_timers_come_and_go() {
+    for seed in 0..4 {
+        let mut random = Random(seed);
+        let nodes = nodes(4000);
+        let mut now = Instant(random.below(1 << 50) as i64);
+        let mut pair = Pair { queue: Timers::new(now), model: BTreeSet::new() };
+        let mut batched = 0;
+        for step in 0..60_000 {
+            let node = &nodes[random.below(nodes.len() as u64) as usize];
+            batched += usize::from(!node.slot().is_far() && node.slot().batch_index().is_some());
+            // Spells of mostly cancelling leave sparse pages behind.
+            if random.below(10) >= [9, 2][step / 10_000 % 2] {
+                if pair.model.remove(&(node.deadline(), node.id)) {
+                    pair.queue.remove(node);
+                }
+            } else {
+                pair.arm(node, now + Span((random.below(1 << 13) << 10) as i64));
+            }
+            if step % 100 == 0 {
+                assert!(pair.queue.next_wake(now) <= pair.earliest().max(now));
+                now = now + Span(random.below(1 << 17) as i64);
+                pair.fire(now);
+            }
+            if step % 1000 == 0 {
+                pair.queue.check_invariants();
+            }
+        }
+        assert!(batched > 100);
+    }
+}
+
+#[test]
 fn a_crowd_that_was_pushed_back_moves_in_slices_before_it_is_due() {
     for delay in [Span::from_millis(100), Span::from_secs(2), Span::from_secs(100)] {
         let nodes = nodes(50_000);
@@ -152,7 +184,7 @@ fn a_crowd_that_was_pushed_back_moves_in_slices_before_it_is_due() {
             let wake = queue.next_wake(now);
             now = wake.max(now + Span::from_micros(100)).min(Instant(0) + delay);
             assert!(queue.pop_due(now).is_none());
-            assert!(moved(&before) <= SLICE);
+            assert!(moved(&before) <= SLICE + PAGE);
         }
     }
 }

@@ -1,7 +1,7 @@
 //! The far buckets: which one a deadline belongs in, and when each has to move down.
 //!
 //! Each level is a ring of 256 buckets that begins at `origin`. A bucket is as wide as 128 of the level
-//! below, so all of it fits there one full width before its start. That is the time in which a crowded
+//! below, so all of it fits there almost a full width before its start. That is the time in which a crowded
 //! bucket moves down, slice by slice.
 
 use core::cell::Cell;
@@ -15,8 +15,11 @@ const LEVELS: usize = 4;
 const RING: usize = 256;
 /// A bucket of the lowest level spans 2^20 ns, about 1 ms; the others 134 ms, 17 s and 37 minutes.
 const SHIFTS: [u32; LEVELS] = [20, 27, 34, 41];
-/// A bucket of the lowest level with this many timers moves to the heap ahead of its time...
-const CROWDED: usize = 8192;
+const STEP: u32 = SHIFTS[1] - SHIFTS[0];
+/// How far from the origin each level takes deadlines, in buckets of the lowest.
+const REACH: [i64; LEVELS] = [255, 255 << STEP, 255 << (2 * STEP), 255 << (3 * STEP)];
+/// A bucket of the lowest level with more places than this moves to the heap ahead of its time...
+pub const CROWDED: usize = 8192;
 /// ...by this much for each timer, several times what moving one takes.
 const LEAD_PER_TIMER: i64 = 256;
 
@@ -44,10 +47,15 @@ impl Chore {
         self.level * RING + self.position()
     }
 
+    #[inline]
+    pub fn is_lowest(self) -> bool {
+        self.level == 0
+    }
+
     /// Whether a timer of this bucket with `deadline` has no bucket left to go to.
     #[inline]
     pub fn is_last_stop_for(self, deadline: Instant) -> bool {
-        self.level == 0 && deadline.0 >> SHIFTS[0] <= self.start.0 >> SHIFTS[0]
+        self.is_lowest() && deadline.0 >> SHIFTS[0] <= self.start.0 >> SHIFTS[0]
     }
 }
 
@@ -125,31 +133,41 @@ impl<T: Timer> Wheel<T> {
         self.origin.set(self.origin().max(now.min(self.horizon())));
     }
 
+    /// The level and number of the bucket for `deadline`, unless it is nearly due or beyond the last level.
+    #[inline(always)]
+    fn bucket_for(&self, deadline: Instant) -> Option<(usize, i64)> {
+        let tick = deadline.0 >> SHIFTS[0];
+        let ahead = tick - (self.origin().0 >> SHIFTS[0]);
+        let level = u32::from(ahead > REACH[0]) + u32::from(ahead > REACH[1]) + u32::from(ahead > REACH[2]);
+        (1..=REACH[3]).contains(&ahead).then(|| (level as usize, tick >> (level * STEP)))
+    }
+
+    /// Does what [`Wheel::insert`] does, if that is quick.
+    #[inline(always)]
+    pub fn try_insert(&self, timer: T, deadline: Instant) -> bool {
+        self.bucket_for(deadline)
+            .is_some_and(|(level, number)| self.buckets.push(level * RING + number as usize % RING, timer))
+    }
+
     /// Files `timer`, unless it is nearly due or there is no room.
     #[inline(always)]
     pub fn insert(&self, timer: T, deadline: Instant) -> bool {
-        let origin = self.origin().0;
-        let ahead = |level: usize| (deadline.0 >> SHIFTS[level]) - (origin >> SHIFTS[level]);
-        if ahead(0) <= 0 {
-            return false;
-        }
-        let level = (0..LEVELS - 1).map(|level| usize::from(ahead(level) >= RING as i64)).sum::<usize>();
-        // What is beyond the last bucket waits in it, like a timer that was pushed back.
-        let shift = SHIFTS[0] + level as u32 * (SHIFTS[1] - SHIFTS[0]);
-        let number = (deadline.0 >> shift).min((origin >> shift) + RING as i64 - 1);
-        self.buckets.push(level * RING + number as usize % RING, timer)
-            || self.insert_on_new_page(level, number, timer)
+        self.try_insert(timer, deadline) || self.insert_in_full(timer, deadline)
     }
 
     #[inline(never)]
-    fn insert_on_new_page(&self, level: usize, number: i64, timer: T) -> bool {
+    fn insert_in_full(&self, timer: T, deadline: Instant) -> bool {
+        // What is beyond the last bucket waits in it, like a timer that was pushed back.
+        let deadline = deadline.min(self.origin() + Span(REACH[3] << SHIFTS[0]));
+        let Some((level, number)) = self.bucket_for(deadline) else { return false };
         let chore = Chore::new(level, number);
-        if !self.buckets.push_on_new_page(chore.bucket(), timer) {
+        let push = || self.buckets.push(chore.bucket(), timer);
+        if !(push() || self.buckets.add_page(chore.bucket()) && push()) {
             return false;
         }
         self.occupied[level].set(chore.position(), true);
         self.horizon.set(self.horizon().min(chore.start));
-        if level > 0 || self.buckets.len(chore.bucket()) >= CROWDED {
+        if level > 0 || self.size(chore) > CROWDED {
             if level == 0 {
                 self.crowded.set(chore.position(), true);
             }
@@ -158,9 +176,21 @@ impl<T: Timer> Wheel<T> {
         true
     }
 
+    /// Does what [`Wheel::remove`] does, if that is quick.
     #[inline(always)]
+    pub fn try_remove(&self, place: usize) -> bool {
+        self.buckets.try_remove(place)
+    }
+
+    #[inline]
     pub fn remove(&self, place: usize) {
         self.buckets.remove(place);
+    }
+
+    /// The most timers that the bucket can be holding.
+    #[inline]
+    pub fn size(&self, chore: Chore) -> usize {
+        self.buckets.size(chore.bucket())
     }
 
     #[inline(always)]
@@ -171,8 +201,8 @@ impl<T: Timer> Wheel<T> {
     /// When a bucket should begin to move ahead of its time.
     fn begin_of(&self, chore: Chore) -> Instant {
         match chore.level {
-            0 => chore.start - Span(self.buckets.len(chore.bucket()) as i64 * LEAD_PER_TIMER),
-            level => chore.start - Span(1 << SHIFTS[level]),
+            0 => chore.start - Span(self.size(chore) as i64 * LEAD_PER_TIMER),
+            level => chore.start - Span((1 << SHIFTS[level]) - (1 << SHIFTS[level - 1])),
         }
     }
 
@@ -185,7 +215,7 @@ impl<T: Timer> Wheel<T> {
                 let number = marks.find(next, end)?;
                 next = number + 1;
                 let chore = Chore::new(level, number);
-                if self.buckets.len(chore.bucket()) > 0 {
+                if self.size(chore) > 0 {
                     return Some(chore);
                 }
                 marks.set(chore.position(), false);
@@ -204,12 +234,12 @@ impl<T: Timer> Wheel<T> {
         earliest
     }
 
-    /// A bucket that should move now, given the heap's earliest deadline, or else the time to ask again.
-    pub fn next_chore(&self, now: Instant, heap_earliest: Instant) -> Result<Chore, Instant> {
+    /// A bucket that should move now, given the earliest deadline outside the wheel, or else the time to ask again.
+    pub fn next_chore(&self, now: Instant, next_due: Instant) -> Result<Chore, Instant> {
         let earliest = self.earliest();
         self.advance(now);
         // Moving the bucket that the loop would sleep towards saves a wake-up.
-        if let Some(chore) = earliest.filter(|chore| chore.level == 0 && chore.start <= heap_earliest) {
+        if let Some(chore) = earliest.filter(|chore| chore.level == 0 && chore.start <= next_due) {
             return Ok(chore);
         }
         let upper = self.first_of_each_level().filter(|chore| chore.level > 0);
