@@ -84,7 +84,7 @@ impl Base {
         }
         let lock = if flags.any(Flags::NO_LOCK) { Lock::none() } else { Lock::new()? };
         let base = Shared::new(Self {
-            clock: Clock::new(!flags.any(Flags::NO_CACHE_TIME)),
+            clock: Clock::new(!flags.any(Flags::NO_CACHE_TIME), !lock.is_real() && !debug::is_on()),
             callback_done: if lock.is_real() { Condition::new()? } else { Condition::default() },
             lock,
             added: Gauge::default(),
@@ -190,6 +190,7 @@ impl Base {
         let guard = self.lock.acquire();
         self.running.set(None);
         self.looping.set(None);
+        self.clock.forget();
         // A finalizer may add events and finalize others.
         self.forget_pending();
         while self.active.get() > 0 {

@@ -21,13 +21,16 @@ pub(super) struct Clock {
     /// The last time handed out for a deadline. Never before `cached`.
     stamp: Cell<Instant>,
     is_cached: Cell<bool>,
+    is_cached_privately: Cell<bool>,
     may_cache: bool,
+    private: bool,
 }
 
 impl Clock {
-    pub fn new(may_cache: bool) -> Self {
-        let (cached, stamp, is_cached) = Default::default();
-        Self { wall_offset: Cell::default(), synced_at: Cell::new(None), cached, stamp, is_cached, may_cache }
+    /// A loop is `private` if it has no other thread to think of, and no debug record to keep.
+    pub fn new(may_cache: bool, private: bool) -> Self {
+        let (wall_offset, synced_at, cached, stamp, is_cached, is_cached_privately) = Default::default();
+        Self { wall_offset, synced_at, cached, stamp, is_cached, is_cached_privately, may_cache, private }
     }
 
     /// Reads the clock, and keeps the reading until [`Clock::forget`].
@@ -37,12 +40,20 @@ impl Clock {
         self.cached.set(now);
         self.stamp.set(self.stamp.get().max(now));
         self.is_cached.set(self.may_cache);
+        self.is_cached_privately.set(self.may_cache && self.private);
         now
     }
 
     #[inline]
     pub fn forget(&self) {
         self.is_cached.set(false);
+        self.is_cached_privately.set(false);
+    }
+
+    /// Whether a private loop is running its callbacks, with the time cached.
+    #[inline(always)]
+    pub fn is_cached_privately(&self) -> bool {
+        self.is_cached_privately.get()
     }
 
     #[inline]
@@ -53,10 +64,14 @@ impl Clock {
     /// The cached time, plus a nanosecond for each call, so that equal delays fire in the order they were set.
     #[inline(always)]
     pub fn cached_stamp(&self) -> Option<Instant> {
-        self.is_cached.get().then(|| {
-            self.stamp.set(Instant(self.stamp.get().0 + 1));
-            self.stamp.get()
-        })
+        self.is_cached.get().then(|| self.next_stamp())
+    }
+
+    /// The same, when the time is known to be cached.
+    #[inline(always)]
+    pub fn next_stamp(&self) -> Instant {
+        self.stamp.set(Instant(self.stamp.get().0 + 1));
+        self.stamp.get()
     }
 
     /// The same from a fresh reading, which the loop's own callbacks do not see.

@@ -63,14 +63,6 @@ impl Event {
         self.base().ok_or_else(|| no_base(caller))
     }
 
-    /// A persistent event remembers its timeout.
-    #[inline(always)]
-    pub(super) fn set_interval(self, delay: Span) {
-        if self.what.get().any(What::PERSIST) {
-            self.interval.set(delay.0);
-        }
-    }
-
     /// [`Event::add`] in any state.
     #[inline(never)]
     pub(super) fn add_in_full(self, timeout: Option<&timeval>) -> Result<()> {
@@ -157,7 +149,7 @@ impl Base {
                 self.deactivate(event.task());
             }
             let delay = self.delay(timeout);
-            event.set_interval(delay);
+            event.interval.set(delay.0);
             self.arm(event, self.stamp() + delay);
         }
         debug::note_added(event);

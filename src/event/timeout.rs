@@ -43,12 +43,22 @@ impl Timeout {
         self.0.tv_sec == 0 && self.0.tv_usec == 0
     }
 
-    /// The delay, if it is written the usual way and is under 136 years.
+    /// Whether the seconds are from none to 68 years.
+    #[inline(always)]
+    pub(super) fn has_plain_seconds(self) -> bool {
+        (0..1 << 31).contains(&self.0.tv_sec)
+    }
+
+    #[inline(always)]
+    pub(super) fn has_plain_microseconds(self) -> bool {
+        (0..1_000_000).contains(&self.0.tv_usec)
+    }
+
+    /// The delay, if it is written the usual way.
     #[inline(always)]
     pub(super) fn plain(self) -> Option<Span> {
-        let timeval { tv_sec, tv_usec } = self.0;
-        ((tv_sec as u64) < 1 << 32 && (tv_usec as u64) < 1_000_000)
-            .then(|| Span((tv_sec * 1_000_000 + tv_usec) * 1000))
+        (self.has_plain_seconds() && self.has_plain_microseconds())
+            .then(|| Span(self.0.tv_sec * 1_000_000_000 + self.0.tv_usec * 1000))
     }
 }
 

@@ -63,7 +63,7 @@ impl<T: Copy> CellVec<T> {
     }
 
     /// Changes the item at `index` through a copy.
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     pub fn update<R>(&self, index: usize, change: impl FnOnce(&mut T) -> R) -> R {
         let mut item = self.at(index);

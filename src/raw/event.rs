@@ -153,7 +153,7 @@ pub struct Fields<B> {
     pub(crate) watched_fd: Cell<Fd>,
     pub(super) base: Cell<*mut B>,
     siblings: Links<Event<B>>,
-    /// The timeout of a persistent event in nanoseconds, or zero.
+    /// The last timeout in nanoseconds, or zero. A persistent event repeats it.
     pub(crate) interval: Cell<i64>,
     /// An event that timed out soon after this one. It may be gone: only ever prefetch it.
     follower: Cell<*const Fields<B>>,

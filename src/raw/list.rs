@@ -52,17 +52,7 @@ impl<N: Node> List<N> {
 
     #[inline]
     pub fn push_back(&mut self, node: N) {
-        node.links().next.set(None);
-        let Some(first) = self.0 else {
-            node.links().prev.set(Some(node));
-            self.0 = Some(node);
-            return;
-        };
-        let last = first.links().prev.replace(Some(node));
-        node.links().prev.set(last);
-        if let Some(last) = last {
-            last.links().next.set(Some(node));
-        }
+        *self = self.with_back(node);
     }
 
     #[inline]
@@ -81,8 +71,15 @@ impl<N: Node> List<N> {
 
     /// [`List::push_back`] for a list in a `Cell`.
     #[inline]
-    pub fn with_back(mut self, node: N) -> Self {
-        self.push_back(node);
+    pub fn with_back(self, node: N) -> Self {
+        node.links().next.set(None);
+        let Some(first) = self.0 else {
+            node.links().prev.set(Some(node));
+            return Self(Some(node));
+        };
+        let last = first.links().prev.replace(Some(node));
+        node.links().prev.set(last);
+        last.unwrap_or(first).links().next.set(Some(node));
         self
     }
 

@@ -122,9 +122,14 @@ pub unsafe extern "C" fn event_base_set(base: *mut event_base, ev: *mut event) -
 /// `ev` was set up, and stays in place while it is pending or active. `timeout` is null or readable.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn event_add(ev: *mut event, timeout: *const timeval) -> c_int {
+    // Out of line and reached by a jump, so that a push-back needs no stack frame.
+    #[inline(never)]
+    fn add(event: Event, timeout: Option<&timeval>) -> c_int {
+        status(event.add(timeout))
+    }
     // SAFETY: the caller's promise.
     let (event, timeout) = unsafe { (handle(ev), timeout.as_ref()) };
-    status(event.add(timeout))
+    if event.try_push_back(timeout).is_some() { 0 } else { add(event, timeout) }
 }
 
 /// Cancels the timeout of `ev`, and leaves it pending for the rest. Returns 0, or -1 if it has no base.
