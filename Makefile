@@ -32,9 +32,11 @@ $(ARCHIVE): FORCE
 		--crate-type staticlib --profile $(PROFILE) $(if $(TARGET),--target $(TARGET)) \
 		--message-format json-render-diagnostics -- -C force-unwind-tables=yes $(RUSTC_FLAGS) >$(OBJ)/cargo.json
 
-# build.rs wrote the headers to a folder that cargo chose.
+# build.rs wrote the headers to a folder that cargo chose. Unchanged ones keep their date, so that the C tests
+# are not compiled again.
 $(OUT)/include: $(ARCHIVE)
-	@rm -rf $@ && cp -r "$$(sed -n 's|.*"out_dir":"\([^"]*/eventide-[0-9a-f]*/out\)".*|\1|p' $(OBJ)/cargo.json)/include" $@
+	@new="$$(sed -n 's|.*"out_dir":"\([^"]*/eventide-[0-9a-f]*/out\)".*|\1|p' $(OBJ)/cargo.json)/include"; \
+		if diff -r "$$new" $@ >/dev/null 2>&1; then touch $@; else rm -rf $@ && cp -r "$$new" $@; fi
 
 # Refreshes the committed copy of the headers.
 headers: $(OUT)/include

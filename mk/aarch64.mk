@@ -5,8 +5,6 @@ ARM_TARGET := aarch64-unknown-linux-gnu
 ARM_TOOLS := aarch64-linux-gnu
 ARM_ROOT := $(abspath $(ARM_OUT))/root
 ARM_ROOT_LIB := $(ARM_ROOT)/usr/lib/$(ARM_TOOLS)
-ARM_RUST := $(abspath $(ARM_OUT))/rust
-ARM_RUST_VERSION := 1.94.0
 ARM_SEARCH := -isystem $(ARM_ROOT)/usr/include -isystem $(ARM_ROOT)/usr/include/$(ARM_TOOLS) -B $(ARM_ROOT_LIB)
 ARM_PACKAGES := libevent-dev $(foreach part,- -core- -extra- -pthreads- -openssl-,libevent$(part)2.1-7) \
 	libev-dev libev4 libssl-dev libssl3
@@ -14,7 +12,7 @@ ARM_PACKAGES := libevent-dev $(foreach part,- -core- -extra- -pthreads- -openssl
 .PHONY: check-aarch64 aarch64-tools
 
 check-aarch64: aarch64-tools $(ARM_ROOT)/ready
-	@PATH="$(ARM_RUST)/bin:$$PATH" CC_$(subst -,_,$(ARM_TARGET))=$(ARM_TOOLS)-gcc \
+	@CC_$(subst -,_,$(ARM_TARGET))=$(ARM_TOOLS)-gcc \
 		$(MAKE) --no-print-directory TARGET=$(ARM_TARGET) OUT=$(ARM_OUT)/$(PROFILE) \
 		CARGO_TARGET_DIR=$(CARGO_TARGET_DIR)/aarch64 CC=$(ARM_TOOLS)-gcc AR=$(ARM_TOOLS)-ar NM=$(ARM_TOOLS)-nm \
 		OBJCOPY=$(ARM_TOOLS)-objcopy libraries
@@ -22,14 +20,10 @@ check-aarch64: aarch64-tools $(ARM_ROOT)/ready
 		LDFLAGS=-Wl,-rpath-link,$(ARM_ROOT_LIB) QEMU_LD_PREFIX=$(ARM_ROOT) \
 		c-tests/run --prefix $(ARM_OUT)/$(PROFILE) --tool qemu --wrapper qemu-aarch64 --backend $(BACKENDS) $(ONLY)
 
-# The installed Rust serves if it has the target. Else conda-forge's goes into build/, or rustup adds the target.
 aarch64-tools: packages
+	@[ -d "$$(rustc --print target-libdir --target $(ARM_TARGET))" ] || \
+		{ echo "This needs Rust's standard library for aarch64: rustup target add $(ARM_TARGET)"; exit 1; }
 	@mk/install-packages.sh mk/packages-aarch64.txt
-	@if [ -d $(ARM_RUST) ] || [ -d "$$(rustc --print target-libdir --target $(ARM_TARGET))" ]; then :; \
-	elif command -v micromamba >/dev/null; then echo "Installing Rust for aarch64 in $(ARM_RUST)"; \
-		micromamba create --quiet --yes --prefix $(ARM_RUST) --channel conda-forge \
-			rust=$(ARM_RUST_VERSION) rust-std-$(ARM_TARGET)=$(ARM_RUST_VERSION); \
-	else rustup target add $(ARM_TARGET); fi
 
 # Debian's arm64 libraries, unpacked here, so that the system gains no second architecture.
 ARM_APT := apt-get -qq -o APT::Architecture=arm64 -o APT::Architectures=arm64 -o APT::Sandbox::User=$$(id -un) \

@@ -4,7 +4,7 @@ VENV := build/venv
 BACKENDS ?= all
 ABI_CHECK = $(CARGO) run --quiet --locked --package abi-check -- $(OUT)
 
-.PHONY: check packages lint lint-rust lint-scripts test-rust test-abi test-c test-packages faults api-table
+.PHONY: check packages lint lint-rust lint-scripts test-rust test-abi test-c test-packages faults soak api-table
 
 check: packages
 	@MAKE='$(MAKE)' python3 mk/check.py
@@ -50,3 +50,8 @@ test-packages: packages all
 
 faults: all
 	@c-tests/run --prefix $(OUT) --mode linked,valgrind --backend $(BACKENDS) --exhaustive --sweeps $(ONLY)
+
+# Both libraries on every backend, all at once.
+SOAK_SECONDS ?= 600
+soak: all
+	@TEST_SOAK_SECONDS=$(SOAK_SECONDS) c-tests/run --prefix $(OUT) --backend $(BACKENDS) --jobs 6 --verbose '*/soak'

@@ -28,14 +28,16 @@ def run(target: str, *options: str) -> Count:
     print(f"{target}: started, writing to {log}", flush=True)
     with log.open("w") as output:
         command = [os.environ.get("MAKE", "make"), "--no-print-directory", *options, target]
-        status = subprocess.run(command, stdout=output, stderr=output, check=False).returncode
+        make = subprocess.Popen(command, stdout=output, stderr=output)
+        _, status, usage = os.wait4(make.pid, 0)
+        make.returncode = os.waitstatus_to_exitcode(status)
     text = log.read_text(errors="replace")
     found = COUNTS.findall(text)
     passed = sum(int(count) for count, _ in found) if found else int(status == 0)
     failed = max(sum(int(count) for _, count in found), int(status != 0))
     details = UNEVENTFUL.sub("", text) if failed else ""
-    seconds = time.monotonic() - started
-    print(f"{details}{target}: {passed} ok, {failed} not ok ({seconds:.0f} s)", flush=True)
+    spent = f"{time.monotonic() - started:.0f} s, {usage.ru_utime + usage.ru_stime:.0f} of CPU"
+    print(f"{details}{target}: {passed} ok, {failed} not ok ({spent})", flush=True)
     return Count(passed, failed)
 
 

@@ -33,8 +33,9 @@ TEST(each_delivery_is_one_call) {
 TEST(a_signal_event_can_be_for_one_time_or_time_out) {
     start();
     added(named("once", SIGUSR1, EV_SIGNAL), NULL);
-    added(named("late", SIGUSR2, EV_SIGNAL), MS(10));
     raise(SIGUSR1);
+    run_until_empty();
+    added(named("late", SIGUSR2, EV_SIGNAL), MS(10));
     run_until_empty();
     CHECK_JOURNAL("once:S late:T");
 }

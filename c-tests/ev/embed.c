@@ -87,3 +87,27 @@ TEST(the_outer_loop_follows_an_inner_one_that_renews_its_kernel_state) {
     CHECK_RAN("io");
     tear_down();
 }
+
+/* A descriptor that was closed while a duplicate lives can only be dropped with the whole set. */
+TEST(the_outer_loop_follows_an_inner_one_that_rebuilds_its_epoll_set) {
+    DIFFERS("the reference keeps watching the old epoll set");
+    int stale[2];
+    ev_io gone;
+    ev_timer limit;
+    set_up(false);
+    socket_pair(stale);
+    watch_fd(inner, &gone, "gone", stale[0], EV_READ);
+    step(outer);
+    CHECK(dup(stale[0]) >= 0);
+    close(stale[0]);
+    ev_io_stop(inner, &gone);
+    write_text(stale[1], "x");
+    for (int i = 0; i < 5; i++) step(outer);
+    CHECK_RAN("");
+    write_text(fds[1], "x");
+    start_timer(outer, &limit, "limit", 5., 0.);
+    run_until_noted(outer);
+    CHECK_RAN("io");
+    ev_timer_stop(outer, &limit);
+    tear_down();
+}

@@ -72,7 +72,9 @@ def test_it_answers_rpc_calls_and_stops_cleanly(host: Host) -> None:
     client.call("torrent-add", {"metainfo": metainfo, "paused": True})
     client.call("torrent-verify", {})
     daemon.wait_for(
-        lambda: client.call("torrent-get", {"fields": ["haveValid"]})["torrents"] == [{"haveValid": 5}],
+        lambda: (
+            client.call("torrent-get", {"fields": ["haveValid"]})["torrents"] == [{"haveValid": 5}]
+        ),
         "the verified torrent",
     )
     client.connection.close()

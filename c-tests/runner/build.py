@@ -2,11 +2,11 @@
 
 import functools
 import hashlib
-import subprocess
 import threading
 from collections import defaultdict
 from pathlib import Path
 
+from . import metered
 from .config import HARNESS, Settings
 from .sources import Source
 
@@ -36,7 +36,14 @@ class Builder:
         if our_headers:
             libs = [f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib", *libs]
         command = [*self._compiler(source.path), *map(str, objects), *self._settings.ldflags]
-        command += ["-Wl,--no-as-needed", *libs, *source.libs, "-Wl,--as-needed", "-lm", "-rdynamic"]
+        command += [
+            "-Wl,--no-as-needed",
+            *libs,
+            *source.libs,
+            "-Wl,--as-needed",
+            "-lm",
+            "-rdynamic",
+        ]
         output = test.with_suffix("")
         with self._locks[output]:
             if _is_stale(output, objects):
@@ -82,6 +89,6 @@ def _is_stale(output: Path, inputs: list[Path]) -> bool:
 
 
 def _run(command: list[str]) -> None:
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    done = metered.run(command)
     if done.returncode != 0:
         raise BuildError(done.stderr)

@@ -7,10 +7,10 @@ import time
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
-from . import execute, sources
+from . import execute, metered, sources
 from .build import Builder
 from .config import ROOT, TOOLS, Backend, Mode, Settings
-from .results import Result, Tally
+from .results import Cost, Result, Tally
 
 
 def _modes(text: str) -> list[Mode]:
@@ -61,7 +61,7 @@ def _settings(arguments: argparse.Namespace) -> Settings:
 def _jobs(arguments: argparse.Namespace) -> list[execute.Job]:
     chosen = sources.select(arguments.filters)
     jobs = [
-        execute.Job(source, cases, mode, backend)
+        execute.Job(source, tuple(cases), mode, backend)
         for backend in arguments.backend
         for mode in arguments.mode
         for source, cases in chosen
@@ -82,10 +82,10 @@ def main() -> int:
         parser.error(f"{settings.prefix}/lib does not exist: run make, or give --prefix")
     builder, tally = Builder(settings), Tally(verbose=settings.verbose)
 
-    def timed(job: execute.Job) -> tuple[str, list[Result], float]:
-        started = time.monotonic()
+    def timed(job: execute.Job) -> tuple[str, list[Result], Cost]:
+        started, used = time.monotonic(), metered.cpu_seconds()
         results = execute.run(job, builder, settings)
-        return job.title, results, time.monotonic() - started
+        return job.title, results, Cost(time.monotonic() - started, metered.cpu_seconds() - used)
 
     pool = ThreadPoolExecutor(arguments.jobs)
     try:

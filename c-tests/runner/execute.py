@@ -1,6 +1,7 @@
 """Runs one test file in one mode on one backend."""
 
 import difflib
+import functools
 import itertools
 import os
 import re
@@ -9,9 +10,9 @@ import subprocess
 import sys
 from dataclasses import dataclass, replace
 
-from . import libraries
+from . import libraries, metered
 from .build import Builder, BuildError
-from .config import ROOT, TESTS, Backend, Mode, Settings
+from .config import TESTS, Backend, Mode, Settings
 from .results import Result
 from .sources import Source
 
@@ -21,14 +22,12 @@ VALGRIND = (
     "--read-inline-info=no",
 )
 VERDICT = re.compile(r"^=== (ok|FAIL|skip|differs) (\w+) (\d+) (.*)\n", re.MULTILINE)
-# The harness limits each case. This only bounds a program that has its own main.
-FILE_LIMIT_S = 1800
 
 
 @dataclass(frozen=True)
 class Job:
     source: Source
-    cases: list[str]
+    cases: tuple[str, ...]
     mode: Mode
     backend: Backend
 
@@ -47,14 +46,16 @@ def run(job: Job, builder: Builder, settings: Settings) -> list[Result]:
         results = _execute(job, builder, settings)
         if job.source.is_trace:
             # In reference mode this shows that the trace repeats.
-            wanted = _execute(replace(job, mode=Mode.REFERENCE), builder, settings)
-            traces = {result.name: result.output for result in wanted}
+            traces = _traces(replace(job, mode=Mode.REFERENCE), builder, settings)
             results = [_compared(result, traces.get(result.name, "")) for result in results]
     except BuildError as error:
         return [Result("build", "FAIL", output="\n".join(str(error).splitlines()[:60]))]
-    except subprocess.TimeoutExpired:
-        return [Result("main", "FAIL", "ran past its time limit")]
     return results
+
+
+@functools.cache
+def _traces(job: Job, builder: Builder, settings: Settings) -> dict[str, str]:
+    return {result.name: result.output for result in _execute(job, builder, settings)}
 
 
 def _program_command(job: Job, settings: Settings) -> list[str]:
@@ -77,18 +78,7 @@ def _execute(job: Job, builder: Builder, settings: Settings) -> list[Result]:
     else:
         command = _test_command(job, builder, settings)
         environment = _environment(job, builder, settings)
-    done = subprocess.run(
-        [*command, *job.cases],
-        env=environment,
-        cwd=ROOT,
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        errors="backslashreplace",
-        timeout=FILE_LIMIT_S,
-        check=False,
-    )
-    return _parse(done)
+    return _parse(metered.run([*command, *job.cases], environment))
 
 
 def _parse(done: subprocess.CompletedProcess[str]) -> list[Result]:

@@ -1,6 +1,6 @@
 """The outcome of each case, and the tally."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 
@@ -17,17 +17,26 @@ class Result:
         return self.verdict == "FAIL"
 
 
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    cpu_seconds: float
+
+
 class Tally:
     def __init__(self, *, verbose: bool) -> None:
         self._verbose = verbose
         self._counts: Counter[str] = Counter()
+        self._cpu_by_area: defaultdict[str, float] = defaultdict(float)
 
-    def add(self, title: str, results: list[Result], seconds: float) -> None:
+    def add(self, title: str, results: list[Result], cost: Cost) -> None:
+        self._cpu_by_area[title.partition("/")[0]] += cost.cpu_seconds
         counts = Counter(result.verdict for result in results)
         self._counts += counts
         if results:
             summary = ", ".join(f"{count} {verdict}" for verdict, count in sorted(counts.items()))
-            print(f"{title}: {summary} ({seconds:.1f} s)", flush=True)
+            spent = f"{cost.seconds:.1f} s, {cost.cpu_seconds:.1f} of CPU"
+            print(f"{title}: {summary} ({spent})", flush=True)
         for result in results:
             if result.failed or self._verbose:
                 print(f"  {result.verdict} {result.name} {result.milliseconds} ms {result.reason}")
@@ -37,6 +46,8 @@ class Tally:
     def finish(self) -> int:
         """Prints the last line, and returns the exit status."""
         counts = self._counts
+        areas = (f"{area} {cpu:.0f}" for area, cpu in sorted(self._cpu_by_area.items()))
+        print(f"CPU-seconds, compiling included: {', '.join(areas)}")
         if counts["differs"] or counts["skip"]:
             print(f"{counts['differs']} differ on purpose, {counts['skip']} do not apply")
         print(f"{counts['ok']} passed, {counts['FAIL']} failed")

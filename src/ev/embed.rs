@@ -48,7 +48,7 @@ extern "C" fn on_prepare(outer: &Loop, part: Part<ev_embed, Loop>, events: c_int
     if !inner.forked.get() {
         inner.flush_changes();
     }
-    if inner.renewed.get() {
+    if inner.descriptors.take_replaced() {
         outer.stop_io(io_of(embed));
         if outer.watch_inner(embed).is_err() {
             outer.fail_embed(embed);
@@ -84,7 +84,6 @@ impl Loop {
 
     fn watch_inner(&self, embed: Embed) -> Result<()> {
         let (inner, io) = (embed.other(), io_of(embed));
-        inner.renewed.set(false);
         // An inner loop has no set only while it fails to make a new one.
         io.fd.set(inner.descriptors.backend_fd().filter(|&fd| fd != Fd::NONE).ok_or(Errno::BADF)?.0);
         io.events.set((Events::READ | Events::FD_WAS_SET).0);

@@ -145,7 +145,6 @@ impl Loop {
     /// Never inlined: the kernel's reports take much stack, which should be free again during callbacks.
     #[inline(never)]
     pub(super) fn poll(&self, timeout: Option<Span>) {
-        let set = self.descriptors.backend_fd();
         let outcome = self.descriptors.wait(timeout, self, |fd, watchers, found| {
             if found.any(Ready::INVALID) {
                 self.give_up(fd);
@@ -157,9 +156,6 @@ impl Loop {
             }
         });
         self.always_ready.iter().for_each(|fd| self.feed_fd(fd, Events::IO));
-        if set != self.descriptors.backend_fd() {
-            self.renewed.set(true);
-        }
         if let Err(error) = outcome {
             self.recover(error);
         }

@@ -86,8 +86,6 @@ pub struct Loop {
     process: Cell<libc::pid_t>,
     /// The kernel objects may be another process's too.
     forked: Cell<bool>,
-    /// The epoll set was replaced since an `ev_embed` last looked.
-    renewed: Cell<bool>,
     /// A `Chore::Deliver` is pending.
     delivery_is_due: Cell<bool>,
     clock: clock::Clock,
@@ -123,7 +121,6 @@ impl Loop {
             breaking: Cell::default(),
             process: Cell::new(process::id()),
             forked: Cell::new(false),
-            renewed: Cell::new(false),
             delivery_is_due: Cell::new(false),
             pending: Pending::new()?,
             descriptors: descriptors.ok_or(Errno::INVAL)?,

@@ -181,7 +181,6 @@ impl Loop {
     #[cold]
     fn renew_kernel_state(&self) {
         self.forked.set(false);
-        self.renewed.set(true);
         self.signals.set_wake(Fd::NONE);
         insist(c"cannot renew the loop after a fork", || self.descriptors.reopen());
         self.signals.set_wake(self.descriptors.waker().fd());

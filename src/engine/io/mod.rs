@@ -109,6 +109,7 @@ pub struct Io<W: Copy> {
     waker: Waker,
     /// epoll reported a file that can no longer be unregistered.
     haunted: Cell<bool>,
+    replaced: Cell<bool>,
 }
 
 impl<W: Copy + Default> Io<W> {
@@ -120,7 +121,8 @@ impl<W: Copy + Default> Io<W> {
             Backend::Select => Poller::Select(Select::default()),
         };
         let (table, changes) = (CellVec::new(), CellVec::new());
-        let io = Self { table, changes, poller, waker: Waker::closed(), haunted: Cell::new(false) };
+        let (haunted, replaced) = (Cell::new(false), Cell::new(false));
+        let io = Self { table, changes, poller, waker: Waker::closed(), haunted, replaced };
         io.open()?;
         Ok(io)
     }
@@ -172,6 +174,11 @@ impl<W: Copy + Default> Io<W> {
     /// A descriptor that is readable while a wait would report something. Only epoll has one.
     pub fn backend_fd(&self) -> Option<Fd> {
         if let Poller::Epoll(epoll) = &self.poller { Some(epoll.fd()) } else { None }
+    }
+
+    /// Whether [`Io::backend_fd`] has become another file, perhaps under the same number, since the last call.
+    pub fn take_replaced(&self) -> bool {
+        self.replaced.take()
     }
 
     #[inline]
@@ -326,6 +333,7 @@ impl<W: Copy + Default> Io<W> {
 
     /// Queues every wanted descriptor for an epoll set that is empty.
     fn forget_registrations(&self) {
+        self.replaced.set(true);
         for (fd, _) in self.iter() {
             let wanted = self.change(fd, |kernel| {
                 (kernel.interest, kernel.notes) = (Interest::NONE, kernel.notes & Notes::QUEUED);
