@@ -133,3 +133,21 @@ TEST(pulling_up_after_each_addition_allocates_rarely) {
     CHECK_LT(allocation_count(), 40);
     evbuffer_free(buffer);
 }
+
+TEST(so_does_pulling_up_a_sliding_window_of_any_size) {
+    DIFFERS("the reference copies a window that just fills its block at every step");
+    static char window[1 << 16];
+    track_allocations();
+    for (size_t size = sizeof window - 128; size <= sizeof window; size += 8) {
+        struct evbuffer *buffer = evbuffer_new();
+        evbuffer_add(buffer, window, size);
+        long before = allocation_count();
+        for (int i = 0; i < 200; i++) {
+            evbuffer_drain(buffer, 8);
+            evbuffer_add(buffer, window, 8);
+            CHECK(evbuffer_pullup(buffer, -1));
+        }
+        CHECK_LE(allocation_count() - before, 2);
+        evbuffer_free(buffer);
+    }
+}

@@ -256,7 +256,9 @@ impl Edit<'_> {
     /// Makes the first `count` bytes, which are all there and in memory, contiguous.
     pub fn pull_up(&mut self, count: usize) -> Result<()> {
         let fits = self.chain.data.front().is_some_and(|first| first.len() + first.room() >= count);
-        let target = if fits { self.chain.data.pop_front() } else { Some(Chunk::at_least(count)?) };
+        // Spare room, or a window that slides just under a block's size would be copied at every step.
+        let roomy = count + count / 8;
+        let target = if fits { self.chain.data.pop_front() } else { Some(Chunk::at_least(roomy)?) };
         let mut target = target.ok_or(Error::Invalid)?;
         while let missing @ 1.. = count.saturating_sub(target.view().len())
             && let Some(mut chunk) = self.chain.data.pop_front()
