@@ -9,7 +9,8 @@ static struct slot {
 } slots[24];
 
 static struct evdns_server_port *responder;
-static int port, budget;
+static int port, budget, resolvers_freed;
+static bool moving;
 
 static void act(void);
 
@@ -48,11 +49,12 @@ static void on_log(UNUSED int is_warning, UNUSED const char *text) {
 
 static void new_resolver(void) {
     CHECK(dns = evdns_base_new(base, rng_below(2) ? EVDNS_BASE_DISABLE_WHEN_INACTIVE : 0));
-    option("max-inflight", "4");
+    option("max-inflight", rng_below(2) ? "4" : "40");
     option("timeout", "0.005");
     option("initial-probe-timeout", "0.001");
     evdns_base_search_add(dns, "test");
     add_server(port);
+    evdns_base_resume(dns);
 }
 
 static void new_responder(void) {
@@ -71,11 +73,16 @@ static void act(void) {
     if (choice < 30 && !slot->pending) {
         struct slot started = {.pending = true};
         *slot = started;
+        int freed_before = resolvers_freed;
         if (choice % 2)
-            CHECK(started.request = evdns_base_resolve_ipv4(dns, name, 0, on_result, slot));
+            started.request = evdns_base_resolve_ipv4(dns, name, 0, on_result, slot);
         else
-            CHECK(started.list = evdns_getaddrinfo(dns, name, "80", NULL, on_list, slot));
-        *slot = started;
+            started.list = evdns_getaddrinfo(dns, name, "80", NULL, on_list, slot);
+        CHECK(started.request || started.list || resolvers_freed > freed_before);
+        if (started.request || started.list)
+            *slot = started;
+        else if (choice % 2)
+            slot->pending = false;
     } else if (choice < 36) {
         if (slot->request)
             evdns_cancel_request(dns, slot->request);
@@ -84,12 +91,15 @@ static void act(void) {
     } else if (choice == 36) {
         event_base_loopbreak(base);
     } else if (choice == 37) {
+        resolvers_freed++;
         free_resolver(1);
         new_resolver();
-    } else {
+    } else if (!moving) {
         /* The new server takes a new port before the old one gives its up. */
         struct evdns_server_port *old = responder;
+        moving = true;
         new_responder();
+        moving = false;
         evdns_close_server_port(old);
         evdns_base_clear_nameservers_and_suspend(dns);
         add_server(port);
@@ -97,9 +107,7 @@ static void act(void) {
     }
 }
 
-TEST(every_lookup_calls_back_once_whatever_the_callbacks_do) {
-    DIFFERS("the reference touches a resolver or a port that a callback freed");
-    track_allocations();
+static void play(void) {
     evdns_set_log_fn(on_log);
     for (int seed = 1; seed <= (under_valgrind() ? 2 : 12); seed++) {
         rng_seed((uint64_t)seed);
@@ -115,4 +123,32 @@ TEST(every_lookup_calls_back_once_whatever_the_callbacks_do) {
     }
     libevent_global_shutdown();
     CHECK_EQ(live_blocks(), 0);
+}
+
+TEST(every_lookup_calls_back_once_whatever_the_callbacks_do) {
+    DIFFERS("the reference touches a resolver or a port that a callback freed");
+    track_allocations();
+    play();
+}
+
+static void act_now_and_then(void) {
+    if (rng_below(4) == 0)
+        act();
+}
+
+static void *acting_malloc(size_t size) {
+    act_now_and_then();
+    return tracked_malloc(size);
+}
+
+static void acting_free(void *block) {
+    tracked_free(block);
+    act_now_and_then();
+}
+
+TEST(or_the_allocation_hooks) {
+    DIFFERS("the reference does not promise this");
+    track_allocations();
+    event_set_mem_functions(acting_malloc, tracked_realloc, acting_free);
+    play();
 }

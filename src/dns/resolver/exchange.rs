@@ -222,6 +222,8 @@ impl Shared<Query> {
 
     fn ask_over_tcp(&self, server: &Shared<Nameserver>) {
         match Stream::open(self, server.address, self.exchange.message().datagram()) {
+            // An allocation hook has ended the query or suspended it.
+            Ok(stream) if self.exchange.id.get().is_none() => stream.close(),
             Ok(stream) => {
                 self.exchange.stream.set(Some(stream));
                 self.exchange.server.set(Some(server.clone()));
@@ -233,6 +235,9 @@ impl Shared<Query> {
     }
 
     fn try_next_name(&self, error: Error) {
+        if self.exchange.id.get().is_none() {
+            return;
+        }
         // A later name's addresses must not stand in for those that there was no memory for.
         let name = self.search.next().filter(|_| error != Error::NoMemory);
         let Some((name, server)) = name.and_then(|name| Some((name, self.resolver.pick_server(None)?)))

@@ -132,7 +132,16 @@ fn read(path: &CStr, limit: usize) -> Result<Vec<u8>, ConfigError> {
     let (mut text, mut chunk) = (Vec::new(), [0; 16 << 10]);
     while text.len() <= limit {
         match file.fd().read(&mut chunk) {
-            Ok(0) => return Ok(text),
+            Ok(0) => {
+                if text.contains(&0) {
+                    let path = Text(path.to_bytes());
+                    log(
+                        Severity::Warning,
+                        format_args!("{path} has NUL bytes, as UTF-16 does: save it as UTF-8"),
+                    );
+                }
+                return Ok(text);
+            }
             Ok(count) => text.extend_from_slice(&chunk[..count])?,
             Err(Errno::INTR) => {}
             Err(_) => return Err(ConfigError::Unreadable),

@@ -55,18 +55,24 @@ impl Ids {
 
     /// Whether one more query fits. If not, some are in flight, and room comes when they end.
     pub fn make_room(&self) -> bool {
-        let size = with(&self.slots, |slots| slots.len());
-        if self.len.get() < size / 2 {
-            return true;
-        }
-        let Some(Ok(larger)) = (size < ID_COUNT).then(|| empty_slots(2 * size)) else { return false };
-        let old = self.slots.replace(larger);
-        with(&self.slots, |slots| {
-            for (id, query) in old.into_iter().flatten() {
-                slots[usize::from(id) % (2 * size)] = Some((id, query));
+        // Allocating and freeing run the program's hooks, which may start lookups, so look again after each.
+        while let size = self.size()
+            && self.len.get() >= size / 2
+        {
+            let Some(Ok(mut larger)) = (size < ID_COUNT).then(|| empty_slots(2 * size)) else { return false };
+            if self.size() == size {
+                let mut old = self.slots.take();
+                for (id, query) in old.iter_mut().filter_map(Option::take) {
+                    *slot(&mut larger, id) = Some((id, query));
+                }
+                self.slots.set(larger);
             }
-        });
+        }
         true
+    }
+
+    fn size(&self) -> usize {
+        with(&self.slots, |slots| slots.len())
     }
 
     /// Files `query` under a new id. Room was made for it, or it has just given one up.
@@ -84,7 +90,7 @@ impl Ids {
     }
 
     pub fn release(&self, id: u16) {
-        if with(&self.slots, |slots| slot(slots, id).take()).is_some() {
+        if let Some(_released) = with(&self.slots, |slots| slot(slots, id).take()) {
             self.len.set(self.len.get() - 1);
         }
     }

@@ -133,7 +133,7 @@ impl Resolver {
     /// failing queries does not recurse.
     fn send_waiting(&self) {
         while !self.waiting.is_empty() && self.sent.len() < self.settings.max_in_flight.get() {
-            let (Some(query), true) = (self.waiting.first(), self.ids.make_room()) else { return };
+            let (true, Some(query)) = (self.ids.make_room(), self.waiting.first()) else { return };
             let Some(server) = self.pick_server(None) else { return };
             query.dequeue();
             query.ask(server);

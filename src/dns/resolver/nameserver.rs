@@ -10,7 +10,7 @@ use super::{Error, Query, Resolver, with};
 use crate::dns::{DATAGRAMS_PER_TURN, RECEIVE_LIMIT};
 use crate::engine::time::Span;
 use crate::event::{Deferred, Turn, Watch, What};
-use crate::mem::{Shared, Weak};
+use crate::mem::{Shared, Vec, Weak};
 use crate::proto::address::parse_socket_address;
 use crate::proto::dns::{Name, Reader, ResponseCode, Type};
 use crate::raw::dns::log;
@@ -112,10 +112,7 @@ impl Shared<Resolver> {
             server.readable.set_background();
             server.probe_timer.set_background();
         }
-        let added = server.readable.add(None).and_then(|()| {
-            with(&self.servers, |servers| servers.push(server.clone())).map_err(|_| Errno::NOMEM)
-        });
-        if let Err(error) = added {
+        if let Err(error) = server.readable.add(None).and_then(|()| self.enlist(&server)) {
             server.close();
             return Err(if error == Errno::NOMEM { AddError::NoMemory } else { AddError::Unusable });
         }
@@ -126,6 +123,20 @@ impl Shared<Resolver> {
 }
 
 impl Resolver {
+    /// The list stays in its place while memory is allocated, for a hook that calls back in.
+    fn enlist(&self, server: &Shared<Nameserver>) -> Result<(), Errno> {
+        while with(&self.servers, |servers| servers.len() == servers.capacity()) {
+            let mut larger = Vec::with_capacity(2 * self.server_count() + 1)?;
+            if self.server_count() < larger.capacity() {
+                let mut old = self.servers.take();
+                old.drain(..).try_for_each(|server| larger.push(server))?;
+                self.servers.set(larger);
+            }
+        }
+        self.open_base().ok_or(Errno::CANCELED)?;
+        Ok(with(&self.servers, |servers| servers.push(server.clone()))?)
+    }
+
     fn open_socket(&self, server: SocketAddr) -> Result<OwnedFd, AddError> {
         let family = SocketAddress::from(server).family();
         let kind = libc::SOCK_DGRAM | libc::SOCK_NONBLOCK | libc::SOCK_CLOEXEC;
@@ -175,8 +186,8 @@ impl Resolver {
     }
 
     pub(super) fn remove_servers(&self) {
-        self.servers.take().iter().for_each(|server| server.close());
         self.turn.set(0);
+        self.servers.take().iter().for_each(|server| server.close());
     }
 }
 

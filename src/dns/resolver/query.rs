@@ -82,7 +82,6 @@ impl Query {
         search: Search,
         purpose: Purpose,
     ) -> Result<Shared<Self>, Error> {
-        let base = resolver.open_base().ok_or(Error::Shutdown)?;
         let query = Shared::new(Self {
             resolver: resolver.clone(),
             purpose,
@@ -95,6 +94,8 @@ impl Query {
             outcome: Cell::new(Err(Error::Cancelled)),
             delivery: Deferred::new(),
         })?;
+        // Only now, since an allocation hook may have closed the resolver.
+        let base = resolver.open_base().ok_or(Error::Shutdown)?;
         Watch::bind(
             &query,
             |query| &query.timer,
