@@ -1,4 +1,5 @@
 /* Every kind of callback does something drastic, in seeded random order. */
+#include "allocations.h"
 #include "streams.h"
 
 enum { SLOTS = 8 };
@@ -6,7 +7,8 @@ enum { SLOTS = 8 };
 static struct bufferevent *slots[SLOTS];
 static struct bufferevent_rate_limit_group *group;
 static struct ev_token_bucket_cfg *cfg;
-static int budget, contexts, calls;
+static struct evconnlistener *listener;
+static int budget, contexts, calls, accepted;
 
 static void meddle(void);
 
@@ -47,18 +49,47 @@ static int some_options(void) {
     return BEV_OPT_CLOSE_ON_FREE | (rng_below(2) ? BEV_OPT_DEFER_CALLBACKS : 0);
 }
 
-static void install(struct bufferevent **slot, struct bufferevent *bev) {
-    CHECK(bev);
-    *slot = bev;
-    bufferevent_setcb(bev, on_data, on_data, on_event, slot);
-    evbuffer_add_cb(rng_below(2) ? bev->input : bev->output, on_change, NULL);
-}
-
 static void vacate(struct bufferevent **slot) {
     struct bufferevent *bev = *slot;
     *slot = NULL;
     if (bev)
         bufferevent_free(bev);
+}
+
+/* A hook may have filled the slot while `bev` was made. */
+static void install(struct bufferevent **slot, struct bufferevent *bev) {
+    CHECK(bev);
+    evbuffer_add_cb(rng_below(2) ? bev->input : bev->output, on_change, NULL);
+    while (*slot)
+        vacate(slot);
+    *slot = bev;
+    bufferevent_setcb(bev, on_data, on_data, on_event, slot);
+}
+
+static void on_accept(struct evconnlistener *acceptor, int fd, struct sockaddr *address UNUSED,
+                      int length UNUSED, void *arg UNUSED) {
+    CHECK(acceptor == listener);
+    accepted++;
+    install(&slots[rng_below(SLOTS)], bufferevent_socket_new(base, fd, some_options()));
+    meddle();
+}
+
+static void replace_listener(bool wanted) {
+    struct sockaddr_in address = loopback_address(0);
+    struct evconnlistener *fresh = NULL, *old;
+    if (wanted)
+        CHECK(fresh = evconnlistener_new_bind(base, on_accept, NULL, LEV_OPT_CLOSE_ON_FREE, -1,
+                                              (struct sockaddr *)&address, sizeof address));
+    old = listener;
+    listener = fresh;
+    if (old)
+        evconnlistener_free(old);
+}
+
+static void dial_from(struct bufferevent **slot) {
+    struct bufferevent *bev = bufferevent_socket_new(base, -1, some_options());
+    CHECK_EQ(connect_to(bev, evconnlistener_get_fd(listener)), 0);
+    install(slot, bev);
 }
 
 static void connect_slots(struct bufferevent **one, struct bufferevent **other) {
@@ -84,13 +115,15 @@ static void meddle(void) {
     struct bufferevent **slot = &slots[index], *bev = *slot;
     short ways = (short)((1 + rng_below(3)) * EV_READ);
     if (!bev) {
-        if (slots[index ^ 1])
+        if (rng_below(8) == 0)
+            dial_from(slot);
+        else if (slots[index ^ 1])
             vacate(&slots[index ^ 1]);
         else
             connect_slots(slot, &slots[index ^ 1]);
         return;
     }
-    switch (rng_below(16)) {
+    switch (rng_below(19)) {
     case 0:
         vacate(slot);
         break;
@@ -130,20 +163,38 @@ static void meddle(void) {
     case 12:
         bufferevent_write(bev, "some bytes", 10);
         break;
+    case 13:
+        if (rng_below(8) == 0)
+            replace_listener(true);
+        else if (rng_below(4) == 0)
+            evconnlistener_disable(listener);
+        else
+            evconnlistener_enable(listener);
+        break;
+    case 14:
+        bufferevent_incref(bev);
+        meddle();
+        bufferevent_decref(bev);
+        break;
+    case 15:
+        bufferevent_priority_set(bev, (int)rng_below(3));
+        break;
     default:
         bufferevent_enable(bev, ways);
     }
 }
 
-TEST(callbacks_may_free_rebuild_and_call_back_in) {
-    DIFFERS("the reference does not survive every such call");
+static void play(int rounds) {
     int descriptors = open_descriptors();
     cfg = ev_token_bucket_cfg_new(20, 40, 20, 40, MS(1));
-    for (int round = 0; round < 150; round++) {
+    for (int round = 0; round < rounds; round++) {
         open_base();
+        event_base_priority_init(base, 3);
+        replace_listener(true);
         group = bufferevent_rate_limit_group_new(base, cfg);
         for (budget = 400; budget > 0; event_base_loop(base, EVLOOP_NONBLOCK | EVLOOP_ONCE))
             meddle();
+        replace_listener(false);
         for (int i = 0; i < SLOTS; i++)
             vacate(&slots[i]);
         settle();
@@ -152,6 +203,34 @@ TEST(callbacks_may_free_rebuild_and_call_back_in) {
         CHECK_EQ(contexts, 0);
     }
     ev_token_bucket_cfg_free(cfg);
-    CHECK_GT(calls, 150 * 400);
+    CHECK_GT(calls, rounds * 400);
+    CHECK_GT(accepted, 0);
     CHECK_EQ(open_descriptors(), descriptors);
+    libevent_global_shutdown();
+    CHECK_EQ(live_blocks(), 0);
+}
+
+TEST(callbacks_may_free_rebuild_and_call_back_in) {
+    DIFFERS("the reference does not survive every such call");
+    track_allocations();
+    play(under_valgrind() ? 20 : 100);
+}
+
+static void *meddling_malloc(size_t size) {
+    if (rng_below(4) == 0)
+        meddle();
+    return tracked_malloc(size);
+}
+
+static void meddling_free(void *block) {
+    tracked_free(block);
+    if (rng_below(4) == 0)
+        meddle();
+}
+
+TEST(so_may_the_allocation_hooks) {
+    DIFFERS("the reference does not promise this");
+    track_allocations();
+    event_set_mem_functions(meddling_malloc, tracked_realloc, meddling_free);
+    play(under_valgrind() ? 20 : 100);
 }

@@ -132,7 +132,16 @@ impl Buffer {
     /// Makes a change that only adds or only removes, unless the buffer is `frozen` for it.
     #[inline(always)]
     pub(super) fn edit<R>(&self, frozen: Flags, change: impl FnOnce(&mut Edit) -> Result<R>) -> Result<R> {
-        let visit = Visit::new(self, Flags::GUARDED);
+        self.edit_during(Visit::new(self, Flags::GUARDED), frozen, change)
+    }
+
+    #[inline(always)]
+    pub(super) fn edit_during<R>(
+        &self,
+        visit: Visit,
+        frozen: Flags,
+        change: impl FnOnce(&mut Edit) -> Result<R>,
+    ) -> Result<R> {
         let _guard = visit.acquire();
         self.refuse(frozen)?;
         let before = self.len.get();

@@ -36,8 +36,15 @@ impl Chain {
         self.data.back().into_iter().chain(self.spare.iter()).filter(|chunk| chunk.room() > 0)
     }
 
+    #[inline]
     pub fn last_room(&self) -> usize {
         self.data.back().map_or(0, ChunkRef::room)
+    }
+
+    /// The room in the first spare chunk.
+    #[inline]
+    pub fn spare_room(&self) -> usize {
+        self.spare.front().map_or(0, ChunkRef::room)
     }
 
     /// Shows `look` the first extent but for its last byte, so that no chunk is emptied, and drops as many
@@ -135,8 +142,7 @@ impl Edit<'_> {
     pub fn make_contiguous_room(&mut self, count: usize) -> Result<()> {
         self.check_growth(count)?;
         self.release_placeholder();
-        let spare = self.chain.spare.front().map_or(0, ChunkRef::room);
-        if self.chain.last_room().max(spare) < count {
+        if self.chain.last_room().max(self.chain.spare_room()) < count {
             let chunk = self.next_chunk(count)?;
             self.release_spares();
             self.chain.spare.push_back(chunk);

@@ -1,5 +1,6 @@
 //! Reading from and writing to descriptors, one system call at a time.
 
+use super::access::Visit;
 use super::chain::Edit;
 use super::chunk::{Chunk, ChunkMut, ChunkRef};
 use super::{Buffer, Error, Flags, Result};
@@ -71,27 +72,22 @@ impl Buffer {
 
     /// Makes one write of at most `most` bytes, and drains what went.
     pub fn write_to(&self, fd: Fd, most: usize) -> Result<usize, Errno> {
-        Ok(self.write(fd, most, Flags::FROZEN_FRONT)?.0)
+        Ok(self.edit(Flags::FROZEN_FRONT, |edit| write_and_drain(edit, fd, most))?.0)
     }
 
-    /// [`Self::write_to`] for the buffer's owner, whom a frozen end does not stop.
-    pub fn flush_to(&self, fd: Fd, most: usize) -> Result<usize, Errno> {
-        Ok(self.flush_to_checked(fd, most)?.0)
+    /// [`Self::write_to`] for the buffer's owner, whom a frozen end does not stop, and who need not be told.
+    /// Also says whether the kernel took all that it was offered.
+    pub fn flush_to(&self, fd: Fd, most: usize) -> Result<(usize, bool), Errno> {
+        let visit = Visit::new(self, Flags::GUARDED - Flags::NOTIFY_OWNER);
+        Ok(self.edit_during(visit, Flags::NONE, |edit| write_and_drain(edit, fd, most))?)
     }
+}
 
-    /// [`Self::flush_to`], which also says whether the kernel took all that it was offered.
-    pub fn flush_to_checked(&self, fd: Fd, most: usize) -> Result<(usize, bool), Errno> {
-        self.write(fd, most, Flags::NONE)
-    }
-
-    fn write(&self, fd: Fd, most: usize, frozen: Flags) -> Result<(usize, bool), Errno> {
-        let result = self.edit(frozen, |edit| {
-            let (written, offered) = write_once(edit, fd, most.min(edit.len()).min(LARGEST_TRANSFER))?;
-            edit.drain(written);
-            Ok((written, written == offered))
-        });
-        Ok(result?)
-    }
+#[inline(always)]
+fn write_and_drain(edit: &mut Edit, fd: Fd, most: usize) -> Result<(usize, bool)> {
+    let (written, offered) = write_once(edit, fd, most.min(edit.len()).min(LARGEST_TRANSFER))?;
+    edit.drain(written);
+    Ok((written, written == offered))
 }
 
 /// Returns the bytes asked for and the bytes read. Memory comes first: bytes once read cannot be put back.
@@ -106,7 +102,7 @@ fn read_once(edit: &mut Edit, fd: Fd, wanted: usize) -> Result<(usize, usize)> {
         Ok((offered, chunk.fill(|room| fd.read_uninit(&mut room[..offered]))?))
     };
     edit.release_placeholder();
-    if edit.chain.rooms().take(2).any(|chunk| chunk.room() >= enough) {
+    if edit.chain.last_room().max(edit.chain.spare_room()) >= enough {
         edit.make_contiguous_room(enough)?;
         return edit.write_into_room(enough, read).ok_or(Error::Invalid)?;
     }
@@ -128,14 +124,20 @@ fn read_once(edit: &mut Edit, fd: Fd, wanted: usize) -> Result<(usize, usize)> {
 }
 
 /// Returns the bytes written and the bytes offered.
+#[inline(always)]
 fn write_once(edit: &Edit, fd: Fd, count: usize) -> Result<(usize, usize), Errno> {
     let Some(first) = edit.chain.data.front().filter(|_| count > 0) else { return Ok((0, 0)) };
+    match first.bytes().get(..count) {
+        Some(bytes) => Ok((fd.write(bytes)?, count)),
+        None => write_file_or_parts(edit, first, fd, count),
+    }
+}
+
+#[inline(never)]
+fn write_file_or_parts(edit: &Edit, first: ChunkRef, fd: Fd, count: usize) -> Result<(usize, usize), Errno> {
     if let Some((segment, offset)) = first.file() {
         let count = count.min(first.len());
         return Ok((segment.send(fd, offset, count)?, count));
-    }
-    if let Some(bytes) = first.bytes().get(..count) {
-        return Ok((fd.write(bytes)?, count));
     }
     let mut left = count;
     // A chunk that is still in its file shows no bytes, and so ends the batch.

@@ -37,6 +37,18 @@ impl Buffer {
     /// Moves bytes from the front into `target`, and returns their number.
     #[inline]
     pub fn remove(&self, target: &mut [u8]) -> Result<usize> {
+        let whole = self.shortcut(Flags::FROZEN_FRONT, |chain| {
+            let bytes = chain.data.front()?.bytes();
+            // The chunk that leaves is freed outside, since that may call the program.
+            let is_all = bytes.len() == self.len.get() && chain.spare.back().is_none();
+            target.get_mut(..bytes.len()).filter(|_| is_all)?.copy_from_slice(bytes);
+            Some((self.len.take(), chain.data.pop_front()))
+        });
+        whole.map_or_else(|| self.remove_slowly(target), |(count, _chunk)| Ok(count))
+    }
+
+    #[inline(never)]
+    fn remove_slowly(&self, target: &mut [u8]) -> Result<usize> {
         self.edit(Flags::NONE, |edit| {
             if edit.len() == 0 || target.is_empty() {
                 return Ok(0);

@@ -116,6 +116,7 @@ impl Bev {
         if self.extra().is_none() { Some(usize::MAX) } else { self.limited_allowance(side) }
     }
 
+    #[inline(never)]
     fn limited_allowance(&self, side: Side) -> Option<usize> {
         loop {
             match self.limit(side) {
@@ -140,12 +141,17 @@ impl Bev {
     #[inline]
     pub(super) fn spend(&self, side: Side, count: usize) {
         if self.extra().is_some() {
-            if let Some(membership) = self.membership() {
-                membership.spend(side, count);
-            }
-            // It fails only where there is no bucket.
-            let _ = self.take_tokens(side, count.cast_signed());
+            self.spend_tokens(side, count);
         }
+    }
+
+    #[inline(never)]
+    fn spend_tokens(&self, side: Side, count: usize) {
+        if let Some(membership) = self.membership() {
+            membership.spend(side, count);
+        }
+        // It fails only where there is no bucket.
+        let _ = self.take_tokens(side, count.cast_signed());
     }
 
     pub(super) fn drop_rate_limits(&self) {

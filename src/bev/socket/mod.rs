@@ -27,6 +27,16 @@ pub(super) struct Socket {
     /// The last write went out whole.
     had_room: Cell<bool>,
     connecting: Cell<bool>,
+    reading: Cell<Reading>,
+}
+
+/// Whether a read callback runs. What it writes is seen to when it returns.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Reading {
+    #[default]
+    No,
+    Yes,
+    Replied,
 }
 
 /// `fd` may be [`Fd::NONE`] until the stream connects, and `base` absent until it is enabled.
@@ -52,8 +62,11 @@ impl Bev {
     pub fn write_if_due(&self) {
         let _guard = self.guard();
         if let Kind::Socket(socket) = &self.kind
-            && socket.take_due_write(self)
+            && (socket.reading.get() == Reading::Replied || Socket::is_write_pending(self))
+            && socket.may_write_now(self)
         {
+            socket.reading.take();
+            self.watch(Side::Write).delete();
             socket.write(self);
         }
     }
@@ -82,8 +95,11 @@ impl Socket {
             Ok(0) => bev.give_up(Side::Read, What::EOF),
             Ok(count) => {
                 bev.spend(Side::Read, count);
+                self.reading.set(Reading::Yes);
                 bev.notify_read_of(count);
-                self.reply(bev);
+                if self.reading.take() == Reading::Replied {
+                    self.reply(bev);
+                }
             }
             Err(errno) if errno.is_retriable() => {}
             Err(errno) => fail(bev, Side::Read, errno),
@@ -94,9 +110,9 @@ impl Socket {
     /// connection needs as much. The write callback keeps its place behind whatever else is active.
     #[inline]
     fn reply(&self, bev: &Bev) {
-        if !bev.output().is_empty()
-            && self.take_due_write(bev)
-            && self.transmit(bev)
+        if bev.output().is_empty() || !self.may_write_now(bev) {
+            self.output_grew(bev);
+        } else if self.transmit(bev)
             && bev.is_flowing(Side::Write)
             && (Self::has_write_callback(bev) || !bev.output().is_empty())
         {
@@ -104,19 +120,14 @@ impl Socket {
         }
     }
 
-    /// Takes a write that is due in this iteration out of the loop's queue, and says if there was one.
     #[inline]
-    fn take_due_write(&self, bev: &Bev) -> bool {
+    fn may_write_now(&self, bev: &Bev) -> bool {
         let watch = bev.watch(Side::Write);
         let is_in_time = |base: &Base| self.wrote_in.get() != base.iteration() && !base.got_break();
-        let due = Self::is_write_pending(bev)
+        bev.is_flowing(Side::Write)
             && !watch.is_added()
             && watch.event().base().is_some_and(is_in_time)
-            && !self.must_ask_for_room(bev);
-        if due {
-            watch.delete();
-        }
-        due
+            && !self.must_ask_for_room(bev)
     }
 
     /// The write watch's turn.
@@ -149,7 +160,7 @@ impl Socket {
             // A blocking write returns only when all of it has gone.
             allowed = DEFAULT_SINGLE;
         }
-        match bev.output().flush_to_checked(bev.watch(Side::Write).fd(), allowed) {
+        match bev.output().flush_to(bev.watch(Side::Write).fd(), allowed) {
             Ok((0, _)) => bev.give_up(Side::Write, What::EOF),
             Ok((count, whole)) => {
                 self.had_room.set(whole);
@@ -215,6 +226,10 @@ impl Socket {
 
     /// Runs `work` with a write that is due, but not waiting for room, taken out of the loop's queue.
     pub(super) fn without_due_write(&self, bev: &Bev, work: impl FnOnce() -> Result<()>) -> Result<()> {
+        // The read callback may have been left for good, and the stream be moving to another base.
+        if self.reading.take() == Reading::Replied {
+            self.output_grew(bev);
+        }
         if bev.watch(Side::Write).is_added() || !Self::is_write_pending(bev) {
             return work();
         }
@@ -248,7 +263,9 @@ impl Transport for Socket {
     }
 
     fn output_grew(&self, bev: &Bev) {
-        if bev.is_flowing(Side::Write) && !Self::is_write_pending(bev) {
+        if self.reading.get() != Reading::No {
+            self.reading.set(Reading::Replied);
+        } else if bev.is_flowing(Side::Write) && !Self::is_write_pending(bev) {
             bev.report_shortage(Side::Write, self.start_writing(bev));
         }
     }

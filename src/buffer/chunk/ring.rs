@@ -124,9 +124,15 @@ impl From<Chunk> for Ring {
 }
 
 impl Drop for Ring {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
-        while self.pop_front().is_some() {}
+        #[inline(never)]
+        fn free_chunks(ring: &mut Ring) {
+            while ring.pop_front().is_some() {}
+        }
+        if self.last.is_some() {
+            free_chunks(self);
+        }
     }
 }
 
