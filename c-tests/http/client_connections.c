@@ -94,6 +94,16 @@ TEST(a_refused_connection_completes_every_request_with_status_0) {
     client_stop();
 }
 
+TEST(the_address_that_refused_is_known_for_the_next_attempt) {
+    refusing_client();
+    get(client, "/");
+    RUN_UNTIL(finished);
+    const struct sockaddr_in *address = (const struct sockaddr_in *)evhttp_connection_get_addr(client);
+    CHECK(address && address->sin_addr.s_addr == htonl(INADDR_LOOPBACK));
+    CHECK_EQ(ntohs(address->sin_port), port);
+    client_stop();
+}
+
 TEST(retries_wait_twice_as_long_each_time) {
     refusing_client();
     evhttp_connection_set_retries(client, 3);
@@ -112,6 +122,7 @@ TEST(used_up_retries_stay_used_up_until_a_connection_succeeds) {
     evhttp_connection_set_initial_retry_tv(client, MS(1));
     get(client, "/");
     RUN_UNTIL(finished);
+    DIFFERS("the reference never connects again, and the request waits for ever");
     evhttp_connection_set_initial_retry_tv(client, MS(3600000));
     get(client, "/");
     RUN_UNTIL(finished == 2);

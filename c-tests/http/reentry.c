@@ -3,14 +3,14 @@
 #include "allocations.h"
 #include "fixture.h"
 
-enum { CLIENTS = 3, REQUESTS = 12 };
+enum { CLIENTS = 3, REQUESTS = 12, STREAMS = 2 };
 
 static struct evhttp_connection *clients[CLIENTS];
 /* The requests that are owed a callback. */
 static struct slot {
     struct evhttp_request *request;
 } slots[REQUESTS];
-static int moves_left, answered;
+static int moves_left, answered, streams_ended;
 
 static void meddle(void);
 
@@ -44,8 +44,44 @@ static void on_done(struct evhttp_request *request, void *arg) {
     meddle();
 }
 
+/* The replies that have begun, and that a later move goes on with, ends or cuts off. */
+static struct evhttp_request *streams[STREAMS];
+
+static void meddle_with_stream(int which) {
+    struct evhttp_request *request = streams[which];
+    if (!request)
+        return;
+    if (rng_below(2)) {
+        struct evbuffer *chunk = evbuffer_new();
+        evbuffer_add(chunk, "more", 4);
+        evhttp_send_reply_chunk_with_cb(request, chunk, meddle_on_connection, NULL);
+        evbuffer_free(chunk);
+        return;
+    }
+    streams[which] = NULL;
+    if (request->evcon && !rng_below(3))
+        evhttp_connection_free(request->evcon);
+    else
+        evhttp_send_reply_end(request);
+    streams_ended++;
+}
+
+/* Freeing a connection frees its request, unless that was detached before the callback. */
+static void meddle_on_server_close(struct evhttp_connection *connection, void *arg UNUSED) {
+    for (int i = 0; i < STREAMS; i++)
+        if (streams[i] && streams[i]->evcon == connection)
+            streams[i] = NULL;
+    meddle();
+}
+
+static struct bufferevent *meddle_on_accept(struct event_base *loop UNUSED, void *arg UNUSED) {
+    meddle();
+    return NULL;
+}
+
 static void serve_and_meddle(struct evhttp_request *request, void *arg UNUSED) {
-    evhttp_connection_set_closecb(request->evcon, meddle_on_connection, NULL);
+    int which = rng_below(STREAMS);
+    evhttp_connection_set_closecb(request->evcon, meddle_on_server_close, NULL);
     evhttp_request_set_on_complete_cb(request, meddle_on_request, NULL);
     switch (rng_below(6)) {
     case 0:
@@ -55,6 +91,11 @@ static void serve_and_meddle(struct evhttp_request *request, void *arg UNUSED) {
         evhttp_send_error(request, HTTP_INTERNAL, NULL);
         break;
     case 2:
+        if (!streams[which]) {
+            evhttp_send_reply_start(streams[which] = request, HTTP_OK, "OK");
+            break;
+        }
+        /* fall through */
     case 3:
         evhttp_send_reply_start(request, HTTP_OK, "OK");
         reply_chunk(request, "one");
@@ -111,11 +152,17 @@ static void meddle(void) {
     } else if (move == 31 && !rng_below(3)) {
         struct evhttp *old = http;
         server_start(serve_and_meddle);
+        evhttp_set_bevcb(http, meddle_on_accept, NULL);
         evhttp_free(old);
+    } else if (move >= 32) {
+        meddle_with_stream(rng_below(STREAMS));
     }
 }
 
 static bool all_done(void) {
+    for (int i = 0; i < STREAMS; i++)
+        while (streams[i])
+            meddle_with_stream(i);
     for (struct slot *slot = slots; slot < slots + REQUESTS; slot++)
         if (slot->request)
             return false;
@@ -132,6 +179,7 @@ TEST(every_request_gets_one_ending_whatever_the_callbacks_do) {
             meddle();
     RUN_UNTIL(all_done());
     CHECK_GT(answered, 10);
+    CHECK_GT(streams_ended, 0);
     for (int i = 0; i < CLIENTS; i++)
         free_client(i);
     server_stop();

@@ -170,3 +170,48 @@ TEST(connect_names_a_host_and_a_port) {
     wire_close(&wire);
     server_stop();
 }
+
+static int buffer_changes;
+
+static void count_change(struct evbuffer *buffer UNUSED, const struct evbuffer_cb_info *info UNUSED, void *arg UNUSED) {
+    buffer_changes++;
+}
+
+static void note_sent(struct evhttp_request *request UNUSED, void *arg UNUSED) { note("sent;"); }
+
+/* Leaves marks on a request that has a query, and one kind of mark on its buffer. */
+static void describe_and_mark(struct evhttp_request *request, void *kind) {
+    const char *query = evhttp_uri_get_query(request->uri_elems), *host = evhttp_request_get_host(request);
+    note("%s %s %s %s ", request->uri, evhttp_uri_get_path(request->uri_elems), query ? query : "-", host ? host : "-");
+    CHECK(TAILQ_EMPTY(request->output_headers) && !evbuffer_get_length(request->output_buffer));
+    CHECK(!request->response_code && !request->response_code_line && !evhttp_request_is_owned(request));
+    CHECK_STR(request->remote_host, "127.0.0.1");
+    if (query) {
+        evhttp_add_header(request->output_headers, "Date", "long ago");
+        evhttp_request_set_on_complete_cb(request, note_sent, NULL);
+        request->remote_host[3] = 0;
+        if (kind == (void *)1)
+            evbuffer_add_cb(request->input_buffer, count_change, NULL);
+        if (kind == (void *)2)
+            evbuffer_freeze(request->input_buffer, 0);
+        if (kind == (void *)3)
+            evbuffer_add(request->input_buffer, "+", 1);
+    }
+    describe(request, NULL);
+}
+
+TEST(a_request_inherits_nothing_from_the_one_before) {
+    for (intptr_t kind = 0; kind < 4; kind++) {
+        server_start(NULL);
+        evhttp_set_gencb(http, describe_and_mark, (void *)kind);
+        exchange("GET http://far.test:81/long?query HTTP/1.1\r\nCookie: secret\r\nA: 1\r\n" CLOSE "\r\n");
+        CHECK_CONTAINS(history, "/long query far.test [Cookie=secret][A=1]");
+        CHECK_CONTAINS(history, "sent;");
+        history[0] = 0;
+        const char *reply = exchange(POST "A: longer\r\ncookie: x\r\nContent-Length: 2\r\n" CLOSE "\r\nab");
+        CHECK_STR(reply, OK "Content-Length: 4\r\n" CLOSE "\r\ndone");
+        CHECK_STR(history, "/ / - - [A=longer][cookie=x][Content-Length=2][Connection=close]ab");
+        CHECK_EQ(buffer_changes, 0);
+        server_stop();
+    }
+}

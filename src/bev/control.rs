@@ -31,8 +31,10 @@ impl Bev {
         self.while_open(|| self.transport().set_fd(self, fd))
     }
 
+    /// The peer of a connected socket, or else the address that the last lookup found.
     pub fn peer_address(&self) -> Option<SocketAddress> {
-        self.fd().peer_address().ok()
+        let _guard = self.guard();
+        self.fd().peer_address().ok().or_else(|| self.extra()?.looked_up.get().map(SocketAddress::from))
     }
 
     pub fn underlying(&self) -> Option<Bev> {

@@ -52,6 +52,8 @@ pub(super) struct Extra {
     pub reminder: OnceCell<Shared<Reminder>>,
     pub resolution: Cell<Option<Shared<Resolution>>>,
     pub dns_error: Cell<c_int>,
+    /// What the last lookup found.
+    pub looked_up: Cell<Option<core::net::SocketAddr>>,
 }
 
 impl Stream {

@@ -12,7 +12,7 @@ mod segment;
 mod take;
 mod transfer;
 
-use core::cell::{Cell, OnceCell, RefCell};
+use core::cell::{Cell, OnceCell, Ref, RefCell};
 use core::sync::atomic::AtomicU8;
 
 pub use callbacks::{Callback, CallbackId};
@@ -177,6 +177,13 @@ impl Buffer {
     #[inline]
     pub fn is_empty(&self) -> bool {
         self.len() == 0
+    }
+
+    /// Whether it holds nothing and has no setting.
+    #[inline]
+    pub fn is_as_new(&self) -> bool {
+        let unused = |chain: Ref<Chain>| chain.data.front().is_none() && chain.spare.front().is_none();
+        !self.has(Flags(u8::MAX)) && self.extras.get().is_none() && self.chain.try_borrow().is_ok_and(unused)
     }
 
     pub fn freeze(&self, end: End) {

@@ -8,7 +8,7 @@ use crate::proto::uri::coding::{self, Plus};
 use crate::sys::Errno;
 
 impl Fields for HeaderList {
-    #[inline]
+    #[inline(always)]
     fn each(&self, name: &[u8], visit: impl FnMut(&[u8])) {
         self.each_named(name, visit);
     }

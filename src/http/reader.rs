@@ -241,17 +241,18 @@ fn consume(input: &Buffer, count: usize) -> Result<(), Error> {
 struct IntoRequest<'a>(&'a Request, Option<&'a HeaderList>);
 
 impl Sink for IntoRequest<'_> {
-    #[inline]
+    #[inline(never)]
     fn request_line(&mut self, line: RequestLine<'_>) -> Result<(), Error> {
         let method = Method::from_name(line.method);
         self.0.method_bit.set(method.map_or(0, |method| method as u32));
         self.0.set_version(line.version);
-        self.0.target.set(Some(CString::new(line.target)?));
+        self.0.target.assign(line.target)?;
         let reference = match method {
             Some(Method::Connect) => Reference::parse_authority(line.target),
             _ => Reference::parse(line.target, Strictness::Lenient),
         };
-        self.0.uri.set(Some(Uri::new(&reference.ok_or(Error::Malformed)?, Strictness::Lenient)?));
+        let reference = reference.ok_or(Error::Malformed)?;
+        self.0.uri.set(Some(Uri::reusing(self.0.uri.take(), &reference, Strictness::Lenient)?));
         Ok(())
     }
 
@@ -263,12 +264,12 @@ impl Sink for IntoRequest<'_> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn field(&mut self, name: &[u8], value: &[u8]) -> Result<(), Error> {
-        let list = &self.0.input_headers;
-        Ok(self
-            .1
-            .map_or_else(|| list.append(name, value), |spares| list.append_reusing(spares, name, value))?)
+        Ok(match self.1 {
+            Some(spares) => self.0.input_headers.append_reusing(spares, name, value),
+            None => self.0.input_headers.append(name, value),
+        }?)
     }
 
     fn folded(&mut self, more: &[u8]) -> Result<(), Error> {

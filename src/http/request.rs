@@ -50,11 +50,19 @@ impl Request {
     pub fn new(completion: Option<Callback>) -> Result<Shared<Self>, NoMemory> {
         let fields = Fields::new(Buffer::shared()?, Buffer::shared()?);
         let request = Shared::new(Self { fields, link: Link::default(), this: Cell::new(None) })?;
-        request.publish();
         request.set_kind(Kind::Response);
         request.set_completion(completion);
-        request.this.set(Some(request.clone()));
-        Ok(request)
+        Ok(request.revive())
+    }
+
+    /// Makes a freed request as new but for its texts, unless the program left its mark on a buffer.
+    #[inline]
+    pub(super) fn renew(&mut self) -> bool {
+        let plain = [&self.input, &self.output].iter().all(|held| held.get().is_some_and(Buffer::is_as_new));
+        if plain {
+            self.fields.renew();
+        }
+        plain
     }
 
     pub fn connection(&self) -> Option<Shared<Connection>> {
@@ -126,6 +134,14 @@ impl Request {
 }
 
 impl Shared<Request> {
+    /// Has a new or renewed request live until it is freed.
+    #[inline]
+    pub(super) fn revive(self) -> Self {
+        self.publish();
+        self.this.set(Some(self.clone()));
+        self
+    }
+
     /// Frees the request, and takes it off its connection without calling its callbacks.
     #[inline]
     pub fn free(&self) {

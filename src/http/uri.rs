@@ -16,13 +16,22 @@ pub struct Uri {
 
 impl Uri {
     /// A copy of `reference`.
-    #[inline]
     pub fn new(reference: &Reference<'_>, strictness: Strictness) -> Result<Box<Self>, NoMemory> {
-        let mut uri = Box::new(Self { parts: Default::default(), port: reference.port, strictness })?;
-        for part in Part::ALL {
-            if let Some(text) = reference.get(part) {
-                uri.parts[part as usize] = Some(CString::new(text)?);
-            }
+        Self::reusing(None, reference, strictness)
+    }
+
+    /// Like [`Self::new`], in the blocks of `old` where they are large enough.
+    #[inline]
+    pub(super) fn reusing(
+        old: Option<Box<Self>>,
+        reference: &Reference<'_>,
+        strictness: Strictness,
+    ) -> Result<Box<Self>, NoMemory> {
+        let mut uri =
+            old.map_or_else(|| Box::new(Self { parts: Default::default(), port: None, strictness }), Ok)?;
+        (uri.port, uri.strictness) = (reference.port, strictness);
+        for (part, slot) in Part::ALL.into_iter().zip(&mut uri.parts) {
+            *slot = reference.get(part).map(|text| CString::reusing(slot.take(), text)).transpose()?;
         }
         Ok(uri)
     }

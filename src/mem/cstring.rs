@@ -23,6 +23,18 @@ impl CString {
         Ok(Self(block.cast()))
     }
 
+    /// Like [`Self::new`], in the block of `old` if that string is as long.
+    #[inline(always)]
+    pub fn reusing(old: Option<Self>, bytes: &[u8]) -> Result<Self, NoMemory> {
+        let Some(old) = old.filter(|old| old.count_bytes() >= bytes.len()) else { return Self::new(bytes) };
+        // SAFETY: the block is this string's own, and has room for as many bytes as it holds.
+        unsafe {
+            old.0.as_ptr().copy_from_nonoverlapping(bytes.as_ptr().cast(), bytes.len());
+            old.0.add(bytes.len()).write(0);
+        }
+        Ok(old)
+    }
+
     #[inline]
     pub fn as_ptr(&self) -> *const c_char {
         self.0.as_ptr()

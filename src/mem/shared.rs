@@ -115,6 +115,15 @@ impl<T> Shared<T> {
         Some(Self(value, PhantomData))
     }
 
+    /// The value, if no other handle of either kind leads to it.
+    #[inline]
+    pub fn get_mut(this: &mut Self) -> Option<&mut T> {
+        let counts = this.counts();
+        let alone = counts.weak.load(Acquire) == 1 && counts.strong.load(Acquire) == 1;
+        // SAFETY: only this handle could make another, and it is borrowed.
+        if alone { Some(unsafe { this.0.as_mut() }) } else { None }
+    }
+
     pub fn downgrade(&self) -> Weak<T> {
         increment(&self.counts().weak);
         // SAFETY: this handle keeps the block.

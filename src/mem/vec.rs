@@ -91,7 +91,11 @@ impl<T: Copy> Vec<T> {
     #[inline]
     pub fn extend_from_slice(&mut self, items: &[T]) -> Result<(), NoMemory> {
         self.reserve(items.len())?;
-        self.0.extend_from_slice(items);
+        // SAFETY: there is room for the items, which cannot lie in it.
+        unsafe {
+            self.0.as_mut_ptr().add(self.len()).copy_from_nonoverlapping(items.as_ptr(), items.len());
+            self.0.set_len(self.len() + items.len());
+        }
         Ok(())
     }
 

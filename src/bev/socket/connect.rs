@@ -162,6 +162,7 @@ impl Lookup {
         match found {
             Ok(mut address) => {
                 address.set_port(resolution.port);
+                extra.looked_up.set(Some(address));
                 match bev.connect(Some(&address.into())) {
                     Ok(()) => return,
                     Err(errno) => errno.set(),

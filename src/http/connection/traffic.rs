@@ -67,7 +67,7 @@ impl Shared<Connection> {
     }
 
     fn read(&self) {
-        let spares = self.server().map(|server| &server.spare_headers);
+        let spares = self.server().map(|server| &server.spares.input);
         while self.phase.get() == Phase::Reading {
             let Some(request) = cloned(&self.current).or_else(|| self.begin_request()) else { return };
             loop {

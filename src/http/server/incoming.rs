@@ -3,7 +3,7 @@
 use core::fmt::Write;
 
 use super::Server;
-use crate::bev::{self, Ways, What};
+use crate::bev::{self, What};
 use crate::engine::time::Span;
 use crate::http::connection::{Phase, Role};
 use crate::http::request::Bit;
@@ -22,10 +22,6 @@ use crate::sys::{Errno, Fd, OwnedFd};
 /// A closing connection looks whether the stream under its filter has sent everything, and waits this much
 /// longer each time, so that a client that never reads costs little.
 const FLUSH_CHECK_STEP_MS: i64 = 4;
-
-/// Each new header looks through the spare ones, and an idle server keeps them.
-const MAX_SPARE_ENTRIES: usize = 32;
-const MAX_SPARE_BYTES: usize = 8192;
 
 impl Shared<Server> {
     /// Serves an accepted socket, or closes it.
@@ -59,18 +55,6 @@ impl Shared<Server> {
         result
     }
 
-    /// Takes the entries of a freed request as the spare ones, if they are few and small.
-    #[inline]
-    fn keep_headers_of(&self, request: &Request) {
-        let lists = [&request.input_headers, &request.output_headers];
-        if request.headers_size.get() <= MAX_SPARE_BYTES
-            && lists.iter().all(|list| list.len() <= MAX_SPARE_ENTRIES)
-        {
-            self.spare_headers.clear();
-            lists.into_iter().for_each(|list| self.spare_headers.take_all_of(list));
-        }
-    }
-
     /// Whether the target is an absolute URI of a host that is not served here.
     fn is_asked_to_proxy(&self, request: &Request) -> bool {
         lend(&request.uri, |uri| {
@@ -94,14 +78,10 @@ impl Shared<Connection> {
     /// Makes the request that the waiting input starts. An idle connection has none.
     #[inline]
     pub(in crate::http) fn begin_request(&self) -> Option<Shared<Request>> {
-        if self.is_outgoing() || self.stream.input().is_empty() {
-            return None;
-        }
-        let made = CString::new(self.host.to_bytes()).and_then(|host| Ok((host, Request::new(None)?)));
-        let (host, request) = made.inspect_err(|_| self.free()).ok()?;
+        let server = self.server().filter(|_| !self.stream.input().is_empty())?;
+        let request = server.spares.request_from(self.host.to_bytes()).inspect_err(|_| self.free()).ok()?;
         request.set_kind(Kind::Request);
         request.flags.set(Flags::INCOMING);
-        request.remote_host.set(Some(host));
         request.remote_port.set(self.port);
         request.connection.set(Some(self.clone()));
         self.current.set(Some(request.clone()));
@@ -175,7 +155,7 @@ impl Shared<Connection> {
         // As in libevent, a written reply ends even a request that the program owns.
         request.free();
         if let Some(server) = self.server() {
-            server.keep_headers_of(&request);
+            server.spares.keep(request);
         }
         if closes {
             self.free();
@@ -212,7 +192,7 @@ impl Shared<Connection> {
     #[inline]
     fn stop_reading(&self) {
         self.phase.set(Phase::Handling);
-        self.stream.disable(Ways::BOTH);
+        self.stream.disable(self.stream.enabled());
     }
 
     /// A filter reports a write once it has passed the bytes down, and is silent when they leave.

@@ -2,7 +2,9 @@
 
 mod incoming;
 mod reply;
+mod reply_head;
 mod routes;
+mod spares;
 
 use core::cell::Cell;
 use core::ffi::{CStr, c_int};
@@ -12,7 +14,7 @@ use libc::timeval;
 pub use routes::RouteError;
 
 use super::reader::Limits;
-use super::{Connection, HeaderList, Method, lend, socket};
+use super::{Connection, Method, lend, socket};
 use crate::bev::{Acceptor, ListenOptions, Listener, Stream};
 use crate::event::Base;
 use crate::mem::{CString, NoMemory, Shared, Vec};
@@ -46,8 +48,7 @@ pub struct Server {
     limits: Cell<Limits>,
     content_type: Text,
     date: Cell<DateText>,
-    /// The entries of the last exchange. The next one mostly has the same names, and takes their blocks.
-    pub(super) spare_headers: HeaderList,
+    pub(super) spares: spares::Spares,
     this: Cell<Option<Shared<Self>>>,
 }
 
@@ -66,7 +67,7 @@ impl Server {
             limits: Cell::new(Limits::DEFAULT),
             content_type: CString::new(b"text/html; charset=ISO-8859-1")?.into(),
             date: Cell::default(),
-            spare_headers: HeaderList::new(),
+            spares: spares::Spares::default(),
             this: Cell::new(None),
         })?;
         server.this.set(Some(server.clone()));

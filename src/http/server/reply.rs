@@ -5,7 +5,6 @@
 
 use core::ffi::c_int;
 
-use super::Server;
 use crate::bev::Ways;
 use crate::buffer::{self, Buffer};
 use crate::http::connection::Phase;
@@ -15,14 +14,12 @@ use crate::mem::{CString, NoMemory, Shared, Vec};
 use crate::proto::http::framing::{Fields, Persistence, Sequel};
 use crate::proto::http::head::Kind;
 use crate::proto::http::text::Digits;
-use crate::proto::http::write::Head;
 use crate::proto::http::{Version, status};
 use crate::raw::http::{Callback, Flags};
-use crate::sys::clock;
 
 impl Request {
     #[inline]
-    fn sequel(&self) -> Sequel {
+    pub(super) fn sequel(&self) -> Sequel {
         Sequel::of(self.method(), self.status())
     }
 
@@ -52,55 +49,6 @@ impl Request {
         self.code.set(code);
         self.reason.set(Some(reason));
         Ok(())
-    }
-
-    /// Adds the fields that the program left out, and returns the head. A stream has no `length`.
-    #[inline]
-    fn reply_head(
-        &self,
-        connection: &Connection,
-        server: &Server,
-        length: Option<usize>,
-    ) -> Result<Vec<u8>, NoMemory> {
-        let (fields, version, sequel) = (&self.output_headers, self.version(), self.sequel());
-        let spares = &server.spare_headers;
-        let modern = version >= Version::HTTP_1_1;
-        let asked = Persistence::of(&self.input_headers);
-        let unframed = sequel == Sequel::Body
-            && !fields.contains(b"Content-Length")
-            && !fields.contains(b"Transfer-Encoding");
-        let persists = asked.persists(version) && (modern || length.is_some() || !unframed);
-        connection.spent.set(!persists && sequel != Sequel::Tunnel);
-
-        let chunked =
-            length.is_none() && modern && sequel == Sequel::Body && !fields.contains(b"Content-Length");
-        self.set_bit(Bit::Chunked, chunked);
-        if chunked && !fields.lists(b"Transfer-Encoding", b"chunked") {
-            fields.append(b"Transfer-Encoding", b"chunked")?;
-        }
-        if modern && !fields.contains(b"Date") {
-            server.date.set(server.date.get().at(clock::realtime().tv_sec)?);
-            fields.append_reusing(spares, b"Date", server.date.get().as_bytes())?;
-        } else if !modern && persists {
-            fields.append_if_missing(b"Connection", b"keep-alive")?;
-        }
-        if let Some(length) = length.filter(|_| unframed && (modern || persists)) {
-            fields.append_reusing(spares, b"Content-Length", Digits::decimal(length as u64).as_bytes())?;
-        }
-        if sequel == Sequel::Body && server.content_type.is_set() && !fields.contains(b"Content-Type") {
-            server.content_type.with_bytes(|text| fields.append_reusing(spares, b"Content-Type", text))?;
-        }
-        if asked.close {
-            fields.take(b"Connection");
-            fields.take(b"Proxy-Connection");
-            if !self.flags.get().any(Flags::PROXY) {
-                fields.append(b"Connection", b"close")?;
-            }
-        }
-
-        let mut head = self.reason.with_bytes(|reason| Head::response(version, self.status(), reason))?;
-        fields.try_each(|name, value| head.field(name, value))?;
-        head.finish()
     }
 
     /// Moves `body` to `output` as the next piece of the reply, or drops it if the reply can have none.

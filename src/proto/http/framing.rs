@@ -49,6 +49,7 @@ impl Sequel {
 }
 
 /// The framing of a request's body, which does not depend on its method.
+#[inline]
 pub fn of_request(fields: &impl Fields, version: Version) -> Result<Framing, Error> {
     match declared(fields, version)? {
         Some(Framing::UntilClose) => Err(Error::Malformed),

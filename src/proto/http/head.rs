@@ -73,36 +73,47 @@ impl Parser {
     }
 
     /// Reads from `input` up to the end of the head. [`Self::size`] may grow to `limit`.
+    #[inline(never)]
     pub fn feed(&mut self, input: &[u8], limit: usize, sink: &mut impl Sink) -> Result<Progress, Error> {
-        let mut rest = input;
-        let mut done = false;
+        let (mut used, mut done) = (0, false);
+        if !self.partial.is_empty() {
+            Progress { used, done } = self.continue_line(input, limit, sink)?;
+        }
+        let mut rest = &input[used..];
         while !done && !rest.is_empty() {
-            let room = limit.saturating_sub(self.size).saturating_sub(self.partial.len());
-            let (text, ending) = match (self.partial.last(), rest) {
-                (Some(b'\r'), [b'\n', ..]) => {
-                    self.partial.pop();
-                    (0, Some(1))
-                }
-                (Some(b'\r'), _) => return Err(Error::Malformed),
-                _ => split_line(rest, room)?,
-            };
-            let Some(ending) = ending else {
+            let (text, Some(ending)) = split_line(rest, limit.saturating_sub(self.size))? else {
                 self.partial.extend_from_slice(rest)?;
                 return Ok(Progress { used: input.len(), done });
             };
-            done = if self.partial.is_empty() {
-                self.line(&rest[..text], limit, sink)?
-            } else {
-                let mut whole = core::mem::take(&mut self.partial);
-                whole.extend_from_slice(&rest[..text])?;
-                self.line(&whole, limit, sink)?
-            };
+            done = self.line(&rest[..text], limit, sink)?;
             rest = &rest[text + ending..];
         }
         Ok(Progress { used: input.len() - rest.len(), done })
     }
 
+    /// Reads up to the end of a line that began in an earlier piece.
+    #[cold]
+    fn continue_line(&mut self, input: &[u8], limit: usize, sink: &mut impl Sink) -> Result<Progress, Error> {
+        let room = limit.saturating_sub(self.size).saturating_sub(self.partial.len());
+        let (text, ending) = match (self.partial.last(), input) {
+            (Some(b'\r'), [b'\n', ..]) => {
+                self.partial.pop();
+                (0, Some(1))
+            }
+            (Some(b'\r'), [_, ..]) => return Err(Error::Malformed),
+            _ => split_line(input, room)?,
+        };
+        let Some(ending) = ending else {
+            self.partial.extend_from_slice(input)?;
+            return Ok(Progress { used: input.len(), done: false });
+        };
+        let mut whole = core::mem::take(&mut self.partial);
+        whole.extend_from_slice(&input[..text])?;
+        Ok(Progress { used: text + ending, done: self.line(&whole, limit, sink)? })
+    }
+
     /// Takes one line, and tells whether it ended the head.
+    #[inline(always)]
     fn line(&mut self, line: &[u8], limit: usize, sink: &mut impl Sink) -> Result<bool, Error> {
         self.size = self.size.saturating_add(line.len());
         match (self.place, line.first()) {
@@ -136,6 +147,7 @@ impl Parser {
         Ok(false)
     }
 
+    #[cold]
     fn fold(&mut self, text: &[u8], has_text: bool) -> Result<(), Error> {
         if !text.is_empty() {
             if has_text {
@@ -157,6 +169,7 @@ impl Parser {
 }
 
 /// The length of the text of the first line, and of its ending if that has arrived.
+#[inline(always)]
 fn split_line(input: &[u8], room: usize) -> Result<(usize, Option<usize>), Error> {
     let text = find_break(input).unwrap_or(input.len());
     if text > room {
@@ -170,7 +183,7 @@ fn split_line(input: &[u8], room: usize) -> Result<(usize, Option<usize>), Error
     }
 }
 
-#[inline]
+#[inline(always)]
 fn split_field(line: &[u8], kind: Kind) -> Option<(&[u8], &[u8])> {
     let mut colon = token_len(line);
     if kind == Kind::Response && colon > 0 {

@@ -1,6 +1,6 @@
 //! The first line of a request or a response.
 
-use super::text::{parse_decimal, token_len};
+use super::text::{parse_decimal, position, token_len};
 use super::{Error, Version};
 
 /// `GET /index.html HTTP/1.1`
@@ -55,7 +55,7 @@ impl<'a> StatusLine<'a> {
 
 /// Whether `target` can stand in a request line.
 pub fn is_target(target: &[u8]) -> bool {
-    !target.is_empty() && !target.iter().any(u8::is_ascii_control)
+    !target.is_empty() && position(target, |byte| (byte < b' ') | (byte == 0x7f)).is_none()
 }
 
 fn parse_version(text: &[u8; 8]) -> Result<Version, Error> {

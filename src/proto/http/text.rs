@@ -13,13 +13,35 @@ const TOKEN: [bool; 256] = {
     table
 };
 
+/// Where the first byte is that passes `test`. The compiler turns a test of plain comparisons, joined with
+/// `|` and `&`, into a few vector instructions for each block.
+#[inline(always)]
+pub fn position(text: &[u8], test: impl Fn(u8) -> bool) -> Option<usize> {
+    let in_block = |block: &[u8; 16]| {
+        let mut marks = [0; 16];
+        for (mark, &byte) in marks.iter_mut().zip(block) {
+            *mark = if test(byte) { 255 } else { 0 };
+        }
+        let marks = u128::from_le_bytes(marks);
+        (marks != 0).then(|| marks.trailing_zeros() as usize / 8)
+    };
+    let Some(last) = text.last_chunk() else { return text.iter().position(|&byte| test(byte)) };
+    for (index, block) in text.as_chunks().0.iter().enumerate() {
+        if let Some(at) = in_block(block) {
+            return Some(index * 16 + at);
+        }
+    }
+    // The last block overlaps the others, and covers the rest.
+    Some(text.len() - 16 + in_block(last)?)
+}
+
 /// How many bytes at the start of `text` may stand in a token (RFC 9110, 5.6.2).
-#[inline]
+#[inline(always)]
 pub fn token_len(text: &[u8]) -> usize {
-    let is_token = |byte: &u8| TOKEN[usize::from(*byte)];
-    // Four at a time saves three in four tests of the length.
-    let quads = text.as_chunks::<4>().0.iter().take_while(|quad| quad.iter().all(is_token)).count();
-    quads * 4 + text[quads * 4..].iter().take_while(|byte| is_token(byte)).count()
+    // Most tokens are all letters and hyphens.
+    let is_rare = |byte: u8| ((byte | 0x20).wrapping_sub(b'a') >= 26) & (byte != b'-');
+    let usual = position(text, is_rare).unwrap_or(text.len());
+    usual + text[usual..].iter().take_while(|&&byte| TOKEN[usize::from(byte)]).count()
 }
 
 /// Whether `byte` is a space or a tab.
@@ -28,6 +50,7 @@ pub fn is_blank(byte: u8) -> bool {
 }
 
 /// `text` without the spaces and tabs at its ends.
+#[inline]
 pub fn trim(mut text: &[u8]) -> &[u8] {
     while let [b' ' | b'\t', rest @ ..] = text {
         text = rest;
@@ -44,30 +67,17 @@ pub fn members(list: &[u8]) -> impl Iterator<Item = &[u8]> {
 }
 
 /// Where the first CR, LF or NUL is: the bytes that no line may hold.
-#[inline]
+#[inline(always)]
 pub fn find_break(text: &[u8]) -> Option<usize> {
-    const ONES: u64 = u64::MAX / 255;
-    // All three are below 14, and a word can be tested for such a byte in one step.
-    let low_bytes = |word: &[u8; 8]| {
-        let word = u64::from_le_bytes(*word);
-        word.wrapping_sub(ONES * 14) & !word & (ONES * 128)
-    };
-    let (words, tail) = text.as_chunks::<8>();
-    let is_break = |byte: &u8| matches!(byte, b'\r' | b'\n' | 0);
-    for (index, word) in words.iter().enumerate() {
-        let low = low_bytes(word);
-        if low != 0 {
-            let first = low.trailing_zeros() as usize / 8;
-            if let Some(more) = word[first..].iter().position(is_break) {
-                return Some(index * 8 + first + more);
-            }
+    let mut start = 0;
+    loop {
+        // One comparison finds all three, and seldom anything else.
+        start += position(&text[start..], |byte| byte <= b'\r')?;
+        if matches!(text[start], b'\r' | b'\n' | 0) {
+            return Some(start);
         }
+        start += 1;
     }
-    // The last word overlaps the others, and covers the tail.
-    if text.last_chunk().is_some_and(|word| low_bytes(word) == 0) {
-        return None;
-    }
-    Some(words.len() * 8 + tail.iter().position(is_break)?)
 }
 
 /// The value of a string of decimal digits, unless it is empty, holds anything else or overflows.

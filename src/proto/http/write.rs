@@ -1,4 +1,4 @@
-//! Writing a head. Whatever text goes in, each call adds at most one line.
+//! Writing a head. Whatever text the program gives, each call adds at most one line.
 
 use core::fmt::Write;
 
@@ -21,15 +21,16 @@ impl Head {
         head.0.push(b' ')?;
         head.text(target)?;
         head.0.push(b' ')?;
-        head.version(version)?;
+        head.0.extend_from_slice(&spelled(version))?;
         head.end_line()?;
         Ok(head)
     }
 
     /// Starts the head of a response.
+    #[inline]
     pub fn response(version: Version, code: i32, reason: &[u8]) -> Result<Self, NoMemory> {
         let mut head = Self(Vec::with_capacity(USUAL_SIZE)?);
-        head.version(version)?;
+        head.0.extend_from_slice(&spelled(version))?;
         head.0.push(b' ')?;
         push_code(&mut head.0, code)?;
         head.0.push(b' ')?;
@@ -39,6 +40,7 @@ impl Head {
     }
 
     /// Adds a field. One whose name a peer would read as another name, or as a folded line, is left out.
+    #[inline]
     pub fn field(&mut self, name: &[u8], value: &[u8]) -> Result<(), NoMemory> {
         let starts_well = name.first().is_some_and(|&first| !is_blank(first));
         if !starts_well || name[token_len(name)..].iter().any(|byte| matches!(byte, b':' | b'\r' | b'\n')) {
@@ -50,7 +52,18 @@ impl Head {
         self.end_line()
     }
 
+    /// Adds a field whose text the library made, without checking it.
+    #[inline(always)]
+    pub fn own_field(&mut self, name: &'static [u8], value: &[u8]) -> Result<(), NoMemory> {
+        debug_assert!(token_len(name) == name.len() && find_break(value).is_none());
+        self.0.extend_from_slice(name)?;
+        self.0.extend_from_slice(b": ")?;
+        self.0.extend_from_slice(value)?;
+        self.end_line()
+    }
+
     /// Adds the empty line, and returns the whole head.
+    #[inline]
     pub fn finish(mut self) -> Result<Vec<u8>, NoMemory> {
         self.end_line()?;
         Ok(self.0)
@@ -67,27 +80,24 @@ impl Head {
         self.0.extend_from_slice(text)
     }
 
-    fn version(&mut self, version: Version) -> Result<(), NoMemory> {
-        let digit = |number: u8| b'0' + number.min(9);
-        self.0.extend_from_slice(&[
-            b'H',
-            b'T',
-            b'T',
-            b'P',
-            b'/',
-            digit(version.major),
-            b'.',
-            digit(version.minor),
-        ])
-    }
-
+    #[inline(always)]
     fn end_line(&mut self) -> Result<(), NoMemory> {
         self.0.extend_from_slice(b"\r\n")
     }
 }
 
+fn spelled(version: Version) -> [u8; 8] {
+    let digit = |number: u8| b'0' + number.min(9);
+    [b'H', b'T', b'T', b'P', b'/', digit(version.major), b'.', digit(version.minor)]
+}
+
 /// Appends a status code as the program gave it, also one that is out of range.
+#[inline]
 pub(super) fn push_code(out: &mut Vec<u8>, code: i32) -> Result<(), NoMemory> {
+    if let 100..1000 = code {
+        let digit = |place| b'0' + (code / place % 10) as u8;
+        return out.extend_from_slice(&[digit(100), digit(10), digit(1)]);
+    }
     if code < 0 {
         out.push(b'-')?;
     }

@@ -7,6 +7,7 @@ pub use grammar::Part;
 
 use crate::mem::{NoMemory, Vec};
 use crate::proto::http::text::{Digits, parse_decimal};
+use crate::sys::bytes::find_byte;
 
 /// How closely a path, a query and a fragment must follow the grammar.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -107,14 +108,21 @@ impl<'a> Reference<'a> {
         Some(())
     }
 
+    #[inline]
     fn is_valid(&self, strictness: Strictness) -> bool {
-        Part::ALL.into_iter().all(|part| self.get(part).is_none_or(|text| part.accepts(text, strictness)))
+        // Parsing has split the text at every byte that a lenient path or query may not hold.
+        let checked = match strictness {
+            Strictness::Conformant => &Part::ALL[..],
+            Strictness::Lenient => &[Part::Scheme, Part::Userinfo, Part::Host],
+        };
+        checked.iter().all(|&part| self.get(part).is_none_or(|text| part.accepts(text, strictness)))
     }
 }
 
 /// The text before the first `delimiter`, and the text after it if there is one.
+#[inline]
 fn split_at_first(text: &[u8], delimiter: u8) -> (&[u8], Option<&[u8]>) {
-    match text.iter().position(|&byte| byte == delimiter) {
+    match find_byte(text, delimiter) {
         Some(at) => (&text[..at], Some(&text[at + 1..])),
         None => (text, None),
     }

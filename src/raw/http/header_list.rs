@@ -84,12 +84,14 @@ impl HeaderList {
     }
 
     /// Calls `visit` with the value of each entry called `name`, ignoring case.
-    #[inline]
+    #[inline(always)]
     pub fn each_named(&self, name: &[u8], mut visit: impl FnMut(&[u8])) {
         self.lend(|first| {
             // SAFETY: the entries are out of reach while they are lent.
-            for entry in unsafe { walk(first) }.filter(|entry| entry.is_named(name)) {
-                entry.value.with_bytes(&mut visit);
+            for entry in unsafe { walk(first) } {
+                if entry.is_named(name) {
+                    entry.value.with_bytes(&mut visit);
+                }
             }
         });
     }
@@ -106,7 +108,7 @@ impl HeaderList {
     }
 
     /// Adds an entry at the end, whatever its text.
-    #[inline]
+    #[inline(never)]
     pub fn append(&self, key: &[u8], value: &[u8]) -> Result<(), NoMemory> {
         let (key, value) = (CString::new(key)?.into(), CString::new(value)?.into());
         self.push(Box::new(Entry { next: Cell::new(None), prev: Cell::new(ptr::null()), key, value })?);
@@ -114,7 +116,7 @@ impl HeaderList {
     }
 
     /// [`Self::append`], with the blocks of an entry of `spares` that has the same key, if there is one.
-    #[inline]
+    #[inline(always)]
     pub fn append_reusing(&self, spares: &Self, key: &[u8], value: &[u8]) -> Result<(), NoMemory> {
         let Some(entry) = spares.take_first(|entry| entry.has_key(key)) else {
             return self.append(key, value);
@@ -216,7 +218,7 @@ impl HeaderList {
     }
 
     /// Empties the list while `read` looks at its entries, so that nothing can free them.
-    #[inline]
+    #[inline(always)]
     fn lend<R>(&self, read: impl FnOnce(Option<NonNull<Entry>>) -> R) -> R {
         let (first, last) = (self.first.take(), self.last.get());
         let result = read(first);

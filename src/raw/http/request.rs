@@ -3,7 +3,7 @@
 use core::cell::Cell;
 use core::ffi::{c_int, c_uint, c_void};
 use core::ops::Deref;
-use core::ptr;
+use core::{mem, ptr};
 
 use super::{Callback, Function, HeaderList, Text};
 use crate::flags;
@@ -48,6 +48,13 @@ impl<T> Held<T> {
 
     pub fn as_ptr(&self) -> *mut T {
         self.0.get()
+    }
+
+    /// The value, unless the program took it and left null.
+    #[inline]
+    pub fn get(&self) -> Option<&T> {
+        // SAFETY: the field is null, or carries a count.
+        unsafe { self.0.get().as_ref() }
     }
 }
 
@@ -115,6 +122,24 @@ impl<R, C, U, B> RequestFields<R, C, U, B> {
     /// Fields that are all zero but for the buffers. [`Self::publish`] completes them.
     #[inline]
     pub fn new(input: Shared<B>, output: Shared<B>) -> Self {
+        Self::around(input.into_raw(), output.into_raw())
+    }
+
+    /// Zeroes all but the buffers, the client's address and the target.
+    #[inline]
+    pub fn renew(&mut self) {
+        let fresh = Self {
+            remote_host: mem::take(&mut self.remote_host),
+            target: mem::take(&mut self.target),
+            uri: mem::take(&mut self.uri),
+            ..Self::around(self.input.0.replace(ptr::null_mut()), self.output.0.replace(ptr::null_mut()))
+        };
+        *self = fresh;
+    }
+
+    /// Takes a count of each buffer.
+    #[inline(always)]
+    fn around(input: *mut B, output: *mut B) -> Self {
         Self {
             unused_link: Cell::default(),
             connection: Cell::new(None),
@@ -134,10 +159,10 @@ impl<R, C, U, B> RequestFields<R, C, U, B> {
             minor: Cell::new(0),
             code: Cell::new(0),
             reason: Text::default(),
-            input: Held(Cell::new(input.into_raw())),
+            input: Held(Cell::new(input)),
             left_to_read: Cell::new(0),
             bits: Cell::new(0),
-            output: Held(Cell::new(output.into_raw())),
+            output: Held(Cell::new(output)),
             on_done: Cell::new(None),
             argument: Cell::new(ptr::null_mut()),
             on_chunk: Cell::new(None),

@@ -28,19 +28,10 @@ impl Text {
         self.0.set(text);
     }
 
-    /// Replaces the string, in the same block if the old one was as long.
-    #[inline]
+    /// Replaces the string, in the same block if the old one was as long. A failure leaves null.
+    #[inline(always)]
     pub fn assign(&self, bytes: &[u8]) -> Result<(), NoMemory> {
-        let block = self.as_ptr().cast_mut();
-        // SAFETY: the block is this field's own, and has room for as many bytes as it holds.
-        unsafe {
-            if block.is_null() || libc::strlen(block) < bytes.len() {
-                self.set(Some(CString::new(bytes)?));
-            } else {
-                block.copy_from(bytes.as_ptr().cast(), bytes.len());
-                block.add(bytes.len()).write(0);
-            }
-        }
+        self.set(Some(CString::reusing(self.0.take(), bytes)?));
         Ok(())
     }
 
