@@ -40,5 +40,9 @@ def test_dns(host: Host) -> None:
     is_attributed(host, "dns.c", ["-levent"])
 
 
+def test_rpc(host: Host) -> None:
+    is_attributed(host, "rpc.c", ["-levent"])
+
+
 def test_libevs_compound_watchers(host: Host) -> None:
     is_attributed(host, "ev_parts.c", ["-lev"], f"-I{host.prefix}/include")
