@@ -1,6 +1,6 @@
 //! One handler for all signals, which counts each arrival into the inbox of a loop that wants it.
 //!
-//! Among several such loops, the one that made the last [`Inbox::claim`] gets it.
+//! If several do, the one that made the last [`Inbox::claim`] gets it; loops that make no claims all get it.
 //! Counters cannot fill up as a pipe does, so no signal crowds out another.
 
 use core::ffi::c_int;
@@ -56,10 +56,18 @@ struct Mailbox {
     next: AtomicPtr<Mailbox>,
     wake: AtomicI32,
     wanted: AtomicU64,
-    /// The value of `CLAIMS` at its last claim.
+    /// The value of `CLAIMS` at its last claim, or 0.
     claimed: AtomicU64,
     arrived: AtomicU64,
     counts: [AtomicU32; Signal::COUNT],
+}
+
+impl Mailbox {
+    fn post(&self, signal: Signal) {
+        let _ = self.counts[signal.index()].fetch_update(SeqCst, SeqCst, |count| count.checked_add(1));
+        self.arrived.fetch_or(signal.bit(), SeqCst);
+        let _ = Errno::preserved(|| fd::eventfd_increment(Fd(self.wake.load(SeqCst))));
+    }
 }
 
 struct Hub {
@@ -95,12 +103,15 @@ fn each_mailbox(visit: impl FnMut(&Mailbox)) {
 pub extern "C" fn deliver(number: c_int) {
     let Some(signal) = Signal::new(number) else { return };
     walk(|mailboxes| {
-        let listening = mailboxes.filter(|mailbox| mailbox.wanted.load(SeqCst) & signal.bit() != 0);
-        if let Some(mailbox) = listening.max_by_key(|mailbox| mailbox.claimed.load(SeqCst)) {
-            let _ = mailbox.counts[signal.index()].fetch_update(SeqCst, SeqCst, |count| count.checked_add(1));
-            mailbox.arrived.fetch_or(signal.bit(), SeqCst);
-            let _ = Errno::preserved(|| fd::eventfd_increment(Fd(mailbox.wake.load(SeqCst))));
+        let mut last = (0, None);
+        for mailbox in mailboxes.filter(|mailbox| mailbox.wanted.load(SeqCst) & signal.bit() != 0) {
+            match mailbox.claimed.load(SeqCst) {
+                0 => mailbox.post(signal),
+                claim if claim > last.0 => last = (claim, Some(mailbox)),
+                _ => {}
+            }
         }
+        last.1.inspect(|mailbox| mailbox.post(signal));
     });
 }
 
