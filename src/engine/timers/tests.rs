@@ -184,7 +184,7 @@ fn a_crowd_that_was_pushed_back_moves_in_slices_before_it_is_due() {
             let wake = queue.next_wake(now);
             now = wake.max(now + Span::from_micros(100)).min(Instant(0) + delay);
             assert!(queue.pop_due(now).is_none());
-            assert!(moved(&before) <= SLICE + PAGE);
+            assert!(moved(&before) <= SLICE + CROWDED);
         }
     }
 }
