@@ -38,7 +38,7 @@ class Client:
         assert SESSION.encode() in challenge.read()
         self.headers = {SESSION: challenge.headers[SESSION], "Accept-Encoding": "gzip"}
 
-    def call(self, method: str, arguments: dict[str, Any]) -> Any:
+    def call(self, method: str, arguments: dict[str, Any]) -> dict[str, Any]:
         body = json.dumps({"method": method, "arguments": arguments})
         self.connection.request("POST", "/transmission/rpc", body, self.headers)
         response = self.connection.getresponse()
@@ -46,7 +46,7 @@ class Client:
         text = response.read()
         answer = json.loads(gzip.decompress(text) if response.headers["Content-Encoding"] else text)
         assert answer["result"] == "success", answer
-        return answer["arguments"]
+        return dict(answer["arguments"])
 
 
 def torrent_without_trackers(name: bytes, data: bytes) -> str:
