@@ -55,6 +55,31 @@ static inline void make_context(void) {
     EVP_PKEY_free(key);
 }
 
+/* valgrind takes seconds to translate OpenSSL's code. Done before the cases fork, it serves them all. */
+__attribute__((constructor)) static void warm_up_openssl(void) {
+    if (!under_valgrind())
+        return;
+    make_context();
+    for (int version = TLS1_2_VERSION; version <= TLS1_3_VERSION; version++) {
+        SSL *ends[2] = {SSL_new(context), SSL_new(context)};
+        BIO *wires[2];
+        char byte;
+        BIO_new_bio_pair(&wires[0], 0, &wires[1], 0);
+        SSL_set_max_proto_version(ends[0], version);
+        SSL_set_connect_state(ends[0]);
+        SSL_set_accept_state(ends[1]);
+        for (int i = 0; i < 2; i++)
+            SSL_set_bio(ends[i], wires[i], wires[i]);
+        for (int turn = 0; turn < 8; turn++)
+            if (SSL_write(ends[turn % 2], "x", 1) == 1)
+                SSL_read(ends[turn % 2], &byte, 1);
+        SSL_free(ends[0]);
+        SSL_free(ends[1]);
+    }
+    SSL_CTX_free(context);
+    context = NULL;
+}
+
 static inline void set_up(void) {
     make_context();
     CHECK(base = event_base_new());
