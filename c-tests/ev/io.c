@@ -155,6 +155,26 @@ TEST(setting_a_watcher_again_follows_the_number_to_a_new_file) {
     }
 }
 
+TEST(a_watcher_from_another_loop_works_on_a_number_that_this_one_has_used) {
+    struct ev_loop *first = new_loop(), *second = new_loop();
+    int old[2], fresh[2];
+    ev_io before, moved;
+    socket_pair(old);
+    readable_pair(fresh);
+    watch_fd(second, &before, "before", old[0], EV_READ);
+    step(second);
+    ev_io_stop(second, &before);
+    dup2(fresh[0], old[0]);
+    step(second);
+    watch_fd(first, &moved, "moved", old[0], EV_READ);
+    ev_io_stop(first, &moved);
+    ev_io_start(second, &moved);
+    step(second);
+    CHECK_RAN("moved");
+    finish(first);
+    finish(second);
+}
+
 TEST(a_closed_descriptor_whose_duplicate_lives_does_not_wake_the_next_owner) {
     struct ev_loop *loop = new_loop();
     int old[2], fresh[2];

@@ -85,9 +85,8 @@ impl Loop {
             match interest_of(watchers) {
                 // The program closed its descriptor first, and the loop has been given the number.
                 _ if self.is_own(fd) => {}
-                // It is most likely about to be closed, which tells the kernel for free.
                 Interest::NONE => {
-                    self.descriptors.relax(fd, Interest::NONE);
+                    self.descriptors.abandon(fd);
                     self.forget_always_ready(fd);
                 }
                 wanted => self.descriptors.watch_later(fd, wanted),

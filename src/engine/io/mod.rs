@@ -302,6 +302,14 @@ impl<W: Copy + Default> Io<W> {
         }
     }
 
+    /// Wants nothing of a descriptor that is most likely about to be closed, which tells the kernel for free.
+    /// If it is still unwanted at the next [`Io::flush`], its number is no longer trusted.
+    #[inline]
+    pub fn abandon(&self, fd: Fd) {
+        self.watch_later(fd, Interest::NONE);
+        self.relax(fd, Interest::NONE);
+    }
+
     pub fn has_changes(&self) -> bool {
         !self.changes.is_empty()
     }
@@ -323,7 +331,9 @@ impl<W: Copy + Default> Io<W> {
         while let Some(fd) = self.changes.pop() {
             let abandoned = self.change(fd, |kernel| {
                 kernel.notes = kernel.notes - Notes::QUEUED;
-                kernel.notes.any(Notes::ABANDONED) && kernel.wanted.is_empty()
+                let abandoned = kernel.notes.any(Notes::ABANDONED) && kernel.wanted.is_empty();
+                kernel.notes |= Notes::DOUBTFUL.when(abandoned);
+                abandoned
             });
             if !abandoned && let Err(error) = self.watch(fd, self.wanted(fd)) {
                 refused(fd, error);
