@@ -15,6 +15,8 @@ pub struct Poll {
     watched: CellVec<pollfd>,
     /// The kernel works on a copy, since other threads may change `watched` during the wait.
     copy: Cell<Vec<pollfd>>,
+    /// The copy is out of date, so a descriptor in it may have been closed with every right.
+    changed: Cell<bool>,
 }
 
 impl Poll {
@@ -38,6 +40,7 @@ impl Poll {
             | bit(Interest::WRITE, libc::POLLOUT)
             | bit(Interest::CLOSED, libc::POLLRDHUP);
         let entry = pollfd { fd: fd.0, events, revents: 0 };
+        self.changed.set(true);
         match (kernel.interest.is_empty(), interest.is_empty()) {
             (true, true) => {}
             (true, false) => {
@@ -62,8 +65,10 @@ impl Poll {
         let mut copy = self.copy.take();
         copy.clear();
         self.watched.iter().try_for_each(|entry| copy.push(entry))?;
+        self.changed.set(false);
         let outcome = unlock.during(|| sys::poll::poll(&mut copy, timeout.map_or(-1, Span::to_wait_millis)));
-        for entry in copy.iter().filter(|entry| entry.revents != 0).take(outcome.unwrap_or(0)) {
+        let ignored = if self.changed.get() { libc::POLLNVAL } else { 0 };
+        for entry in copy.iter().filter(|entry| entry.revents & !ignored != 0).take(outcome.unwrap_or(0)) {
             let bit = |bit, flag: Ready| flag.when(entry.revents & bit != 0);
             let found = bit(libc::POLLIN, Ready::READ)
                 | bit(libc::POLLOUT, Ready::WRITE)

@@ -6,7 +6,7 @@ use core::ffi::c_ulong;
 use super::{Interest, Ready, Unlock};
 use crate::engine::time::Span;
 use crate::mem::{CellVec, NoMemory, Vec};
-use crate::sys::{self, Fd, Result};
+use crate::sys::{self, Errno, Fd, Result};
 
 const BITS: usize = c_ulong::BITS as usize;
 
@@ -16,6 +16,8 @@ pub struct Select {
     watched: CellVec<(c_ulong, c_ulong)>,
     /// The read set and then the write set, for the kernel to overwrite.
     copy: Cell<Vec<c_ulong>>,
+    /// The copy is out of date, so a descriptor in it may have been closed with every right.
+    changed: Cell<bool>,
 }
 
 impl Select {
@@ -37,6 +39,7 @@ impl Select {
         let with = |bits: c_ulong, flag| bits & !(1 << shift) | c_ulong::from(interest.any(flag)) << shift;
         let (read, write) = self.watched.at(word);
         self.watched.set(word, (with(read, Interest::READ), with(write, Interest::WRITE)));
+        self.changed.set(true);
     }
 
     pub fn wait(
@@ -56,8 +59,10 @@ impl Select {
                 limit = (index + 1) * BITS - (sets.0 | sets.1).leading_zeros() as usize;
             }
         }
+        self.changed.set(false);
         let outcome =
             unlock.during(|| sys::poll::select(limit, read, write, timeout.map(Span::to_wait_timeval)));
+        let is_outdated = outcome == Err(Errno::BADF) && self.changed.get();
         for (index, (&read, &write)) in read.iter().zip(&*write).enumerate().filter(|_| outcome.is_ok()) {
             let mut left = read | write;
             while left != 0 {
@@ -69,6 +74,6 @@ impl Select {
             }
         }
         super::keep_larger(&self.copy, copy);
-        outcome.map(drop)
+        if is_outdated { Ok(()) } else { outcome.map(drop) }
     }
 }
