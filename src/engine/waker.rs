@@ -2,7 +2,7 @@
 
 use core::sync::atomic::{AtomicI32, Ordering::Relaxed};
 
-use crate::sys::{Errno, Fd, OwnedFd, Result, fd};
+use crate::sys::{Errno, Fd, OwnedFd, Result, fd, process};
 
 /// An eventfd that the poller watches.
 pub struct Waker(AtomicI32);
@@ -22,8 +22,9 @@ impl Waker {
         let _ = Errno::preserved(|| fd::eventfd_increment(self.fd()));
     }
 
+    /// The loop's lock is held, so its thread must not end here.
     pub(super) fn drain(&self) {
-        let _ = self.fd().read(&mut [0; 8]);
+        let _ = process::without_cancellation(|| self.fd().read(&mut [0; 8]));
     }
 
     pub(super) fn open(&self) -> Result<()> {

@@ -3,7 +3,7 @@
 use core::ffi::{CStr, c_int};
 use core::fmt;
 
-use super::{Errno, Result, check, check_size};
+use super::{Errno, Result, check, check_size, process};
 
 /// A descriptor number that someone else owns. It may be closed or negative: calls then fail.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -96,7 +96,8 @@ pub fn eventfd() -> Result<OwnedFd> {
     OwnedFd::from_result(unsafe { libc::eventfd(0, libc::EFD_CLOEXEC | libc::EFD_NONBLOCK) })
 }
 
-/// Makes an eventfd readable. Safe in a signal handler.
+/// Makes an eventfd readable. Safe in a signal handler. Unlike `write` it is no cancellation point, because
+/// its callers hold a lock, or have told other threads that they need not write.
 pub fn eventfd_increment(eventfd: Fd) -> Result<usize> {
-    eventfd.write(&1u64.to_ne_bytes())
+    process::without_cancellation(|| eventfd.write(&1u64.to_ne_bytes()))
 }

@@ -4,6 +4,7 @@ use core::ffi::{CStr, c_int};
 
 unsafe extern "C" {
     static mut stderr: *mut libc::FILE;
+    fn pthread_setcancelstate(state: c_int, before: *mut c_int) -> c_int;
 }
 
 pub fn id() -> libc::pid_t {
@@ -32,6 +33,21 @@ pub fn kernel_thread_id() -> libc::pid_t {
 pub fn yield_now() {
     // SAFETY: no memory is involved.
     unsafe { libc::sched_yield() };
+}
+
+/// Runs `work` with the thread's cancellation put off. With glibc this is safe in a signal handler.
+pub fn without_cancellation<R>(work: impl FnOnce() -> R) -> R {
+    const DISABLE: c_int = 1;
+    let swap = |state| {
+        let mut before = 0;
+        // SAFETY: `before` is writable.
+        unsafe { pthread_setcancelstate(state, &mut before) };
+        before
+    };
+    let before = swap(DISABLE);
+    let result = work();
+    swap(before);
+    result
 }
 
 /// Has `handler` run in the child of every later `fork`.
