@@ -179,6 +179,7 @@ impl Base {
         let guard = self.lock.acquire();
         self.asleep.store(false, Relaxed);
         let mut outcome = self.io.reopen();
+        self.evict(self.io.waker().fd());
         self.signals.get().into_iter().for_each(|signals| signals.reopen(self.io.waker().fd()));
         self.io.flush(|_, error| outcome = Err(error));
         drop(guard);

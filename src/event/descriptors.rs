@@ -139,6 +139,17 @@ impl Base {
         }
     }
 
+    /// Makes idle events of those on `fd`, a number that the program closed and the loop has been given.
+    /// Deleting them then leaves the loop's own registration alone.
+    pub(super) fn evict(&self, fd: Fd) {
+        while let Some(event) = self.io.watchers(fd).events.first() {
+            let events = self.io.watchers(fd).events.without(event);
+            self.io.set_watchers(fd, Watchers { events, ..Watchers::default() });
+            event.watched_fd.set(Fd::NONE);
+            self.idle.update(|idle| idle.with_front(event));
+        }
+    }
+
     /// Activates the events that wait for what the kernel reported.
     #[inline(always)]
     pub(super) fn descriptor_ready(&self, watchers: Watchers, ready: Ready) {
