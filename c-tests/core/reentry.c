@@ -202,6 +202,49 @@ TEST(the_memory_hooks_may_call_back_in) {
     check_nothing_is_left();
 }
 
+TEST(the_memory_hooks_may_also_with_checked_locks_and_in_debug_mode) {
+    DIFFERS("the reference does not promise this");
+    event_set_mem_functions(meddling_malloc, meddling_realloc, meddling_free);
+    event_enable_debug_mode();
+    evthread_use_pthreads();
+    evthread_enable_lock_debugging();
+    play(9, NULL);
+    CHECK_GT(log_count, 0);
+    check_nothing_is_left();
+}
+
+enum { LOW = 100, HIGH = 400 };
+static struct event writers[HIGH + 1];
+static int allocations_to_go;
+
+static void watch_a_duplicate(int fd) {
+    CHECK_EQ(dup2(fds[0], fd), fd);
+    event_assign(&writers[fd], base, fd, EV_WRITE, count_calls, &callbacks);
+    added(&writers[fd], NULL);
+}
+
+static void *malloc_that_watches_a_high_number(size_t size) {
+    if (--allocations_to_go == 0)
+        watch_a_duplicate(HIGH);
+    return tracked_malloc(size);
+}
+
+TEST(room_that_a_memory_hook_made_outlasts_the_call_that_it_interrupted) {
+    DIFFERS("the reference does not promise this");
+    event_set_mem_functions(malloc_that_watches_a_high_number, tracked_realloc, tracked_free);
+    socket_pair(fds);
+    for (int nth = 1; allocations_to_go <= 0; nth++) {
+        start_with_flags(EVENT_BASE_FLAG_EPOLL_USE_CHANGELIST);
+        allocations_to_go = nth;
+        callbacks = 0;
+        for (int fd = LOW; fd < HIGH; fd++)
+            watch_a_duplicate(fd);
+        run_until_empty();
+        CHECK_EQ(callbacks, HIGH - LOW + (allocations_to_go <= 0));
+        free_base();
+    }
+}
+
 static void finalize_the_next(UNUSED struct event *ev, void *next) {
     jot("finalized");
     if (next)

@@ -134,8 +134,6 @@ TEST(memory_returns_after_a_burst) {
     finish(loop);
 }
 
-static const char *poll_call(void) { return on_backend("epoll") ? "epoll_wait" : getenv("TEST_BACKEND"); }
-
 static void note_error(UNUSED const char *message) { note(errno == EINVAL ? "syserr" : "other"); }
 
 TEST(a_failed_poll_goes_to_the_hook_and_the_loop_goes_on) {

@@ -1,4 +1,5 @@
-/* Callbacks that free and make watchers in seeded random order, call back in, or never return. */
+/* Callbacks and hooks that free and make watchers in seeded random order, call back in, or never return. */
+#include "faults.h"
 #include "support.h"
 
 #include <setjmp.h>
@@ -11,6 +12,7 @@ static union ev_any_watcher *slots[SLOTS];
 static int fds[2], budget, calls[KINDS];
 static jmp_buf escape;
 static bool may_jump;
+static void (*each_round)(void);
 
 static void discard(int slot) {
     union ev_any_watcher *w = slots[slot];
@@ -110,21 +112,152 @@ static void called(UNUSED struct ev_loop *same, ev_watcher *w, int revents) {
     }
 }
 
-static void churn(void) {
-    loop = EV_DEFAULT;
+static void set_up(void) {
     for (size_t i = 0; i < COUNT(inner); i++) inner[i] = ev_loop_new(EVBACKEND_EPOLL | EVFLAG_NOENV);
     readable_pair(fds);
+}
+
+static void churn(void) {
+    loop = EV_DEFAULT;
+    set_up();
     for (volatile int round = 0; round < 300; round++) {
         budget = 25;
         create((int)rng_below(SLOTS));
+        if (each_round) each_round();
         if (round % 10 == 9) ev_loop_fork(loop);
         if (!setjmp(escape)) ev_run(loop, EVRUN_NOWAIT);
         ev_verify(loop);
     }
+    budget = 0;
     for (int slot = 0; slot < SLOTS; slot++) discard(slot);
     for (int kind = 0; kind < KINDS; kind++) CHECK_GT(calls[kind], 0);
     CHECK_EQ(ev_run(loop, 0), 0);
     for (size_t i = 0; i < COUNT(inner); i++) finish(inner[i]);
+    finish(loop);
+}
+
+static void meddle(void) {
+    for (unsigned n = rng_below(3); n && budget > 0; n--, budget--)
+        (rng_below(2) ? create : discard)((int)rng_below(SLOTS));
+}
+
+static int hooks_called[4];
+
+static void meddle_once(UNUSED int revents, UNUSED void *unused) {
+    hooks_called[0]++;
+    meddle();
+}
+
+static void meddle_around_the_callbacks(UNUSED struct ev_loop *same) {
+    hooks_called[1]++;
+    meddle();
+    ev_invoke_pending(loop);
+}
+
+static void meddle_around_the_poll(UNUSED struct ev_loop *same) {
+    hooks_called[2]++;
+    meddle();
+}
+
+static void meddle_after_an_error(UNUSED const char *message) {
+    hooks_called[3]++;
+    meddle();
+}
+
+static void provoke_the_hooks(void) {
+    ev_set_syserr_cb(meddle_after_an_error);
+    ev_set_invoke_pending_cb(loop, meddle_around_the_callbacks);
+    ev_set_loop_release_cb(loop, meddle_around_the_poll, meddle_around_the_poll);
+    ev_once(loop, fds[0], EV_READ, 0., meddle_once, NULL);
+    if (!rng_below(8)) fail_calls(poll_call(), EINVAL, 1);
+}
+
+TEST(hooks_and_once_callbacks_do_the_same) {
+    DIFFERS("the reference does not promise this");
+    each_round = provoke_the_hooks;
+    churn();
+    for (size_t i = 0; i < COUNT(hooks_called); i++) CHECK_GT(hooks_called[i], 0);
+}
+
+static void clean_up(UNUSED struct ev_loop *same, ev_cleanup *w, UNUSED int revents) {
+    ev_cleanup *other = w->data;
+    note("cleanup");
+    for (int slot = 0; slot < SLOTS; slot++) create(slot), discard(slot);
+    ev_cleanup_stop(loop, other);
+    ev_cleanup_stop(loop, w);
+    free(other);
+    free(w);
+}
+
+TEST(a_cleanup_callback_may_use_the_loop_and_free_the_next_one) {
+    ev_cleanup *pair[] = {malloc(sizeof(ev_cleanup)), malloc(sizeof(ev_cleanup))};
+    loop = EV_DEFAULT;
+    set_up();
+    for (int slot = 0; slot < KINDS; slot++) create(slot);
+    for (int i = 0; i < 2; i++) {
+        ev_cleanup_init(pair[i], clean_up);
+        pair[i]->data = pair[1 - i];
+        ev_cleanup_start(loop, pair[i]);
+    }
+    finish(loop);
+    CHECK_RAN("cleanup");
+    for (size_t i = 0; i < COUNT(inner); i++) finish(inner[i]);
+}
+
+static int allocations_to_go, hooks_kind;
+
+static void *allocate_and_start_a_watcher(void *block, long size) {
+    if (--allocations_to_go == 0) create(KINDS + hooks_kind);
+    if (size) return tracked_realloc(block, (size_t)size);
+    tracked_free(block);
+    return NULL;
+}
+
+TEST(the_allocator_may_start_a_watcher_while_another_starts) {
+    DIFFERS("the reference does not promise this");
+    ev_set_allocator(allocate_and_start_a_watcher);
+    set_up();
+    for (hooks_kind = 0; hooks_kind < KINDS; hooks_kind++)
+        for (int nth = 1, reached = hooks_kind != CHILD; reached; nth++) {
+            int before = open_descriptors(), filler[64];
+            loop = new_loop();
+            /* The descriptors that the loop opens now lie past the end of its table. */
+            for (size_t i = 0; i < COUNT(filler); i++) filler[i] = dup(fds[0]);
+            allocations_to_go = nth;
+            create(hooks_kind);
+            reached = allocations_to_go <= 0;
+            allocations_to_go = 0;
+            step(loop);
+            ev_verify(loop);
+            discard(hooks_kind);
+            discard(KINDS + hooks_kind);
+            CHECK_EQ(ev_run(loop, 0), 0);
+            finish(loop);
+            for (size_t i = 0; i < COUNT(filler); i++) close(filler[i]);
+            CHECK_EQ(open_descriptors(), before);
+        }
+    for (size_t i = 0; i < COUNT(inner); i++) finish(inner[i]);
+    CHECK_EQ(live_blocks(), 0);
+}
+
+static ev_signal from_the_allocator;
+
+static void *allocate_and_watch_a_signal(void *block, long size) {
+    if (allocations_to_go-- == 1) watch_signal(loop, &from_the_allocator, "usr2", SIGUSR2);
+    return size ? realloc(block, (size_t)size) : (free(block), NULL);
+}
+
+TEST(a_signal_that_the_allocator_began_to_watch_stays_watched) {
+    DIFFERS("the reference does not promise this");
+    ev_signal usr1;
+    loop = new_loop();
+    ev_set_allocator(allocate_and_watch_a_signal);
+    allocations_to_go = 1;
+    watch_signal(loop, &usr1, "usr1", SIGUSR1);
+    raise(SIGUSR1);
+    raise(SIGUSR2);
+    step(loop);
+    CHECK_RAN("usr1 usr2");
     finish(loop);
 }
 

@@ -77,6 +77,10 @@ static inline void readable_pair(int fds[2]) {
     write_text(fds[1], "x");
 }
 
+static inline const char *poll_call(void) {
+    return on_backend("epoll") ? "epoll_wait" : getenv("TEST_BACKEND");
+}
+
 static inline bool near(double a, double b) { return a - b < 1e-5 && b - a < 1e-5; }
 
 #endif

@@ -193,6 +193,10 @@ impl Loop {
         }
         let opened = open()?;
         self.descriptors.make_room(opened.fd())?;
+        // The program's allocator may have started a watcher that needs it too.
+        if let Some(fd) = own.get() {
+            return Ok(fd);
+        }
         let fd = opened.release();
         own.0.set(Some(fd));
         self.descriptors.doubt(fd);

@@ -88,7 +88,10 @@ impl Loop {
         let signal = Number::new(number).ok_or(Errno::INVAL)?;
         if self.signals.inbox.borrow().is_none() {
             let inbox = Inbox::new(self.descriptors.waker().fd())?;
-            self.signals.inbox.replace(Some(inbox));
+            // The program's allocator may have subscribed meanwhile.
+            if self.signals.inbox.borrow().is_none() {
+                self.signals.inbox.replace(Some(inbox));
+            }
         }
         // A signal that takes no handler can still be fed.
         self.signals.with_inbox(|inbox| inbox.subscribe(signal).unwrap_or_else(|_| inbox.listen(signal)));

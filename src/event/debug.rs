@@ -84,7 +84,7 @@ pub fn require_initialized(event: Event, caller: &str) {
 #[inline]
 pub(super) fn note_initialized(event: Event) -> Result<(), NoMemory> {
     note_use();
-    if is_on() { ADDED.with(|added| added.insert(event.as_ptr().addr(), false)) } else { Ok(()) }
+    if is_on() { ADDED.insert(event.as_ptr().addr(), false) } else { Ok(()) }
 }
 
 #[inline(always)]

@@ -138,7 +138,8 @@ impl<T: Copy> CellVec<T> {
         Ok(())
     }
 
-    /// Moves to a block for exactly `capacity` items, unless there are more than that.
+    /// Moves to a block for exactly `capacity` items, unless there are more than that, or the program's
+    /// allocator has meanwhile made more room for a purpose of its own.
     #[cold]
     pub fn reallocate(&self, capacity: usize) -> Result<(), NoMemory> {
         let size = capacity.checked_mul(size_of::<T>()).ok_or(NoMemory)?;
@@ -152,8 +153,9 @@ impl<T: Copy> CellVec<T> {
             return Ok(());
         }
         // The program's allocator may use this vector, so it stays whole during both calls.
+        let before = self.capacity();
         let mut spare = hooks::malloc(size)?.as_ptr().cast::<T>();
-        if self.len() <= capacity {
+        if self.len() <= capacity && self.capacity() <= before.max(capacity) {
             // SAFETY: the new block is distinct, with room for `len` items.
             unsafe { spare.copy_from_nonoverlapping(self.items.get(), self.len()) };
             spare = self.items.replace(spare);

@@ -2,6 +2,8 @@
 
 use core::cell::UnsafeCell;
 
+use crate::mem::{AddressMap, NoMemory};
+
 pub struct Global<T> {
     mutex: UnsafeCell<libc::pthread_mutex_t>,
     value: UnsafeCell<T>,
@@ -15,7 +17,7 @@ impl<T> Global<T> {
         Self { mutex: UnsafeCell::new(libc::PTHREAD_MUTEX_INITIALIZER), value: UnsafeCell::new(value) }
     }
 
-    /// The mutex is not recursive: `work` must not reach this global again.
+    /// The mutex is not recursive: `work` must not reach this global again, so it must not allocate or free.
     pub fn with<R>(&'static self, work: impl FnOnce(&mut T) -> R) -> R {
         // SAFETY: the mutex is initialised and never moves, and it makes the borrow exclusive.
         unsafe {
@@ -33,5 +35,16 @@ impl<T> Global<T> {
     pub unsafe fn reset_after_fork(&self) {
         // SAFETY: nothing else uses the mutex.
         unsafe { self.mutex.get().write(libc::PTHREAD_MUTEX_INITIALIZER) }
+    }
+}
+
+impl<V: Copy> Global<AddressMap<V>> {
+    /// Allocates and frees outside the mutex, since the program's allocator may call back in.
+    pub fn insert(&'static self, key: usize, value: V) -> Result<(), NoMemory> {
+        while let Err(slots) = self.with(|map| map.insert_in_room(key, value)) {
+            let larger = AddressMap::with_slots(slots)?;
+            drop(self.with(|map| map.grow_into(larger)));
+        }
+        Ok(())
     }
 }

@@ -49,7 +49,7 @@ pub(super) fn allocate() -> Result<Option<Handle>, NoMemory> {
         None => (hooks::malloc(1)?.cast(), false),
     };
     RECORDS
-        .with(|records| records.insert(lock.addr().get(), Record { holder: 0, depth: 0, real }))
+        .insert(lock.addr().get(), Record { holder: 0, depth: 0, real })
         // SAFETY: the lock is fresh.
         .inspect_err(|_| unsafe { discard(lock, real) })?;
     Ok(Some(lock))
