@@ -71,6 +71,32 @@ TEST(cancellation_in_a_callback_passes_through_the_loop) {
     from_each_kind(BY_CANCELLATION);
 }
 
+static void provoke_a_warning(int, short, void *) {
+    event_add(calling(note, nullptr, SIGKILL, EV_SIGNAL), nullptr);
+}
+
+static void provoke_a_fatal_error(int, short, void *) {
+    event_assign(neighbour, base, -1, 0, note, nullptr);
+}
+
+TEST(the_log_and_fatal_hooks_can_be_left_in_every_way) {
+    DIFFERS("the reference logs with the base locked");
+    LEAKS("the frames that were left held memory");
+    event_enable_debug_mode();
+    evthread_use_pthreads();
+    event_set_fatal_callback([](int) { leave(); });
+    event_set_log_callback([](int severity, const char *) { severity == EVENT_LOG_WARN ? leave() : void(); });
+    for (const Way &way : {BY_LONGJMP, BY_EXCEPTION, BY_THREAD_EXIT, BY_CANCELLATION})
+        for (auto provoke : {provoke_a_warning, provoke_a_fatal_error}) {
+            start();
+            neighbour = added(timer("neighbour"), MS(HOUR));
+            activated(calling(provoke, nullptr, -1, 0));
+            loop_and_leave(base, way);
+            CHECK_EQ(event_pending(neighbour, ANY, nullptr), EV_TIMEOUT);
+            free_base();
+        }
+}
+
 TEST(a_thread_can_be_cancelled_while_its_loop_sleeps) {
     LEAKS("the frames that were left held memory");
     evthread_use_pthreads();

@@ -1,3 +1,4 @@
+// test-libs: -levent_core
 #include "allocations.h"
 #include "core.h"
 
@@ -91,6 +92,27 @@ TEST(lock_debugging_finds_no_fault_in_ordinary_use) {
     free_base();
     libevent_global_shutdown();
     CHECK_EQ(live_blocks(), 0);
+}
+
+static void *activate_while_cancelled(void *ev) {
+    pthread_cancel(pthread_self());
+    activated(ev);
+    pthread_testcancel();
+    return NULL;
+}
+
+TEST(a_thread_that_is_being_cancelled_still_wakes_the_loop) {
+    DIFFERS("the reference ends the thread with the base locked");
+    pthread_t thread;
+    void *result;
+    start_locked();
+    struct event *ev = calling(announce, NULL, -1, 0);
+    loop_elsewhere(EVLOOP_NO_EXIT_ON_EMPTY);
+    CHECK_EQ(pthread_create(&thread, NULL, activate_while_cancelled, ev), 0);
+    CHECK_EQ(pthread_join(thread, &result), 0);
+    CHECK(result == PTHREAD_CANCELED);
+    await(&entered);
+    stop_loop();
 }
 
 TEST(deleting_the_last_descriptor_event_ends_a_sleeping_loop) {
@@ -287,6 +309,21 @@ TEST(a_forked_child_has_its_own_way_to_wake) {
     wake_in_every_way();
 }
 
+TEST(deleting_an_event_whose_number_the_base_took_in_reinit_leaves_it_wakeable) {
+    int lowest = dup(1), fd = quiet_socket();
+    start_locked();
+    struct event *reader = added(named("reader", fd, EV_READ), NULL);
+    struct event *writer = added(named("writer", fd, EV_WRITE), NULL);
+    /* The epoll set takes the lowest free number, and the means of waking takes the next. */
+    if (on_backend("epoll"))
+        close(lowest);
+    close(fd);
+    CHECK_EQ(event_reinit(base), 0);
+    CHECK_EQ(event_del(reader), 0);
+    CHECK_EQ(event_del(writer), 0);
+    wake_in_every_way();
+}
+
 /* The program's own locks: plain mutexes that count their use. */
 static int locks_alive, times_locked;
 static _Thread_local int depth;
@@ -368,6 +405,41 @@ TEST(the_programs_own_locks_are_used_and_released_around_callbacks) {
     free_base();
     libevent_global_shutdown();
     CHECK_EQ(locks_alive, 0);
+}
+
+static struct event *doomed;
+
+static void *delete_and_close(UNUSED void *unused) {
+    CHECK_EQ(event_del(doomed), 0);
+    CHECK_EQ(close(event_get_fd(doomed)), 0);
+    return NULL;
+}
+
+static int release_and_let_another_in(unsigned mode, void *lock) {
+    static bool done;
+    pthread_t thread;
+    int result = release_lock(mode, lock);
+    if (doomed && !done) {
+        done = true;
+        CHECK_EQ(pthread_create(&thread, NULL, delete_and_close, NULL), 0);
+        CHECK_EQ(pthread_join(thread, NULL), 0);
+    }
+    return result;
+}
+
+TEST(a_descriptor_may_be_deleted_and_closed_as_the_loop_goes_to_sleep) {
+    if (on_backend("select"))
+        DIFFERS("the reference's loop fails");
+    struct evthread_lock_callbacks locks = OWN_LOCKS;
+    locks.unlock = release_and_let_another_in;
+    CHECK_EQ(evthread_set_lock_callbacks(&locks), 0);
+    CHECK_EQ(evthread_set_condition_callbacks(&OWN_CONDITIONS), 0);
+    evthread_set_id_callback(pthread_self);
+    start();
+    added(timer("timer"), MS(5));
+    doomed = added(named("closed", quiet_socket(), EV_READ), NULL);
+    run_until_empty();
+    CHECK_JOURNAL("timer:T");
 }
 
 TEST(the_no_lock_flag_spares_a_base_its_lock) {

@@ -195,3 +195,69 @@ TEST(a_loop_whose_thread_was_cancelled_in_the_poll_can_run_again) {
     CHECK_RAN("async");
     finish(loop);
 }
+
+static ev_io victim;
+static int spare[2];
+
+/* These two do what another thread may do while the loop has let go of its lock. */
+static void stop_and_close(UNUSED struct ev_loop *same) {
+    ev_io_stop(loop, &victim);
+    close(victim.fd);
+}
+
+static void reuse_the_number(UNUSED struct ev_loop *same) {
+    watch_fd(loop, &victim, "next", dup2(spare[0], victim.fd), EV_READ);
+}
+
+TEST(a_descriptor_may_be_closed_and_its_number_reused_during_the_poll) {
+    int fds[2];
+    if (on_backend("poll")) DIFFERS("the reference aborts");
+    loop = new_loop();
+    socket_pair(fds);
+    socket_pair(spare);
+    watch_fd(loop, &victim, "closed", fds[0], EV_READ);
+    ev_set_loop_release_cb(loop, stop_and_close, reuse_the_number);
+    step(loop);
+    ev_set_loop_release_cb(loop, NULL, NULL);
+    CHECK_RAN("");
+    write_text(spare[1], "x");
+    step(loop);
+    CHECK_RAN("next");
+    CHECK_EQ(last_revents, EV_READ);
+    finish(loop);
+}
+
+static void *send_while_cancelled(void *feeds) {
+    pthread_cancel(pthread_self());
+    if (feeds) ev_feed_signal(SIGUSR1);
+    else ev_async_send(loop, &async);
+    pthread_testcancel();
+    return NULL;
+}
+
+static void stop_running(UNUSED struct ev_loop *same, UNUSED ev_watcher *w, UNUSED int revents) {
+    ev_break(loop, EVBREAK_ALL);
+}
+
+TEST(a_thread_that_is_being_cancelled_still_wakes_the_loop) {
+    DIFFERS("the reference ends the thread halfway, and no later send wakes the loop");
+    static ev_signal usr1;
+    loop = new_loop();
+    sem_init(&polling, 0, 0);
+    ev_init((ev_watcher *)&async, stop_running);
+    ev_async_start(loop, &async);
+    ev_init((ev_watcher *)&usr1, stop_running);
+    ev_signal_set(&usr1, SIGUSR1);
+    ev_signal_start(loop, &usr1);
+    ev_set_loop_release_cb(loop, announce, nothing);
+    for (int feeds = 0; feeds < 2; feeds++) {
+        void *result;
+        while (sem_trywait(&polling) == 0) continue;
+        pthread_t thread = spawn(run_forever, NULL);
+        sem_wait(&polling);
+        pthread_join(spawn(send_while_cancelled, feeds ? &usr1 : NULL), &result);
+        CHECK(result == PTHREAD_CANCELED);
+        pthread_join(thread, NULL);
+    }
+    finish(loop);
+}
