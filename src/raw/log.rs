@@ -110,16 +110,6 @@ macro_rules! warn {
     };
 }
 
-/// Logs a message if the program called `event_enable_debug_logging`.
-#[macro_export]
-macro_rules! debug {
-    ($($text:tt)*) => {
-        if $crate::raw::log::DEBUG_ENABLED.load(core::sync::atomic::Ordering::Relaxed) {
-            $crate::raw::log::log($crate::raw::log::Severity::Debug, format_args!($($text)*))
-        }
-    };
-}
-
 /// Only a bug in the library leads here.
 #[cfg(panic = "abort")]
 #[panic_handler]

@@ -6,6 +6,7 @@ use libc::{timeval, tm};
 
 use super::text::write_cut;
 use crate::abi::{or_null, store};
+use crate::engine::time::Instant;
 use crate::mem::Box;
 use crate::proto::date::Date;
 use crate::raw::log::Line;
@@ -51,9 +52,8 @@ pub unsafe extern "C" fn evutil_gettime_monotonic(
     if timer.is_null() || tp.is_null() {
         return -1;
     }
-    let now = clock::monotonic();
     // SAFETY: the caller's promise.
-    unsafe { store(tp, timeval { tv_sec: now.tv_sec, tv_usec: now.tv_nsec / 1000 }) };
+    unsafe { store(tp, Instant::now().to_timeval()) };
     0
 }
 

@@ -10,8 +10,6 @@ use crate::mem::NoMemory;
 use crate::mem::hooks::Hook;
 
 const RECURSIVE: c_uint = 1;
-/// The mode in which locking fails rather than waits.
-pub const TRY: c_uint = 0x10;
 
 pub type Allocate = unsafe extern "C" fn(c_uint) -> *mut c_void;
 pub type FreeLock = unsafe extern "C" fn(*mut c_void, c_uint);
@@ -96,9 +94,11 @@ impl Locks {
     /// # Safety
     /// `lock` is live.
     #[inline]
-    pub(super) unsafe fn lock(&self, lock: Handle, mode: c_uint) -> bool {
-        // SAFETY: the caller's promise.
-        self.0.2.get().is_none_or(|take| unsafe { take(mode, lock.as_ptr()) } == 0)
+    pub(super) unsafe fn lock(&self, lock: Handle) {
+        if let Some(take) = self.0.2.get() {
+            // SAFETY: the caller's promise.
+            unsafe { take(0, lock.as_ptr()) };
+        }
     }
 
     /// # Safety

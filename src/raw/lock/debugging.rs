@@ -77,10 +77,10 @@ pub(super) unsafe fn free(lock: Handle) {
 /// # Safety
 /// `lock` is live.
 #[cold]
-pub(super) unsafe fn lock(lock: Handle, mode: u32) -> bool {
-    // SAFETY: the caller's promise.
-    if is_real(lock) && !unsafe { LOCKS.lock(lock, mode) } {
-        return false;
+pub(super) unsafe fn lock(lock: Handle) {
+    if is_real(lock) {
+        // SAFETY: the caller's promise.
+        unsafe { LOCKS.lock(lock) }
     }
     let me = thread_id();
     let shared = with_record(lock, |record| {
@@ -90,7 +90,6 @@ pub(super) unsafe fn lock(lock: Handle, mode: u32) -> bool {
     if shared == Some(true) {
         fatal(Exit::Abort, format_args!("lock {lock:p} is held by two threads at once"));
     }
-    true
 }
 
 /// # Safety

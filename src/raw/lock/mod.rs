@@ -58,12 +58,6 @@ impl Lock {
         guard
     }
 
-    /// Takes the lock unless another thread holds it.
-    pub fn try_acquire(&self) -> Option<Guard<'_>> {
-        // SAFETY: `self` keeps the lock.
-        self.0.is_none_or(|lock| unsafe { take(lock, callbacks::TRY) }).then(|| Guard(self.0, PhantomData))
-    }
-
     /// Undoes an [`Lock::acquire`] whose guard was forgotten, for the program's own unlock calls.
     ///
     /// # Safety
@@ -79,14 +73,6 @@ impl Drop for Lock {
         // SAFETY: the lock is ours, and no guard borrows it.
         unsafe { if debugging::is_on() { debugging::free(lock) } else { LOCKS.free(lock) } }
     }
-}
-
-/// # Safety
-/// `lock` is live.
-#[inline]
-unsafe fn take(lock: Handle, mode: u32) -> bool {
-    // SAFETY: the caller's promise.
-    unsafe { if debugging::is_on() { debugging::lock(lock, mode) } else { LOCKS.lock(lock, mode) } }
 }
 
 /// Holds a lock until it is dropped.
@@ -112,7 +98,7 @@ impl Guard<'_> {
     fn enter(&self) {
         if let Some(lock) = self.0 {
             // SAFETY: the guard borrows the lock.
-            unsafe { take(lock, 0) };
+            unsafe { if debugging::is_on() { debugging::lock(lock) } else { LOCKS.lock(lock) } }
         }
     }
 

@@ -4,9 +4,9 @@ use core::ffi::{c_int, c_uint, c_void};
 use core::mem::MaybeUninit;
 use core::ptr;
 
-use libc::{pthread_cond_t, pthread_mutex_t, timeval};
+use libc::{pthread_cond_t, timeval};
 
-use super::callbacks::{AlreadyChosen, CONDITIONS, LOCKS, THREAD_ID, TRY};
+use super::callbacks::{AlreadyChosen, CONDITIONS, LOCKS, THREAD_ID};
 use crate::mem::{Box, hooks};
 
 pub fn choose() -> Result<(), AlreadyChosen> {
@@ -39,12 +39,10 @@ unsafe extern "C" fn free_mutex(mutex: *mut c_void, _kind: c_uint) {
     }
 }
 
-unsafe extern "C" fn lock(mode: c_uint, mutex: *mut c_void) -> c_int {
-    let mutex = mutex.cast::<pthread_mutex_t>();
+/// Only the library calls this, and never with a mode.
+unsafe extern "C" fn lock(_mode: c_uint, mutex: *mut c_void) -> c_int {
     // SAFETY: it came from `new_mutex`.
-    unsafe {
-        if mode & TRY == 0 { libc::pthread_mutex_lock(mutex) } else { libc::pthread_mutex_trylock(mutex) }
-    }
+    unsafe { libc::pthread_mutex_lock(mutex.cast()) }
 }
 
 unsafe extern "C" fn unlock(_mode: c_uint, mutex: *mut c_void) -> c_int {
