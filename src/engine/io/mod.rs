@@ -388,7 +388,7 @@ impl<W: Copy + Default> Io<W> {
         if self.haunted.take() {
             self.replace_epoll_set();
         }
-        outcome.or_else(|error| if error == Errno::INTR { Ok(()) } else { Err(error) })
+        outcome.or_else(unless_interrupted)
     }
 
     /// The entry that an epoll report is about, unless the report is out of date.
@@ -418,6 +418,13 @@ impl<W: Copy + Default> Io<W> {
             self.forget_registrations();
         }
     }
+}
+
+/// Inlined, the comparison is also made where there is no error to compare, which valgrind reports.
+#[cold]
+#[inline(never)]
+fn unless_interrupted(error: Errno) -> Result<()> {
+    if error == Errno::INTR { Ok(()) } else { Err(error) }
 }
 
 /// Puts a backend's working copy back after a wait, unless another thread made a larger one meanwhile.
