@@ -178,6 +178,7 @@ impl Base {
     pub fn reinit(&self) -> Result<()> {
         let guard = self.lock.acquire();
         self.asleep.store(false, Relaxed);
+        self.signals.get().into_iter().for_each(|signals| signals.close());
         let mut outcome = self.io.reopen();
         self.evict(self.io.waker().fd());
         self.signals.get().into_iter().for_each(|signals| signals.reopen(self.io.waker().fd()));
@@ -201,8 +202,8 @@ impl Base {
             self.forget_pending();
         }
         self.closed.set(true);
-        self.io.close();
         self.signals.get().into_iter().for_each(|signals| signals.close());
+        self.io.close();
     }
 
     fn last_turn(task: Task, finalizers: Finalizers, guard: &Guard<'_>) {

@@ -70,14 +70,15 @@ impl Clock {
     /// The same, when the time is known to be cached.
     #[inline(always)]
     pub fn next_stamp(&self) -> Instant {
-        self.stamp.set(Instant(self.stamp.get().0 + 1));
+        // The kernel's clock is nowhere near the limit.
+        self.stamp.set(Instant(self.stamp.get().0.wrapping_add(1)));
         self.stamp.get()
     }
 
     /// The same from a fresh reading, which the loop's own callbacks do not see.
     #[inline(never)]
     pub fn fresh_stamp(&self) -> Instant {
-        let now = Instant::now().max(Instant(self.stamp.get().0 + 1));
+        let now = Instant::now().max(self.stamp.get() + Span(1));
         if !self.is_cached.get() {
             self.stamp.set(now);
         }

@@ -31,6 +31,7 @@ impl Signals {
         self.inbox.claim();
     }
 
+    /// Lets go of the waker, which is about to be closed.
     pub fn close(&self) {
         self.inbox.set_wake(Fd::NONE);
     }

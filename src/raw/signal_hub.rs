@@ -90,9 +90,18 @@ static CLAIMS: AtomicU64 = AtomicU64::new(0);
 fn walk(visit: impl FnOnce(&mut dyn Iterator<Item = &Mailbox>)) {
     // SAFETY: `WALKS` keeps every mailbox that this walk can reach, and `visit` cannot keep a reference.
     let follow = |link: &AtomicPtr<Mailbox>| unsafe { link.load(SeqCst).as_ref() };
-    WALKS.fetch_add(1, SeqCst);
-    visit(&mut core::iter::successors(follow(&FIRST), |mailbox| follow(&mailbox.next)));
-    WALKS.fetch_sub(1, SeqCst);
+    // A handler that interrupts a blocking call can be cancelled at any instruction.
+    process::without_cancellation(|| {
+        WALKS.fetch_add(1, SeqCst);
+        visit(&mut core::iter::successors(follow(&FIRST), |mailbox| follow(&mailbox.next)));
+        WALKS.fetch_sub(1, SeqCst);
+    });
+}
+
+fn await_walks() {
+    while WALKS.load(SeqCst) != 0 {
+        process::yield_now();
+    }
 }
 
 fn each_mailbox(visit: impl FnMut(&Mailbox)) {
@@ -158,8 +167,10 @@ impl Inbox {
         unsafe { &*self.0 }
     }
 
+    /// Once this returns, no handler writes to the descriptor before, which may then be closed.
     pub fn set_wake(&self, wake: Fd) {
         self.mailbox().wake.store(wake.0, SeqCst);
+        await_walks();
     }
 
     /// Puts this inbox before all others that listen for the same signals.
@@ -238,9 +249,7 @@ impl Drop for Inbox {
             unlink(&FIRST);
             each_mailbox(|mailbox| unlink(&mailbox.next));
         });
-        while WALKS.load(SeqCst) != 0 {
-            process::yield_now();
-        }
+        await_walks();
         // SAFETY: it came from `Box::into_raw`, is unlinked, and no walk can still be on it.
         drop(unsafe { Box::from_raw(self.0) });
     }
