@@ -5,6 +5,7 @@
 #include "tls.h"
 
 #include <event2/http.h>
+#include <event2/http_struct.h>
 
 static struct evhttp *http;
 static struct evhttp_connection *connection;
@@ -118,6 +119,20 @@ TLS_TEST(a_client_shakes_hands_again_after_the_server_closes) {
     check_echo("/close", sizeof bytes);
     check_echo("/", 10);
     CHECK_EQ(accepted, 2);
+    hang_up();
+}
+
+static void answer_without_a_length(struct evhttp_request *request, void *arg UNUSED) {
+    request->minor = 0;
+    answer(request, NULL);
+}
+
+TLS_TEST(an_allowed_dirty_shutdown_ends_a_body_that_has_no_length) {
+    DIFFERS("the reference takes the end for an error");
+    CHECK(serve() && dial());
+    evhttp_set_gencb(http, answer_without_a_length, NULL);
+    bufferevent_openssl_set_allow_dirty_shutdown(evhttp_connection_get_bufferevent(connection), 1);
+    check_echo("/", 2000);
     hang_up();
 }
 

@@ -37,10 +37,6 @@ impl Bev {
         self.fd().peer_address().ok().or_else(|| self.extra()?.looked_up.get().map(SocketAddress::from))
     }
 
-    pub fn underlying(&self) -> Option<Bev> {
-        self.transport().underlying().cloned()
-    }
-
     pub fn priority(&self) -> c_int {
         self.watch(Side::Read).priority().into()
     }

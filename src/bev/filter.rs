@@ -4,7 +4,7 @@ use core::cell::Cell;
 
 use super::flow::Pause;
 use super::transport::{Kind, Transport};
-use super::{Bev, Calls, Flush, Handler, Options, Side, Stream, Trigger, Ways, What};
+use super::{Bev, Flush, Options, Side, Trigger, Ways};
 use crate::buffer::Buffer;
 use crate::mem::Box;
 use crate::raw::bufferevent::Filters;
@@ -29,31 +29,6 @@ pub fn new(under: &Bev, filters: Filters<Buffer>, options: Options) -> Result<Be
     let bev = Bev::create(under.base().as_ref(), options, Kind::Filter(Box::new(filter)?), None)?;
     bev.take_underlying(under);
     Ok(bev)
-}
-
-impl Bev {
-    /// Takes a use of `under` and its callbacks. It reads only while this stream lifts its pause.
-    pub(super) fn take_underlying(&self, under: &Bev) {
-        let _guard = self.guard();
-        under.incref();
-        under.set_handler(self, Calls::ALL);
-        // Paused first: enabling a pair would hand over its data at once.
-        under.pause(Side::Read, Pause::WRAPPER);
-        under.report_shortage(Side::Write, under.enable(Ways::BOTH));
-    }
-
-    /// Gives up the use of `under` that a stream on top of it held, and frees it if that stream owns it.
-    pub(super) fn release_underlying(&self, under: &Bev) {
-        if self.options().any(Options::CLOSE_ON_FREE) {
-            under.free();
-        } else {
-            if under.fields.is_handled_by(self) {
-                under.clear_callbacks();
-            }
-            under.resume(Side::Read, Pause::WRAPPER);
-        }
-        under.decref();
-    }
 }
 
 impl Filter {
@@ -197,23 +172,5 @@ impl Transport for Filter {
 
     fn finalize(&self, _: &Bev) {
         self.filters.free_context();
-    }
-}
-
-/// A stream hears from its underlying stream as any owner does.
-impl Handler for Stream {
-    fn on_read(bev: &Bev, _: &Bev) {
-        let _guard = bev.guard();
-        bev.transport().on_underlying_ready(bev, Side::Read);
-    }
-
-    fn on_write(bev: &Bev, _: &Bev) {
-        let _guard = bev.guard();
-        bev.transport().on_underlying_ready(bev, Side::Write);
-    }
-
-    fn on_event(bev: &Bev, _: &Bev, what: What) {
-        let _guard = bev.guard();
-        bev.transport().on_underlying_event(bev, what);
     }
 }

@@ -103,7 +103,7 @@ impl Bev {
     }
 
     #[inline]
-    pub(super) fn timeout(&self, side: Side) -> Option<Timeout> {
+    pub fn timeout(&self, side: Side) -> Option<Timeout> {
         let timeout = self.fields.timeouts[side].get();
         (timeout.tv_sec != 0 || timeout.tv_usec != 0).then(|| Timeout::from(&timeout))
     }

@@ -7,6 +7,7 @@
 mod control;
 pub mod filter;
 mod flow;
+mod layers;
 mod listener;
 mod notify;
 pub mod pair;

@@ -38,6 +38,7 @@ pub struct Stream {
     users: Cell<u32>,
     pub(super) due: Due,
     pub(super) pauses: [Cell<Pause>; 2],
+    pub(super) relays_write: Cell<bool>,
     options: Options,
     finalized: Cell<bool>,
 }
@@ -156,6 +157,7 @@ impl Bev {
             users: Cell::new(1),
             due: Due::default(),
             pauses: Default::default(),
+            relays_write: Cell::new(false),
             options,
             finalized: Cell::new(false),
         })?;

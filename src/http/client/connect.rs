@@ -104,7 +104,7 @@ impl Shared<Connection> {
         let Some(client) = self.client() else { return };
         self.reset();
         if let Some(delay) = client.next_retry() {
-            return self.wake_after(Some(delay));
+            return self.wake_after(Some(delay.into()));
         }
         let unsent = SharedList::new();
         while let Some(request) = self.promote().and_then(|_| self.detach_current()) {
@@ -132,6 +132,11 @@ impl Shared<Connection> {
             }
             if self.phase.get() == Phase::Closing {
                 self.close_socket();
+                // Before the first connection, what waits there is the program's own preamble.
+                for stream in self.stream.layers_below().filter(|_| connected) {
+                    stream.input().clear();
+                    stream.output().clear();
+                }
             }
             if self.phase.get() == Phase::Closing {
                 self.phase.set(Phase::Pausing);

@@ -74,8 +74,8 @@ pub struct Connection {
     pub(super) input_ended: Cell<bool>,
     /// Set while the parts of a message go into the output, which a filter may empty in between.
     composing: Cell<bool>,
-    /// How often a closing connection has found bytes still under its filter.
-    pub(super) flush_checks: Cell<u8>,
+    /// How much of a finished reply was still under the connection's filter at the last look.
+    pub(super) unsent_below: Cell<usize>,
     pub(super) on_drained: Cell<Option<Callback<Self>>>,
     on_close: Cell<Option<Callback<Self>>>,
     pub(super) timeout: Cell<Option<timeval>>,
@@ -109,7 +109,7 @@ impl Connection {
             spent: Cell::new(false),
             input_ended: Cell::new(false),
             composing: Cell::new(false),
-            flush_checks: Cell::new(0),
+            unsent_below: Cell::new(0),
             on_drained: Cell::new(None),
             on_close: Cell::new(None),
             timeout: Cell::new(None),

@@ -3,8 +3,7 @@
 use super::{Connection, Phase, Role};
 use crate::bev::{self, Bev, Calls, Trigger, Ways};
 use crate::buffer::{self, Buffer};
-use crate::engine::time::Span;
-use crate::event::{self, Watch};
+use crate::event::{self, Timeout, Watch};
 use crate::http::Request;
 use crate::http::reader::Step;
 use crate::mem::Shared;
@@ -54,14 +53,14 @@ impl Shared<Connection> {
     }
 
     /// Calls `on_timer` after `delay`, or on the loop's next turn if there is no delay or no memory to wait.
-    pub(in crate::http) fn wake_after(&self, delay: Option<Span>) {
+    pub(in crate::http) fn wake_after(&self, delay: Option<Timeout>) {
         let on_timer = |this: &Self, _| match this.role {
             Role::Incoming(_) if this.phase.get() == Phase::Broken => this.abandon(),
-            Role::Incoming(_) => this.on_reply_written(),
+            Role::Incoming(_) => this.check_progress_below(),
             Role::Outgoing(_) => this.on_pause_over(),
         };
         Watch::bind(self, |this| &this.timer, self.base().as_ref(), Fd::NONE, event::What::NONE, on_timer);
-        if delay.is_none_or(|delay| self.timer.add(Some(delay.into())).is_err()) {
+        if delay.is_none_or(|delay| self.timer.add(Some(delay)).is_err()) {
             self.timer.activate_later(event::What::TIMEOUT);
         }
     }
@@ -132,6 +131,7 @@ impl bev::Handler for Connection {
                 }
             }
             _ if !stream.output().is_empty() => {}
+            (Phase::Writing, Role::Incoming(_)) if stream.is_layered() => this.on_reply_passed_down(),
             (Phase::Writing, Role::Incoming(_)) => this.on_reply_written(),
             (Phase::Writing, Role::Outgoing(_)) => this.await_response(),
             _ => {}
@@ -139,8 +139,8 @@ impl bev::Handler for Connection {
     }
 
     fn on_event(this: &Shared<Self>, stream: &Bev, what: bev::What) {
-        let writing =
-            matches!(this.phase.get(), Phase::Writing | Phase::Streaming) && !stream.output().is_empty();
+        let writing = matches!(this.phase.get(), Phase::Writing | Phase::Streaming)
+            && (!stream.output().is_empty() || this.unsent_below.get() != 0);
         if what.any(bev::What::CONNECTED) {
             this.on_connected();
         } else if writing && what == bev::What::READING | bev::What::TIMEOUT {
@@ -149,7 +149,8 @@ impl bev::Handler for Connection {
                 this.on_stream_end(bev::What::ERROR);
             }
         } else {
-            this.on_stream_end(what);
+            // TLS over another stream names no direction for a dirty shutdown.
+            this.on_stream_end(what | bev::What::READING.when(what == bev::What::EOF));
         }
     }
 }

@@ -4,7 +4,6 @@ use core::fmt::Write;
 
 use super::Server;
 use crate::bev::{self, What};
-use crate::engine::time::Span;
 use crate::http::connection::{Phase, Role};
 use crate::http::request::Bit;
 use crate::http::{Connection, Request, lend};
@@ -18,10 +17,6 @@ use crate::raw::http::Flags;
 use crate::raw::shared_list::cloned;
 use crate::sys::address::SocketAddress;
 use crate::sys::{Errno, Fd, OwnedFd};
-
-/// A closing connection looks whether the stream under its filter has sent everything, and waits this much
-/// longer each time, so that a client that never reads costs little.
-const FLUSH_CHECK_STEP_MS: i64 = 4;
 
 impl Shared<Server> {
     /// Serves an accepted socket, or closes it.
@@ -145,11 +140,6 @@ impl Shared<Connection> {
     pub(in crate::http) fn on_reply_written(&self) {
         let Some(request) = cloned(&self.current) else { return self.free() };
         let closes = self.spent.get() || request.reply_closes();
-        if closes && self.has_unsent_bytes_below() {
-            self.flush_checks.set(self.flush_checks.get().saturating_add(1));
-            let delay = FLUSH_CHECK_STEP_MS * i64::from(self.flush_checks.get());
-            return self.wake_after(Some(Span::from_millis(delay)));
-        }
         self.phase.set(Phase::Handling);
         request.report_sent(&request);
         // As in libevent, a written reply ends even a request that the program owns.
@@ -193,11 +183,5 @@ impl Shared<Connection> {
     fn stop_reading(&self) {
         self.phase.set(Phase::Handling);
         self.stream.disable(self.stream.enabled());
-    }
-
-    /// A filter reports a write once it has passed the bytes down, and is silent when they leave.
-    fn has_unsent_bytes_below(&self) -> bool {
-        core::iter::successors(self.stream.underlying(), |stream| stream.underlying())
-            .any(|stream| !stream.output().is_empty())
     }
 }

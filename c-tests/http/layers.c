@@ -1,0 +1,101 @@
+/* Connections over a filter, which reports a write while its bytes still wait in the stream below. */
+// test-backends: epoll
+#include "fixture.h"
+
+enum { SIZE = 1 << 18, SMALL_BUFFER = 8192, TIMEOUT_MS = 250 };
+
+static char *text;
+
+static struct bufferevent *filtered(struct event_base *loop, void *arg UNUSED) {
+    struct bufferevent *under = bufferevent_socket_new(loop, -1, BEV_OPT_CLOSE_ON_FREE);
+    return bufferevent_filter_new(under, NULL, NULL, BEV_OPT_CLOSE_ON_FREE, NULL, NULL);
+}
+
+static void shrink(int fd, int buffer) {
+    int size = SMALL_BUFFER;
+    CHECK_EQ(setsockopt(fd, SOL_SOCKET, buffer, &size, sizeof size), 0);
+}
+
+static void serve_much(struct evhttp_request *request, void *arg UNUSED) {
+    shrink(bufferevent_getfd(evhttp_connection_get_bufferevent(request->evcon)), SO_SNDBUF);
+    evhttp_connection_set_closecb(request->evcon, note_close, NULL);
+    reply_text(request, text);
+}
+
+static struct wire ask(const char *request) {
+    text = repeated("x", SIZE);
+    server_start(serve_much);
+    evhttp_set_bevcb(http, filtered, NULL);
+    evhttp_set_timeout_tv(http, MS(TIMEOUT_MS));
+    struct sockaddr_in address = loopback_address(port);
+    int fd = socket(AF_INET, SOCK_STREAM, 0);
+    shrink(fd, SO_RCVBUF);
+    CHECK_EQ(connect(fd, (struct sockaddr *)&address, sizeof address), 0);
+    struct wire wire = wire_on(fd);
+    wire_send(&wire, request);
+    return wire;
+}
+
+static void finish(struct wire *wire) {
+    free(text);
+    wire_close(wire);
+    server_stop();
+}
+
+static void read_slowly(const char *request) {
+    DIFFERS("the reference cuts the reply short");
+    struct wire wire = ask(request);
+    for (double end = now_ms() + 2.5 * TIMEOUT_MS; now_ms() < end; run_for(TIMEOUT_MS / 8))
+        wire_receive(&wire);
+    wire_expect_end(&wire);
+    CHECK_EQ(strlen(body_of(wire.text)), SIZE);
+    finish(&wire);
+}
+
+TEST(a_reply_outlasts_the_timeout_while_the_client_reads) { read_slowly(GET("/") "\r\n"); }
+
+TEST(so_does_a_last_reply) { read_slowly(GET("/") CLOSE "\r\n"); }
+
+TEST(a_client_that_does_not_read_is_dropped) {
+    struct wire wire = ask(GET("/") "\r\n");
+    RUN_UNTIL(history[0]);
+    CHECK_STR(history, "close;");
+    finish(&wire);
+}
+
+TEST(so_is_one_that_has_also_stopped_sending) {
+    struct wire wire = ask(GET("/") CLOSE "\r\n");
+    shutdown(wire.fd, SHUT_WR);
+    RUN_UNTIL(history[0]);
+    CHECK_STR(history, "close;");
+    finish(&wire);
+}
+
+TEST(a_reply_that_can_persist_is_sent_whole_to_a_client_that_stopped_sending) {
+    DIFFERS("the reference cuts the reply short");
+    struct wire wire = ask(GET("/") "\r\n");
+    shutdown(wire.fd, SHUT_WR);
+    wire_expect_end(&wire);
+    CHECK_EQ(strlen(body_of(wire.text)), SIZE);
+    finish(&wire);
+}
+
+TEST(the_rest_of_a_cancelled_upload_does_not_reach_the_next_connection) {
+    DIFFERS("the reference leaves it in the stream below");
+    client_start();
+    evhttp_connection_free(client);
+    client = evhttp_connection_base_bufferevent_new(base, NULL, filtered(base, NULL), "127.0.0.1", port);
+    struct evhttp_request *upload = noted_request();
+    text = repeated("x", 1 << 24);
+    evbuffer_add(evhttp_request_get_output_buffer(upload), text, 1 << 24);
+    CHECK_EQ(evhttp_make_request(client, upload, EVHTTP_REQ_POST, "/"), 0);
+    struct wire first = pick_up();
+    evhttp_cancel_request(upload);
+    get(client, "/next");
+    struct wire second = pick_up();
+    CHECK_MEM(second.text, "GET /next ", 10);
+    free(text);
+    wire_close(&first);
+    wire_close(&second);
+    client_stop();
+}

@@ -1,0 +1,78 @@
+//! Streams on top of other streams: filters, and TLS over a bufferevent.
+
+use super::flow::Pause;
+use super::transport::Kind;
+use super::{Bev, Calls, Handler, Options, Side, Stream, Trigger, Ways, What};
+
+impl Bev {
+    pub fn underlying(&self) -> Option<Bev> {
+        self.transport().underlying().cloned()
+    }
+
+    #[inline]
+    pub fn is_layered(&self) -> bool {
+        !matches!(self.kind, Kind::Socket(_)) && self.underlying().is_some()
+    }
+
+    /// The streams under this one, from the top.
+    pub fn layers_below(&self) -> impl Iterator<Item = Bev> {
+        core::iter::successors(self.underlying(), Bev::underlying)
+    }
+
+    /// The output that this stream has passed down, and that has yet to leave.
+    pub fn unsent_below(&self) -> usize {
+        self.layers_below().fold(0, |sum, stream| sum.saturating_add(stream.output().len()))
+    }
+
+    /// A stream reports a write when it passes bytes down, and is silent when they leave. After this call,
+    /// it also reports the next write of any stream below.
+    pub fn relay_next_write(&self) {
+        let _guard = self.guard();
+        self.relays_write.set(true);
+        self.underlying().inspect(Bev::relay_next_write);
+    }
+
+    /// Takes a use of `under` and its callbacks. It reads only while this stream lifts its pause.
+    pub(super) fn take_underlying(&self, under: &Bev) {
+        let _guard = self.guard();
+        under.incref();
+        under.set_handler(self, Calls::ALL);
+        // Paused first: enabling a pair would hand over its data at once.
+        under.pause(Side::Read, Pause::WRAPPER);
+        under.report_shortage(Side::Write, under.enable(Ways::BOTH));
+    }
+
+    /// Gives up the use of `under` that a stream on top of it held, and frees it if that stream owns it.
+    pub(super) fn release_underlying(&self, under: &Bev) {
+        if self.options().any(Options::CLOSE_ON_FREE) {
+            under.free();
+        } else {
+            if under.fields.is_handled_by(self) {
+                under.clear_callbacks();
+            }
+            under.resume(Side::Read, Pause::WRAPPER);
+        }
+        under.decref();
+    }
+}
+
+/// A stream hears from its underlying stream as any owner does.
+impl Handler for Stream {
+    fn on_read(bev: &Bev, _: &Bev) {
+        let _guard = bev.guard();
+        bev.transport().on_underlying_ready(bev, Side::Read);
+    }
+
+    fn on_write(bev: &Bev, _: &Bev) {
+        let _guard = bev.guard();
+        bev.transport().on_underlying_ready(bev, Side::Write);
+        if bev.relays_write.take() {
+            bev.notify(Side::Write, Trigger::DEFER);
+        }
+    }
+
+    fn on_event(bev: &Bev, _: &Bev, what: What) {
+        let _guard = bev.guard();
+        bev.transport().on_underlying_event(bev, what);
+    }
+}
