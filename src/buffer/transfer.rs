@@ -81,6 +81,28 @@ impl Buffer {
         })
     }
 
+    /// Like [`Self::move_to`], but copies the bytes, so that they share the chunks of `target`.
+    pub fn pack_into(&self, target: &Self, most: usize) -> Result<usize> {
+        transfer(self, target, |from, to| {
+            self.refuse(Flags::FROZEN_FRONT)?;
+            target.refuse(Flags::FROZEN_BACK)?;
+            self.load_files(from.chain)?;
+            let count = most.min(from.len());
+            to.make_room(count)?;
+            let mut left = count;
+            for extent in from.chain.extents(0) {
+                let part = &extent[..extent.len().min(left)];
+                to.put(part);
+                left -= part.len();
+                if left == 0 {
+                    break;
+                }
+            }
+            from.drain(count);
+            Ok(First::Target)
+        })
+    }
+
     /// Appends the bytes of `source` without copying or removing them. Views of views are refused.
     pub fn add_buffer_reference(&self, source: &Self) -> Result<()> {
         if ptr::eq(self, source) && !self.is_empty() {

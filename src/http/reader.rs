@@ -13,6 +13,9 @@ use crate::proto::http::head::{Kind, Parser, Sink};
 use crate::proto::http::start_line::{RequestLine, StatusLine};
 use crate::proto::uri::{Reference, Strictness};
 
+/// Smaller pieces of a body are copied together, or a peer that drips them would tie up a block for each.
+const SMALL_PIECE: usize = 16 << 10;
+
 /// The most bytes that a message may have.
 #[derive(Clone, Copy)]
 pub struct Limits {
@@ -187,8 +190,10 @@ impl Reader {
     #[inline]
     fn read_lines(&self, input: &Buffer, request: &Request, sink: &mut impl Sink) -> Result<bool, Error> {
         let mut parser = self.parser.replace(Parser::new(self.kind));
-        let progress = input.with_front(|bytes| parser.feed(bytes, self.limits.get().head, sink))??;
+        let progress = input.with_front(|bytes| parser.feed(bytes, self.limits.get().head, sink));
+        // Also after a failure, since the request holds the lines before it.
         request.headers_size.set(parser.size());
+        let progress = progress??;
         self.parser.set(parser);
         consume(input, progress.used)?;
         Ok(progress.done)
@@ -224,7 +229,13 @@ impl Reader {
             return Ok(Step::Again);
         }
         request.body_size.set(request.body_size.get().saturating_add(count));
-        if input.move_to(request.input(), count)? != count {
+        let body = request.input();
+        let moved = if count < SMALL_PIECE && !body.is_empty() {
+            input.pack_into(body, count)
+        } else {
+            input.move_to(body, count)
+        };
+        if moved? != count {
             return Err(Error::NoMemory);
         }
         Ok(Step::Data)
