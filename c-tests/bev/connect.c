@@ -69,6 +69,22 @@ TEST(a_refusal_is_one_error_with_its_errno) {
     finish(bev);
 }
 
+TEST(an_attempt_ends_when_its_socket_is_taken_away) {
+    DIFFERS("the reference reports the next descriptor as connected");
+    int ends[2], port, listening = tcp_listen(&port);
+    open_base();
+    struct bufferevent *bev = journalled(bufferevent_socket_new(base, -1, BEV_OPT_CLOSE_ON_FREE), "a");
+    CHECK_EQ(connect_to(bev, listening), 0);
+    int first = bufferevent_getfd(bev);
+    CHECK_EQ(bufferevent_setfd(bev, -1), 0);
+    close(first);
+    socket_pair(ends);
+    CHECK_EQ(bufferevent_setfd(bev, ends[0]), 0);
+    settle();
+    CHECK_CALLS("a:write(0) ");
+    finish(bev);
+}
+
 TEST(a_socket_that_is_already_connecting_needs_no_address) {
     struct bufferevent *bev = start();
     CHECK_EQ(bufferevent_socket_connect(bev, NULL, 0), -1);

@@ -2,6 +2,7 @@
 #include "fixture.h"
 
 #include <arpa/inet.h>
+#include <event2/dns.h>
 
 #define EMPTY OK "Content-Length: 0\r\n\r\n"
 
@@ -156,6 +157,33 @@ TEST(a_local_address_is_bound_before_connecting) {
     CHECK_EQ(getpeername(wire.fd, (struct sockaddr *)&from, &length), 0);
     CHECK_STR(inet_ntoa(from.sin_addr), "127.0.0.2");
     wire_close(&wire);
+    client_stop();
+}
+
+TEST(an_attempt_that_was_cancelled_does_not_pass_for_a_connection_during_the_next_lookup) {
+    char address[32];
+    int silent_port, silent = udp_bind(&silent_port);
+    client_start();
+    struct evdns_base *dns = evdns_base_new(base, 0);
+    snprintf(address, sizeof address, "127.0.0.1:%d", silent_port);
+    CHECK_EQ(evdns_base_nameserver_ip_add(dns, address), 0);
+    CHECK_EQ(evdns_base_load_hosts(dns, temp_file("127.0.0.1 here\n", 15)), 0);
+    evhttp_connection_free(client);
+    client = evhttp_connection_base_new(base, dns, "here", port);
+    evhttp_connection_set_local_address(client, "127.0.0.1");
+    evhttp_connection_set_closecb(client, note_close, NULL);
+    struct evhttp_request *first = noted_request(), *second = noted_request();
+    CHECK_EQ(evhttp_make_request(client, first, EVHTTP_REQ_GET, "/"), 0);
+    evhttp_cancel_request(first);
+    evdns_base_clear_host_addresses(dns);
+    CHECK_EQ(evhttp_make_request(client, second, EVHTTP_REQ_GET, "/"), 0);
+    RUN_UNTIL(readable_within(silent, 0));
+    run_for(5);
+    evhttp_cancel_request(second);
+    CHECK_STR(history, "cancel;cancel;");
+    turn();
+    evdns_base_free(dns, 0);
+    close(silent);
     client_stop();
 }
 

@@ -302,6 +302,7 @@ impl Transport for Socket {
         bev.watch_descriptor(fd);
         self.nonblocking.set(None);
         self.had_room.set(false);
+        self.connecting.set(self.connecting.get() && fd.0 >= 0);
         bev.input().unfreeze(End::Back);
         bev.output().unfreeze(End::Front);
         if fd.0 >= 0 { bev.enable(bev.enabled() & Ways::BOTH) } else { Ok(()) }
