@@ -193,6 +193,14 @@ TLS_TEST(a_message_costs_one_write_and_one_read) {
     CHECK_EQ(calls_made("epoll_ctl"), changes);
 }
 
+TEST(a_session_without_auto_retry_does_not_read_ahead) {
+    set_up();
+    SSL_CTX_clear_mode(context, SSL_MODE_AUTO_RETRY);
+    connect_ends();
+    CHECK_EQ(SSL_get_read_ahead(client.ssl), 0);
+    tear_down();
+}
+
 TLS_TEST(a_group_counts_the_bytes_on_the_wire) {
     struct ev_token_bucket_cfg *rate = ev_token_bucket_cfg_new(100000, 100000, 100000, 100000, NULL);
     struct bufferevent_rate_limit_group *group = bufferevent_rate_limit_group_new(base, rate);
@@ -207,6 +215,17 @@ TLS_TEST(a_group_counts_the_bytes_on_the_wire) {
     bufferevent_remove_from_rate_limit_group(client.bev);
     bufferevent_rate_limit_group_free(group);
     ev_token_bucket_cfg_free(rate);
+}
+
+TEST(output_that_is_added_while_a_write_waits_follows_it) {
+    set_up();
+    connect_ends();
+    fail_calls("write", EAGAIN, 1);
+    send_text(&client, "first");
+    RUN_UNTIL(SSL_want_write(client.ssl));
+    send_text(&client, " second");
+    expect_text(&server, "first second");
+    tear_down();
 }
 
 TEST(output_that_openssl_has_begun_to_send_cannot_be_drained) {

@@ -1,6 +1,7 @@
 // Handshakes after the first.
 // test-libs: -levent_openssl -lssl -lcrypto
 // test-backends: epoll
+#include "faults.h"
 #include "tls.h"
 
 static int handshakes;
@@ -48,6 +49,26 @@ TLS_TEST(tls_1_3_survives_a_call_to_renegotiate_and_a_key_update) {
     RUN_UNTIL(client.connections == 2);
     CHECK_EQ(SSL_key_update(client.ssl, SSL_KEY_UPDATE_REQUESTED), 1);
     exchange();
+}
+
+static void renegotiate_with_a_full_socket(struct bufferevent *bev UNUSED, void *end) {
+    on_read_call(end, count_read);
+    CHECK_EQ(SSL_renegotiate(client.ssl), 1);
+    fail_calls("write", EAGAIN, 1);
+}
+
+TEST(a_handshake_that_begins_between_two_records_can_wait_for_room) {
+    set_up();
+    SSL_CTX_set_max_proto_version(context, TLS1_2_VERSION);
+    connect_ends();
+    SSL_set_info_callback(client.ssl, count_handshakes);
+    on_read_call(&client, renegotiate_with_a_full_socket);
+    CHECK_EQ(SSL_write(server.ssl, "one", 3), 3);
+    CHECK_EQ(SSL_write(server.ssl, "two", 3), 3);
+    expect_text(&client, "onetwo");
+    RUN_UNTIL(handshakes == 1 || client.endings);
+    exchange();
+    tear_down();
 }
 
 TLS_TEST(data_in_flight_survives_a_renegotiation) {

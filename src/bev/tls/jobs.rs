@@ -91,8 +91,16 @@ impl Tls {
             return false;
         }
         // Memory comes first: without it the bytes stay with OpenSSL.
-        let added = bev.input().add_exactly(size, |room| self.ssl.read(room));
-        added.inspect_err(|&error| self.on_buffer_error(bev, Side::Read, error)).is_ok()
+        let mut stopped = None;
+        let added = bev
+            .input()
+            .add_exactly(size, |room| self.ssl.read(room).map_err(|stop| stopped = Some(stop)).ok());
+        match (added, stopped) {
+            (Ok(_), _) => return true,
+            (Err(_), Some(stop)) => self.on_stop(bev, Job::Decrypt, stop),
+            (Err(error), None) => self.on_buffer_error(bev, Side::Read, error),
+        }
+        false
     }
 
     fn encrypt(&self, bev: &Bev) {
@@ -102,7 +110,11 @@ impl Tls {
         self.encrypting.set(true);
         let mut outcome = Ok(0);
         while sent < most && self.is_wanted(bev, Job::Encrypt) {
-            let size = (most - sent).min(RECORD).max(self.unfinished.get()).min(bev.output().len());
+            let wanted = match self.unfinished.get() {
+                0 => (most - sent).min(RECORD),
+                repeated => repeated,
+            };
+            let size = wanted.min(bev.output().len());
             outcome = if size <= SHORT_RECORD {
                 self.encrypt_record::<SHORT_RECORD>(bev, size)
             } else {

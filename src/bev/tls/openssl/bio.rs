@@ -29,7 +29,9 @@ pub(super) fn new(api: &Table, stream: &Bev) -> *mut Bio {
     unsafe {
         let method = METHOD.with(|Method(method)| {
             if method.is_null() {
-                *method = (api.BIO_meth_new)(BIO_TYPE_SOURCE_SINK, c"bufferevent".as_ptr());
+                // With the indexes used up, the BIO only cannot be found by its type.
+                let kind = (api.BIO_get_new_index)().max(0) | BIO_TYPE_SOURCE_SINK;
+                *method = (api.BIO_meth_new)(kind, c"bufferevent".as_ptr());
                 if !method.is_null() {
                     (api.BIO_meth_set_read)(*method, read);
                     (api.BIO_meth_set_write)(*method, write);

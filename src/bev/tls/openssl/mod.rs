@@ -25,6 +25,7 @@ const BIO_NOCLOSE: c_int = 0;
 const SSL_CTRL_MODE: c_int = 33;
 const SSL_MODE_ENABLE_PARTIAL_WRITE: c_long = 1;
 const SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER: c_long = 2;
+const SSL_MODE_AUTO_RETRY: c_long = 4;
 const SSL_OP_IGNORE_UNEXPECTED_EOF: u64 = 1 << 7;
 const SSL_ERROR_SSL: c_int = 1;
 const SSL_ERROR_WANT_READ: c_int = 2;
@@ -86,15 +87,22 @@ impl Ssl {
 
     /// Lets a write return after one record, and be repeated from another address.
     pub(super) fn allow_partial_writes(&self) {
-        let modes = SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER;
-        // SAFETY: the object is live.
-        unsafe { (self.api.SSL_ctrl)(self.as_ptr(), SSL_CTRL_MODE, modes, ptr::null_mut()) };
+        self.add_modes(SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
     }
 
-    /// Has a record read in one system call, and not its header and its body in two.
-    pub(super) fn read_ahead(&self) {
+    /// Returns all the modes that are then on.
+    fn add_modes(&self, modes: c_long) -> c_long {
         // SAFETY: the object is live.
-        unsafe { (self.api.SSL_set_read_ahead)(self.as_ptr(), 1) }
+        unsafe { (self.api.SSL_ctrl)(self.as_ptr(), SSL_CTRL_MODE, modes, ptr::null_mut()) }
+    }
+
+    /// Has a record read in one system call, and not its header and its body in two. Without automatic
+    /// retries, OpenSSL could then ask for more input while it holds a whole record.
+    pub(super) fn read_ahead(&self) {
+        if self.add_modes(0) & SSL_MODE_AUTO_RETRY != 0 {
+            // SAFETY: the object is live.
+            unsafe { (self.api.SSL_set_read_ahead)(self.as_ptr(), 1) }
+        }
     }
 
     /// The descriptor that the program gave the session, if any, which OpenSSL will then not close.
@@ -196,16 +204,22 @@ impl Ssl {
         })
     }
 
-    /// Takes bytes from the open record.
-    pub(super) fn read<'a>(&self, room: &'a mut [MaybeUninit<u8>]) -> Option<&'a [u8]> {
-        let (start, size) = (room.as_mut_ptr(), c_int::try_from(room.len()).ok()?);
-        // SAFETY: the object is live, and `room` is writable for `size` bytes.
-        let count = self.alone(|| unsafe { (self.api.SSL_read)(self.as_ptr(), start.cast(), size) }).ok()?;
-        // SAFETY: OpenSSL wrote that many bytes.
-        (1..=size).contains(&count).then(|| unsafe { slice::from_raw_parts(start.cast(), count as usize) })
+    /// Takes bytes from the record that was just opened. Even that can stop, if OpenSSL begins a
+    /// renegotiation that was waiting for its input to run out.
+    pub(super) fn read<'a>(&self, room: &'a mut [MaybeUninit<u8>]) -> core::result::Result<&'a [u8], Stop> {
+        let (api, ssl) = (self.api, self.as_ptr());
+        let (start, size) = (room.as_mut_ptr(), c_int::try_from(room.len()).unwrap_or(c_int::MAX));
+        // SAFETY: the object is live, `room` is writable for `size` bytes, and OpenSSL wrote `count` of them.
+        let outcome = self.alone(|| unsafe {
+            match (api.SSL_read)(ssl, start.cast(), size) {
+                count @ 1.. => Ok(slice::from_raw_parts(start.cast(), count as usize)),
+                failure => Err(self.explain(failure)),
+            }
+        });
+        outcome.unwrap_or(Err(Stop::Suspended))
     }
 
-    /// After [`Stop::Needs`], the next call must bring the same bytes.
+    /// After [`Stop::Needs`], the next call must bring the same bytes, and no more.
     pub(super) fn write(&self, bytes: &[u8]) -> core::result::Result<usize, Stop> {
         let size = c_int::try_from(bytes.len()).unwrap_or(c_int::MAX);
         // SAFETY: the object is live, and `bytes` is readable for `size` bytes.
@@ -228,20 +242,23 @@ impl Ssl {
                 (api.SSL_set_options)(ssl, SSL_OP_IGNORE_UNEXPECTED_EOF);
             }
             Errno(0).set();
-            let (result, errno) = (call(ssl), Errno::last());
+            let outcome = match call(ssl) {
+                count @ 1.. => Ok(count as usize),
+                failure => Err(self.explain(failure)),
+            };
             if lenient {
                 (api.SSL_clear_options)(ssl, SSL_OP_IGNORE_UNEXPECTED_EOF);
             }
-            if result > 0 {
-                Ok(result as usize)
-            } else {
-                Err(self.explain((api.SSL_get_error)(ssl, result), errno))
-            }
+            outcome
         });
         outcome.unwrap_or(Err(Stop::Suspended))
     }
 
-    fn explain(&self, code: c_int, errno: Errno) -> Stop {
+    /// No other call of OpenSSL may come between this and the one that gave `result`.
+    fn explain(&self, result: c_int) -> Stop {
+        let errno = Errno::last();
+        // SAFETY: the object is live.
+        let code = unsafe { (self.api.SSL_get_error)(self.as_ptr(), result) };
         let stop = match code {
             SSL_ERROR_WANT_READ => return Stop::Needs(Side::Read),
             SSL_ERROR_WANT_WRITE => return Stop::Needs(Side::Write),

@@ -49,6 +49,7 @@ table! {
     fn BIO_clear_flags(*mut Bio, c_int);
     fn BIO_ctrl(*mut Bio, c_int, c_long, *mut c_void) -> c_long;
     fn BIO_get_data(*mut Bio) -> *mut c_void;
+    fn BIO_get_new_index() -> c_int;
     fn BIO_meth_new(c_int, *const c_char) -> *mut BioMethod;
     fn BIO_meth_set_ctrl(*mut BioMethod, ControlFn) -> c_int;
     fn BIO_meth_set_destroy(*mut BioMethod, DestroyFn) -> c_int;
