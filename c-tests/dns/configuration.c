@@ -99,6 +99,25 @@ TEST(a_file_is_read_as_meant) {
     CHECK_STR(tried_under("search .\n", "h"), "h ");
 }
 
+static char warning[512];
+
+static void keep_warning(int is_warning, const char *text) {
+    if (is_warning)
+        snprintf(warning, sizeof warning, "%s", text);
+}
+
+TEST(a_file_in_utf_16_gets_a_warning_that_says_so) {
+    DIFFERS("the reference passes over it in silence");
+    isolate();
+    start(0);
+    evdns_set_log_fn(keep_warning);
+    const char *path = temp_file("\xff\xfe:\0:\0001\0 \0h\0", 12);
+    evdns_base_load_hosts(dns, path);
+    CHECK_CONTAINS(warning, path);
+    CHECK_CONTAINS(warning, "UTF-16");
+    finish();
+}
+
 TEST(options_apply_only_under_their_flag) {
     isolate();
     start(0);

@@ -5,10 +5,13 @@
 enum { SIZE = 1 << 18, SMALL_BUFFER = 8192, TIMEOUT_MS = 250 };
 
 static char *text;
+static int filters = 1, served;
 
 static struct bufferevent *filtered(struct event_base *loop, void *arg UNUSED) {
     struct bufferevent *under = bufferevent_socket_new(loop, -1, BEV_OPT_CLOSE_ON_FREE);
-    return bufferevent_filter_new(under, NULL, NULL, BEV_OPT_CLOSE_ON_FREE, NULL, NULL);
+    for (int i = 0; i < filters; i++)
+        under = bufferevent_filter_new(under, NULL, NULL, BEV_OPT_CLOSE_ON_FREE, NULL, NULL);
+    return under;
 }
 
 static void shrink(int fd, int buffer) {
@@ -19,6 +22,7 @@ static void shrink(int fd, int buffer) {
 static void serve_much(struct evhttp_request *request, void *arg UNUSED) {
     shrink(bufferevent_getfd(evhttp_connection_get_bufferevent(request->evcon)), SO_SNDBUF);
     evhttp_connection_set_closecb(request->evcon, note_close, NULL);
+    served++;
     reply_text(request, text);
 }
 
@@ -77,6 +81,19 @@ TEST(a_reply_that_can_persist_is_sent_whole_to_a_client_that_stopped_sending) {
     shutdown(wire.fd, SHUT_WR);
     wire_expect_end(&wire);
     CHECK_EQ(strlen(body_of(wire.text)), SIZE);
+    finish(&wire);
+}
+
+TEST(pipelined_replies_do_not_pile_up_under_two_filters) {
+    DIFFERS("the reference answers them all at once");
+    filters = 2;
+    struct wire wire = ask(GET("/") "\r\n" GET("/") CLOSE "\r\n");
+    RUN_UNTIL(served);
+    for (int i = 0; i < 10; i++)
+        turn();
+    CHECK_EQ(served, 1);
+    wire_expect_end(&wire);
+    CHECK_EQ(strlen(body_of(body_of(wire.text) + SIZE)), SIZE);
     finish(&wire);
 }
 

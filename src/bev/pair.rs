@@ -7,7 +7,7 @@ use super::{Bev, Flush, Options, Side, Stream, Trigger, Ways, What};
 use crate::buffer::End;
 use crate::event::Base;
 use crate::mem::{Shared, Weak};
-use crate::raw::shared_list::cloned;
+use crate::raw::cell::cloned;
 use crate::sys::{Errno, Result};
 
 #[derive(Default)]

@@ -14,8 +14,8 @@ use crate::buffer::{self, Buffer, Change};
 use crate::event::{self, Base, Deferred, Scheduled, Turn, Watch};
 use crate::mem::{Box, NoMemory, Shared};
 use crate::raw::bufferevent::Fields;
+use crate::raw::cell::cloned;
 use crate::raw::lock::{Guard, Lock};
-use crate::raw::shared_list::cloned;
 use crate::sys::{Errno, Fd, Result};
 use crate::warn;
 

@@ -1,8 +1,8 @@
 //! The frame around every call: keep the buffer alive, lock it, change it, free, and tell.
 //!
-//! The chain is borrowed while it changes, and only an allocation hook can run then; a call that it
-//! makes on the same buffer gets [`Error::Busy`]. Cleanup functions and callbacks run afterwards, on a
-//! whole buffer, and may do anything, free it included.
+//! The chain is borrowed while it changes, and only an allocation hook, or an OpenSSL callback while TLS
+//! fills it, can run then; a call that it makes on the same buffer gets [`Error::Busy`]. Cleanup functions
+//! and callbacks run afterwards, on a whole buffer, and may do anything, free it included.
 
 use core::sync::atomic::Ordering::Relaxed;
 

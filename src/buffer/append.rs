@@ -1,12 +1,10 @@
 //! Adding bytes: by copy, by reference, and by writing straight into reserved room.
 
-use core::fmt::{self, Write};
 use core::mem::MaybeUninit;
 
 use super::chain::Edit;
 use super::chunk::{Chunk, ChunkMut, ChunkRef, Ring};
 use super::{Buffer, Error, Flags, Result};
-use crate::mem::Vec;
 use crate::raw::buffer::Reference;
 
 impl Buffer {
@@ -40,17 +38,6 @@ impl Buffer {
             parts.for_each(|part| edit.put(part));
             Ok(total)
         })
-    }
-
-    /// Appends all of the formatted text, or none.
-    pub fn add_fmt(&self, text: fmt::Arguments) -> Result<()> {
-        let mut short = ShortText { bytes: [0; _], len: 0 };
-        if short.write_fmt(text).is_ok() {
-            return self.add(&short.bytes[..short.len]);
-        }
-        let mut long = Vec::<u8>::new();
-        long.write_fmt(text).map_err(|_| Error::NoMemory)?;
-        self.add(&long)
     }
 
     /// Appends the part of the room that `write` says it filled. If the room is too small, `write`
@@ -173,19 +160,4 @@ fn make_scattered_room(edit: &mut Edit, count: usize, most: usize) -> Result<()>
         edit.chain.spare.push_back(chunk);
     }
     Ok(())
-}
-
-/// Formatted text that needs no allocation.
-struct ShortText {
-    bytes: [u8; 256],
-    len: usize,
-}
-
-impl Write for ShortText {
-    fn write_str(&mut self, text: &str) -> fmt::Result {
-        let target = self.bytes.get_mut(self.len..self.len + text.len()).ok_or(fmt::Error)?;
-        target.copy_from_slice(text.as_bytes());
-        self.len += text.len();
-        Ok(())
-    }
 }

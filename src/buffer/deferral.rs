@@ -7,7 +7,7 @@ use super::{Buffer, Change, Result};
 use crate::event::{Base, Deferred, Scheduled, Turn};
 use crate::mem::Shared;
 use crate::raw::anchor::Hold;
-use crate::raw::shared_list::cloned;
+use crate::raw::cell::cloned;
 
 #[derive(Default)]
 pub(super) struct Deferral {

@@ -5,7 +5,7 @@ use core::ptr;
 use super::access::Visit;
 use super::chain::Edit;
 use super::chunk::{ChunkRef, Ring};
-use super::{Buffer, End, Error, Flags, Result};
+use super::{Buffer, End, Error, Flags, Result, frozen};
 
 /// Whose callbacks hear of a move first. Programs can see the order, so it is the reference's.
 #[derive(PartialEq)]
@@ -17,17 +17,12 @@ enum First {
 impl Buffer {
     /// Moves all of `source` to the end of this buffer, without allocating.
     pub fn add_buffer(&self, source: &Self) -> Result<()> {
-        self.take_all_of(source, End::Back, Flags::FROZEN_BACK)
-    }
-
-    /// [`Self::add_buffer`] for this buffer's owner, whom a frozen end does not stop.
-    pub fn fill_from_buffer(&self, source: &Self) -> Result<()> {
-        self.take_all_of(source, End::Back, Flags::NONE)
+        self.take_all_of(source, End::Back)
     }
 
     /// Moves all of `source` to the front of this buffer, without allocating.
     pub fn prepend_buffer(&self, source: &Self) -> Result<()> {
-        self.take_all_of(source, End::Front, Flags::FROZEN_FRONT)
+        self.take_all_of(source, End::Front)
     }
 
     /// Appends a copy of `head` and then all of `source`, or neither. If both are small they end up in one
@@ -51,11 +46,11 @@ impl Buffer {
         moved.map(drop)
     }
 
-    fn take_all_of(&self, source: &Self, end: End, frozen: Flags) -> Result<()> {
+    fn take_all_of(&self, source: &Self, end: End) -> Result<()> {
         let moved = transfer(source, self, |from, to| {
             if from.len() > 0 {
                 source.refuse(Flags::FROZEN_FRONT)?;
-                self.refuse(frozen)?;
+                self.refuse(frozen(end))?;
                 move_all(from, to, end)?;
             }
             Ok(First::Source)

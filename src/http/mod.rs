@@ -13,8 +13,6 @@ mod server;
 mod socket;
 mod uri;
 
-use core::cell::Cell;
-
 pub use crate::proto::http::Method;
 pub use crate::raw::http::{HeaderList, RequestError};
 pub use client::Client;
@@ -40,13 +38,4 @@ impl Callback {
     pub fn to<T: Responder>(responder: &Shared<T>) -> Self {
         Self::bound(responder, T::respond)
     }
-}
-
-/// Lends what `cell` holds. An allocator hook that calls back in meanwhile finds the default there.
-#[inline]
-fn lend<T: Default, R>(cell: &Cell<T>, work: impl FnOnce(&mut T) -> R) -> R {
-    let mut value = cell.take();
-    let result = work(&mut value);
-    cell.set(value);
-    result
 }

@@ -67,6 +67,8 @@ impl Callback<ResultFunction> {
         unsafe { self.call(code, 0, 0, ttl, ptr::null_mut()) }
     }
 
+    /// # Safety
+    /// `data` holds `count` items of that `kind`.
     unsafe fn call(self, code: c_int, kind: c_char, count: c_int, ttl: u32, data: *mut c_void) {
         let Some(function) = self.0 else { return };
         // SAFETY: the promises of `new` and of the caller.

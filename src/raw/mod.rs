@@ -5,6 +5,7 @@ pub mod anchor;
 pub mod buffer;
 pub mod bufferevent;
 pub mod callback;
+pub mod cell;
 pub mod dns;
 pub mod embedded;
 pub mod event;

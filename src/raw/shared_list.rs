@@ -2,6 +2,7 @@
 
 use core::cell::Cell;
 
+use super::cell::cloned;
 use crate::mem::{Shared, Weak};
 
 /// An object with a place in one list at a time.
@@ -18,14 +19,6 @@ impl<T> Default for Link<T> {
     fn default() -> Self {
         Self { next: Cell::new(None), prev: Cell::default() }
     }
-}
-
-/// A copy of what `cell` holds, for values that are not `Copy`.
-#[inline]
-pub fn cloned<T: Clone + Default>(cell: &Cell<T>) -> T {
-    let value = cell.take();
-    cell.set(value.clone());
-    value
 }
 
 /// Every operation takes constant time, and none allocates.

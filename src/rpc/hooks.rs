@@ -7,6 +7,7 @@ use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use crate::buffer::Buffer;
 use crate::http::Request;
 use crate::mem::{AddressMap, CellVec, NoMemory, Shared};
+use crate::raw::cell::lend;
 use crate::raw::http::Held;
 
 pub type Hook = crate::raw::rpc::Hook<Request, Buffer>;
@@ -76,7 +77,7 @@ impl Hooks {
 
     /// Whether a call at `address` was paused. It no longer is.
     pub fn unpause(&self, address: usize) -> bool {
-        self.with_held(|held| {
+        lend(&self.held, |held| {
             held.get_mut(address).is_some_and(|paused| *paused) && held.remove(address).is_some()
         })
     }
@@ -102,7 +103,7 @@ impl Hooks {
     ) -> Verdict {
         let address = call.as_ptr().addr();
         // The place is taken first, because a pause cannot be refused.
-        if !self.hooks.is_empty() && self.with_held(|held| held.insert(address, false)).is_err() {
+        if !self.hooks.is_empty() && lend(&self.held, |held| held.insert(address, false)).is_err() {
             return Verdict::Terminate;
         }
         let (mut verdict, mut last) = (Verdict::Continue, HookId(0));
@@ -112,17 +113,10 @@ impl Hooks {
         {
             (verdict, last) = (hook.call(call, request, body).into(), id);
         }
-        self.with_held(|held| match held.get_mut(address) {
+        lend(&self.held, |held| match held.get_mut(address) {
             Some(paused) if verdict == Verdict::Pause => *paused = true,
             _ => drop(held.remove(address)),
         });
         if self.are_closed() { Verdict::Terminate } else { verdict }
-    }
-
-    fn with_held<R>(&self, work: impl FnOnce(&mut AddressMap<bool>) -> R) -> R {
-        let mut held = self.held.take();
-        let result = work(&mut held);
-        self.held.set(held);
-        result
     }
 }

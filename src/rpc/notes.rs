@@ -4,7 +4,7 @@ use core::cell::Cell;
 
 use crate::http::Connection;
 use crate::mem::{NoMemory, Shared, Vec, Weak};
-use crate::raw::shared_list::cloned;
+use crate::raw::cell::{cloned, lend};
 
 struct Note {
     key: Vec<u8>,
@@ -21,18 +21,17 @@ pub struct Notes {
 
 impl Notes {
     pub fn add(&self, key: &[u8], value: &[u8]) {
-        let mut notes = self.notes.take();
-        let mut add = || notes.push(Note { key: Vec::from_slice(key)?, value: Vec::from_slice(value)? });
-        self.lost.set(add() == Err(NoMemory) || self.lost.get());
-        self.notes.set(notes);
+        let added = lend(&self.notes, |notes| {
+            notes.push(Note { key: Vec::from_slice(key)?, value: Vec::from_slice(value)? })
+        });
+        self.lost.set(added == Err(NoMemory) || self.lost.get());
     }
 
     /// The first value under `key`, which stays where it is until the call ends.
     pub fn find(&self, key: &[u8]) -> Option<*mut [u8]> {
-        let mut notes = self.notes.take();
-        let found = notes.iter_mut().find(|note| *note.key == *key).map(|note| &raw mut *note.value);
-        self.notes.set(notes);
-        found
+        lend(&self.notes, |notes| {
+            notes.iter_mut().find(|note| *note.key == *key).map(|note| &raw mut *note.value)
+        })
     }
 
     pub fn connection(&self) -> Option<Shared<Connection>> {

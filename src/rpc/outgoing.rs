@@ -7,8 +7,9 @@ use crate::buffer::Buffer;
 use crate::event::{Watch, What};
 use crate::http::{Callback, Connection, Method, Request, Responder};
 use crate::mem::{Box, NoMemory, Shared, Vec};
+use crate::raw::cell::cloned;
 use crate::raw::rpc::{self, Failure};
-use crate::raw::shared_list::{Link, Member, cloned};
+use crate::raw::shared_list::{Link, Member};
 use crate::sys::{Errno, Fd};
 
 pub type Messages = rpc::Messages<Buffer>;

@@ -48,7 +48,6 @@ pub unsafe extern "C" fn evhttp_connection_base_bufferevent_new(
     port: u16,
 ) -> *mut evhttp_connection {
     // SAFETY: the caller's promise.
-
     let (base, resolver, stream, host) = unsafe {
         (base_or_current(base), Shared::try_retain_raw(dnsbase), Shared::try_retain_raw(bev), c_str(address))
     };

@@ -14,7 +14,7 @@ use super::flow::Pause;
 use super::{Bev, Side, Stream};
 use crate::event::{self, Timeout, Watch};
 use crate::mem::{Shared, Weak};
-use crate::raw::shared_list::cloned;
+use crate::raw::cell::cloned;
 use crate::sys::{Errno, Fd, Result};
 
 /// What one read or write is said to move at most, until the program sets a limit.

@@ -10,6 +10,7 @@ use crate::bev::transport::{Kind, Transport};
 use crate::bev::{Bev, Side, Trigger, Ways, What};
 use crate::mem::Shared;
 use crate::raw::callback::WeakCall;
+use crate::raw::cell::cloned;
 use crate::sys::address::SocketAddress;
 use crate::sys::{Errno, Fd, OwnedFd, Result, socket};
 
@@ -155,7 +156,7 @@ impl Lookup {
         let Self { bev, resolution } = &self;
         let _guard = bev.guard();
         let Some(extra) = bev.extra() else { return };
-        if crate::raw::shared_list::cloned(&extra.resolution).as_ref() != Some(resolution) {
+        if cloned(&extra.resolution).as_ref() != Some(resolution) {
             return;
         }
         bev.end_lookup();

@@ -7,13 +7,14 @@ use core::net::{IpAddr, SocketAddr};
 use libc::{AF_INET, AF_INET6, EAI_FAIL, EAI_MEMORY, EAI_NONAME};
 
 use super::query::Purpose;
-use super::{Error, Query, Resolver, with};
+use super::{Error, Query, Resolver};
 use crate::bev;
 use crate::event::lookup::{Literal, apply_addrconfig, resolve_literal};
 use crate::event::{Deferred, Turn, Watch, What};
 use crate::mem::{NoMemory, Shared, Weak};
 use crate::proto::dns::{Answer, ResponseCode, Type};
 use crate::raw::addrinfo::{AddressList, EAI_CANCEL, Hints, LookupError};
+use crate::raw::cell::lend;
 use crate::raw::dns::{Callback, ListFunction};
 use crate::sys::Fd;
 
@@ -96,7 +97,7 @@ impl Shared<Resolver> {
 
     fn look_up_name(&self, name: &[u8], port: u16, hints: Hints) -> Result<Start, LookupError> {
         let wants = |is_ipv4| hints.family != if is_ipv4 { AF_INET6 } else { AF_INET };
-        let known = with(&self.hosts, |hosts| hosts.find(name)).map_err(|_| EAI_MEMORY)?;
+        let known = lend(&self.hosts, |hosts| hosts.find(name)).map_err(|_| EAI_MEMORY)?;
         let known = known.iter().copied().filter(|address| wants(address.is_ipv4()));
         let list = list_of(known, port, &hints).map_err(|_| EAI_MEMORY)?;
         if !list.is_empty() {
@@ -155,7 +156,7 @@ impl Shared<AddressLookup> {
             Err(error @ (Error::Shutdown | Error::NoMemory)) => self.verdict.set(Some(lookup_error(error))),
             Err(error) => self.error.set(lookup_error(error)),
         }
-        let is_pending = |family: &Family| with(&family.query, |query| query.upgrade()).is_some();
+        let is_pending = |family: &Family| lend(&family.query, |query| query.upgrade()).is_some();
         if self.verdict.get().is_some() || !self.families.iter().any(is_pending) {
             return self.conclude();
         }
@@ -183,7 +184,7 @@ impl Shared<AddressLookup> {
             query.end();
         }
         if let Some(base) =
-            self.resolver.base.get().filter(|_| with(&self.receiver, |receiver| receiver.is_some()))
+            self.resolver.base.get().filter(|_| lend(&self.receiver, |receiver| receiver.is_some()))
         {
             Deferred::schedule(
                 self,

@@ -8,7 +8,7 @@ use super::stream::Stream;
 use super::{Error, Query};
 use crate::mem::Shared;
 use crate::proto::dns::{CLASS_INTERNET, Name, Question, Reply, ResponseCode, Type, Writer};
-use crate::raw::shared_list::cloned;
+use crate::raw::cell::cloned;
 use crate::sys::Errno;
 
 /// The state of asking for one name of a query's search.

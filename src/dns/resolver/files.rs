@@ -4,10 +4,11 @@ use core::ffi::CStr;
 use core::net::Ipv4Addr;
 
 use super::search::Domains;
-use super::{AddError, PORT, Resolver, with};
+use super::{AddError, PORT, Resolver};
 use crate::flags;
 use crate::mem::{NoMemory, Shared, Vec};
 use crate::proto::resolv_conf::{Directive, directives, split_option};
+use crate::raw::cell::lend;
 use crate::raw::dns::log;
 use crate::raw::log::{Severity, Text};
 use crate::sys::{Errno, fd, process};
@@ -111,7 +112,7 @@ impl Shared<Resolver> {
             _ => LOCALHOST,
         };
         let _guard = self.lock.acquire();
-        with(&self.hosts, |hosts| hosts.load(entries))?;
+        lend(&self.hosts, |hosts| hosts.load(entries))?;
         text.map(drop)
     }
 

@@ -4,8 +4,9 @@ use core::cell::Cell;
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicBool, AtomicU32};
 
-use super::{Query, with};
+use super::Query;
 use crate::mem::{NoMemory, Shared, Vec};
+use crate::raw::cell::lend;
 use crate::sys::{process, random};
 
 const FIRST_SIZE: usize = 16;
@@ -72,13 +73,13 @@ impl Ids {
     }
 
     fn size(&self) -> usize {
-        with(&self.slots, |slots| slots.len())
+        lend(&self.slots, |slots| slots.len())
     }
 
     /// Files `query` under a new id. Room was made for it, or it has just given one up.
     pub fn assign(&self, query: &Shared<Query>) -> u16 {
         self.len.set(self.len.get() + 1);
-        with(&self.slots, |slots| {
+        lend(&self.slots, |slots| {
             loop {
                 let id = self.random();
                 if let free @ None = slot(slots, id) {
@@ -90,13 +91,13 @@ impl Ids {
     }
 
     pub fn release(&self, id: u16) {
-        if let Some(_released) = with(&self.slots, |slots| slot(slots, id).take()) {
+        if let Some(_released) = lend(&self.slots, |slots| slot(slots, id).take()) {
             self.len.set(self.len.get() - 1);
         }
     }
 
     pub fn find(&self, id: u16) -> Option<Shared<Query>> {
-        with(&self.slots, |slots| slot(slots, id).clone()).filter(|entry| entry.0 == id).map(|entry| entry.1)
+        lend(&self.slots, |slots| slot(slots, id).clone()).filter(|entry| entry.0 == id).map(|entry| entry.1)
     }
 
     /// Sixteen bits from the kernel. A forked child never uses what its parent drew.

@@ -140,12 +140,3 @@ impl Resolver {
         }
     }
 }
-
-/// Works on the value in `cell`. A hook that calls back in meanwhile finds it empty, where a `RefCell`
-/// would panic.
-fn with<T: Default, R>(cell: &Cell<T>, work: impl FnOnce(&mut T) -> R) -> R {
-    let mut value = cell.take();
-    let result = work(&mut value);
-    cell.set(value);
-    result
-}

@@ -6,13 +6,14 @@ use core::net::SocketAddr;
 use super::query::Purpose;
 use super::search::Search;
 use super::settings::PROBE_DELAY_LIMIT;
-use super::{Error, Query, Resolver, with};
+use super::{Error, Query, Resolver};
 use crate::dns::{DATAGRAMS_PER_TURN, RECEIVE_LIMIT};
 use crate::engine::time::Span;
 use crate::event::{Deferred, Turn, Watch, What};
 use crate::mem::{Shared, Vec, Weak};
 use crate::proto::address::parse_socket_address;
 use crate::proto::dns::{Name, Reader, ResponseCode, Type};
+use crate::raw::cell::lend;
 use crate::raw::dns::log;
 use crate::raw::log::{Severity, Text};
 use crate::sys::address::SocketAddress;
@@ -75,7 +76,7 @@ impl Shared<Resolver> {
 
     pub fn add_server(&self, address: SocketAddr) -> Result<(), AddError> {
         let guard = self.lock.acquire();
-        if with(&self.servers, |servers| servers.iter().any(|server| server.address == address)) {
+        if lend(&self.servers, |servers| servers.iter().any(|server| server.address == address)) {
             return Err(AddError::Duplicate);
         }
         let base = self.open_base().ok_or(AddError::Unusable)?;
@@ -125,7 +126,7 @@ impl Shared<Resolver> {
 impl Resolver {
     /// The list stays in its place while memory is allocated, for a hook that calls back in.
     fn enlist(&self, server: &Shared<Nameserver>) -> Result<(), Errno> {
-        while with(&self.servers, |servers| servers.len() == servers.capacity()) {
+        while lend(&self.servers, |servers| servers.len() == servers.capacity()) {
             let mut larger = Vec::with_capacity(2 * self.server_count() + 1)?;
             if self.server_count() < larger.capacity() {
                 let mut old = self.servers.take();
@@ -134,7 +135,7 @@ impl Resolver {
             }
         }
         self.open_base().ok_or(Errno::CANCELED)?;
-        Ok(with(&self.servers, |servers| servers.push(server.clone()))?)
+        Ok(lend(&self.servers, |servers| servers.push(server.clone()))?)
     }
 
     fn open_socket(&self, server: SocketAddr) -> Result<OwnedFd, AddError> {
@@ -162,17 +163,17 @@ impl Resolver {
 
     pub fn server_count(&self) -> usize {
         let _guard = self.lock.acquire();
-        with(&self.servers, |servers| servers.len())
+        lend(&self.servers, |servers| servers.len())
     }
 
     pub fn server_address(&self, index: usize) -> Option<SocketAddr> {
         let _guard = self.lock.acquire();
-        with(&self.servers, |servers| servers.get(index).map(|server| server.address))
+        lend(&self.servers, |servers| servers.get(index).map(|server| server.address))
     }
 
     /// The next server in turn. One that is up goes before one that is down, and then any before `avoid`.
     pub(super) fn pick_server(&self, avoid: Option<&Shared<Nameserver>>) -> Option<Shared<Nameserver>> {
-        with(&self.servers, |servers| {
+        lend(&self.servers, |servers| {
             let turn = self.turn.get().min(servers.len());
             let mut in_turn = (turn..servers.len()).chain(0..turn);
             let rank = |&index: &usize| (servers[index].is_down(), Some(&servers[index]) == avoid);
@@ -197,7 +198,7 @@ impl Nameserver {
     }
 
     fn fd(&self) -> Option<Fd> {
-        with(&self.socket, |socket| socket.as_ref().map(OwnedFd::fd))
+        lend(&self.socket, |socket| socket.as_ref().map(OwnedFd::fd))
     }
 
     fn close(&self) {
@@ -262,7 +263,7 @@ impl Shared<Nameserver> {
 
     fn flush(&self) {
         let _guard = self.resolver.lock.acquire();
-        let probe = with(&self.probe, |probe| probe.upgrade());
+        let probe = lend(&self.probe, |probe| probe.upgrade());
         for query in probe.into_iter().chain(self.resolver.sent.iter()) {
             if query.is_unsent_to(self) && !query.transmit(self) {
                 break;
@@ -316,12 +317,15 @@ impl Shared<Nameserver> {
         let search = Name::from_text(PROBE_NAME).ok().map(Search::exact);
         match search
             .and_then(|search| Query::new(resolver, Type::A, search, Purpose::Probe(self.clone())).ok())
+            .filter(|_| resolver.ids.make_room())
         {
-            Some(probe) if resolver.ids.make_room() => {
+            // An allocation hook has removed the server.
+            _ if self.fd().is_none() => {}
+            Some(probe) => {
                 self.probe.set(probe.downgrade());
                 probe.ask(self.clone());
             }
-            _ => self.probe_failed(),
+            None => self.probe_failed(),
         }
     }
 
@@ -347,7 +351,7 @@ impl Shared<Nameserver> {
             return;
         }
         let all_down =
-            with(&self.resolver.servers, |servers| servers.iter().all(|server| server.reported_down.get()));
+            lend(&self.resolver.servers, |servers| servers.iter().all(|server| server.reported_down.get()));
         let fault = self.fault.get();
         drop(guard);
         let say = |news: core::fmt::Arguments| {

@@ -6,7 +6,7 @@ use super::Resolver;
 use super::settings::DEFAULT_NDOTS;
 use crate::mem::{NoMemory, Shared, Vec};
 use crate::proto::dns::{BadName, Name};
-use crate::raw::shared_list::cloned;
+use crate::raw::cell::cloned;
 
 /// Domains in the order to try them, each ended by a NUL. A list is never changed, only replaced, so a
 /// search can keep the one it began with.

@@ -3,9 +3,10 @@
 use core::cell::Cell;
 use core::net::SocketAddr;
 
-use super::{Error, Query, with};
+use super::{Error, Query};
 use crate::event::{Watch, What};
 use crate::mem::{Shared, Vec};
+use crate::raw::cell::lend;
 use crate::sys::address::SocketAddress;
 use crate::sys::{Errno, Fd, OwnedFd, socket};
 
@@ -88,10 +89,10 @@ impl Shared<Stream> {
     fn advance(&self) {
         let resolver = &self.query.resolver;
         let _guard = resolver.lock.acquire();
-        let Some(fd) = with(&self.socket, |socket| socket.as_ref().map(OwnedFd::fd)) else { return };
-        let is_sent = with(&self.unsent, |unsent| unsent.is_empty());
+        let Some(fd) = lend(&self.socket, |socket| socket.as_ref().map(OwnedFd::fd)) else { return };
+        let is_sent = lend(&self.unsent, |unsent| unsent.is_empty());
         let step = if is_sent { self.receive(fd) } else { self.send(fd) };
-        with(&self.received, |received| {
+        lend(&self.received, |received| {
             if let Some(result) = step.map(|()| whole_message(received)).transpose() {
                 self.query.take_stream_result(result);
             }
@@ -101,7 +102,7 @@ impl Shared<Stream> {
 
     /// A connection that failed says so here.
     fn send(&self, fd: Fd) -> Result<(), Error> {
-        let is_sent = with(&self.unsent, |unsent| {
+        let is_sent = lend(&self.unsent, |unsent| {
             let count = transferred(fd.send(unsent))?.unwrap_or(0);
             drop(unsent.drain(..count));
             Ok::<_, Error>(unsent.is_empty())
@@ -115,7 +116,7 @@ impl Shared<Stream> {
         match transferred(fd.read(&mut chunk))? {
             None => Ok(()),
             Some(0) => Err(Error::Truncated),
-            Some(count) => Ok(with(&self.received, |received| received.extend_from_slice(&chunk[..count]))?),
+            Some(count) => Ok(lend(&self.received, |received| received.extend_from_slice(&chunk[..count]))?),
         }
     }
 }

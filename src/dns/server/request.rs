@@ -6,6 +6,7 @@ use core::ffi::c_int;
 use super::Port;
 use crate::mem::{NoMemory, Shared, Vec};
 use crate::proto::dns::{BadName, Data, Header, Name, Question, Reader, Section, Type, Writer};
+use crate::raw::cell::lend;
 use crate::raw::dns::{QuestionView, RequestView};
 use crate::sys::address::SocketAddress;
 
@@ -114,10 +115,8 @@ impl Request {
         bytes.extend_from_slice(owner)?;
         bytes.extend_from_slice(content)?;
         let _guard = self.port.lock.acquire();
-        let mut items = self.items.take();
-        let added = items.push(Item { section, kind, class, ttl, form, bytes, owner_len: owner.len() });
-        self.items.set(items);
-        Ok(added?)
+        let item = Item { section, kind, class, ttl, form, bytes, owner_len: owner.len() };
+        Ok(lend(&self.items, |items| items.push(item))?)
     }
 
     /// Sends the reply and ends the request. `code` is a response code, with any of the program's flags.
@@ -132,13 +131,12 @@ impl Request {
                 writer.question(&Question { name, kind: Type(kind), class });
             }
         });
-        let items = self.items.take();
-        let written = Section::ALL
-            .into_iter()
-            .flat_map(|section| items.iter().filter(move |item| item.section == section))
-            .try_for_each(|item| item.write(&mut writer));
-        self.items.set(items);
-        written?;
+        lend(&self.items, |items| {
+            Section::ALL
+                .into_iter()
+                .flat_map(|section| items.iter().filter(move |item| item.section == section))
+                .try_for_each(|item| item.write(&mut writer))
+        })?;
         self.port.send(writer.datagram(), &self.client)?;
         self.port.end_request();
         Ok(())

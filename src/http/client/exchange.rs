@@ -9,7 +9,7 @@ use crate::proto::http::head::Kind;
 use crate::proto::http::text::Digits;
 use crate::proto::http::write::Head;
 use crate::proto::http::{Error, status};
-use crate::raw::shared_list::cloned;
+use crate::raw::cell::cloned;
 
 impl Request {
     fn request_head(&self) -> Result<Vec<u8>, NoMemory> {

@@ -16,7 +16,8 @@ use crate::mem::{Box, CString, NoMemory, Shared};
 use crate::proto::http::Version;
 use crate::proto::http::head::Kind;
 use crate::proto::http::start_line::is_target;
-use crate::raw::shared_list::{SharedList, cloned};
+use crate::raw::cell::cloned;
+use crate::raw::shared_list::SharedList;
 use crate::sys::{Errno, Fd};
 
 /// A request goes out in steps, so that a server that refuses it early is heard before all of it is sent.

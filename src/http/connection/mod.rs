@@ -15,8 +15,9 @@ use crate::event::{Base, Watch};
 use crate::flags;
 use crate::mem::{Box, CString, NoMemory, Shared};
 use crate::proto::http::head::Kind;
+use crate::raw::cell::{cloned, lend};
 use crate::raw::http::Callback;
-use crate::raw::shared_list::{Link, Member, cloned};
+use crate::raw::shared_list::{Link, Member};
 use crate::sys::address::SocketAddress;
 use crate::sys::{Errno, Fd};
 
@@ -206,7 +207,7 @@ impl Connection {
 
     #[inline]
     pub(super) fn is_current(&self, request: &Shared<Request>) -> bool {
-        super::lend(&self.current, |current| current.as_ref() == Some(request))
+        lend(&self.current, |current| current.as_ref() == Some(request))
     }
 
     pub(super) fn is_connected(&self) -> bool {

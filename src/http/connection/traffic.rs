@@ -7,7 +7,7 @@ use crate::event::{self, Timeout, Watch};
 use crate::http::Request;
 use crate::http::reader::Step;
 use crate::mem::Shared;
-use crate::raw::shared_list::cloned;
+use crate::raw::cell::cloned;
 use crate::sys::{Errno, Fd};
 
 /// While a connection writes, it reads only to notice a close. It stops once this much input waits.

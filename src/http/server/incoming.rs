@@ -6,15 +6,15 @@ use super::Server;
 use crate::bev::{self, What};
 use crate::http::connection::{Phase, Role};
 use crate::http::request::Bit;
-use crate::http::{Connection, Request, lend};
+use crate::http::{Connection, Request};
 use crate::mem::{CString, NoMemory, Shared, Vec};
 use crate::proto::address::Text;
 use crate::proto::http::framing::{self, Expectation, Framing};
 use crate::proto::http::head::Kind;
 use crate::proto::http::{Error, status};
 use crate::proto::uri::Part;
+use crate::raw::cell::{cloned, lend};
 use crate::raw::http::Flags;
-use crate::raw::shared_list::cloned;
 use crate::sys::address::SocketAddress;
 use crate::sys::{Errno, Fd, OwnedFd};
 

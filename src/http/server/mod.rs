@@ -15,11 +15,12 @@ use libc::timeval;
 pub use routes::RouteError;
 
 use super::reader::Limits;
-use super::{Connection, Method, lend, socket};
+use super::{Connection, Method, socket};
 use crate::bev::{Acceptor, ListenOptions, Listener, Stream};
 use crate::event::Base;
 use crate::mem::{CString, NoMemory, Shared, Vec};
 use crate::proto::http::write::DateText;
+use crate::raw::cell::lend;
 use crate::raw::http::{StreamMaker, Text};
 use crate::raw::shared_list::SharedList;
 use crate::sys::address::SocketAddress;

@@ -3,12 +3,12 @@
 use core::cell::Cell;
 
 use super::Server;
-use crate::http::{Callback, Request, lend};
+use crate::http::{Callback, Request};
 use crate::mem::{NoMemory, Shared, Vec, Weak};
 use crate::proto::http::host;
 use crate::proto::uri::Part;
 use crate::proto::uri::coding::{Plus, decoded};
-use crate::raw::shared_list::cloned;
+use crate::raw::cell::{cloned, lend};
 use crate::sys::Errno;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -46,7 +46,6 @@ pub struct ResponseCode(pub u16);
 
 impl ResponseCode {
     pub const NO_ERROR: Self = Self(0);
-    pub const FORMAT_ERROR: Self = Self(1);
     pub const SERVER_FAILURE: Self = Self(2);
     pub const NO_SUCH_NAME: Self = Self(3);
     pub const NOT_IMPLEMENTED: Self = Self(4);

@@ -9,7 +9,7 @@ use super::{Callback, Function, HeaderList, Text};
 use crate::flags;
 use crate::mem::{Box, Shared};
 use crate::raw::callback::enter;
-use crate::raw::shared_list::cloned;
+use crate::raw::cell::cloned;
 
 flags! {
     pub struct Flags: c_int {
