@@ -80,12 +80,19 @@ impl Shared<Query> {
     pub(super) fn withdraw(&self) {
         let exchange = &self.exchange;
         let Some(id) = exchange.id.take() else { return };
+        let (_server, stream) = (exchange.server.take(), exchange.stream.take());
         self.resolver.ids.release(id);
         self.timer.delete();
-        exchange.server.take();
-        if let Some(stream) = exchange.stream.take() {
+        if let Some(stream) = stream {
             stream.close();
         }
+    }
+
+    /// [`Self::withdraw`], to ask afresh. Returns false if a hook, run by what that freed, has meanwhile
+    /// ended the query, queued it or sent it.
+    pub(super) fn recall(&self) -> bool {
+        self.withdraw();
+        self.is_sent() && self.exchange.id.get().is_none()
     }
 
     fn attempt(&self, server: Shared<Nameserver>) {
@@ -244,8 +251,9 @@ impl Shared<Query> {
         else {
             return self.finish(Err(error));
         };
-        self.withdraw();
         self.exchange.name.set(name);
-        self.ask(server);
+        if self.recall() {
+            self.ask(server);
+        }
     }
 }

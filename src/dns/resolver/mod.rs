@@ -114,8 +114,9 @@ impl Resolver {
         }
         let behind = self.waiting.len();
         while let Some(query) = self.sent.first() {
-            query.withdraw();
-            query.enqueue();
+            if query.recall() {
+                query.enqueue();
+            }
         }
         for _ in 0..behind {
             if let Some(query) = self.waiting.pop_front() {

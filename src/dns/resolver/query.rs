@@ -127,6 +127,10 @@ impl Shared<Query> {
         self.move_to(Queue::Sent);
     }
 
+    pub(super) fn is_sent(&self) -> bool {
+        self.queue.get() == Queue::Sent
+    }
+
     fn move_to(&self, queue: Queue) {
         let list = |queue| match queue {
             Queue::None => None,
