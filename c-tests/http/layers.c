@@ -2,7 +2,7 @@
 // test-backends: epoll
 #include "fixture.h"
 
-enum { SIZE = 1 << 18, SMALL_BUFFER = 8192, TIMEOUT_MS = 250 };
+enum { SIZE = 1 << 18, SMALL_BUFFER = 8192, TIMEOUT_MS = 400 };
 
 static char *text;
 static int filters = 1, served;

@@ -74,9 +74,17 @@ static void meddle_on_server_close(struct evhttp_connection *connection, void *a
     meddle();
 }
 
+/* Null, for a plain stream, or else a filter. */
+static struct bufferevent *any_stream(void) {
+    if (rng_below(2))
+        return NULL;
+    struct bufferevent *under = bufferevent_socket_new(base, -1, BEV_OPT_CLOSE_ON_FREE);
+    return bufferevent_filter_new(under, NULL, NULL, BEV_OPT_CLOSE_ON_FREE, NULL, NULL);
+}
+
 static struct bufferevent *meddle_on_accept(struct event_base *loop UNUSED, void *arg UNUSED) {
     meddle();
-    return NULL;
+    return any_stream();
 }
 
 static void serve_and_meddle(struct evhttp_request *request, void *arg UNUSED) {
@@ -112,7 +120,7 @@ static bool cancelling[REQUESTS];
 
 static void send_one(struct slot *slot, int index) {
     if (!clients[index]) {
-        clients[index] = connect_to(port);
+        CHECK(clients[index] = evhttp_connection_base_bufferevent_new(base, NULL, any_stream(), "127.0.0.1", port));
         evhttp_connection_set_closecb(clients[index], meddle_on_connection, NULL);
     }
     slot->request = evhttp_request_new(on_done, slot);
