@@ -159,18 +159,33 @@ TEST(one_thread_polls_while_another_starts_watchers_and_runs_the_callbacks) {
         unlock(loop);
     }
     lock(loop);
-    ev_break(loop, EVBREAK_ALL);
     ev_async_send(loop, &async);
+    invoke_here();
+    ev_break(loop, EVBREAK_ALL);
     while (!ended) invoke_here();
     unlock(loop);
     pthread_join(thread, NULL);
     finish(loop);
 }
 
+static void nothing(UNUSED struct ev_loop *same) {}
+static void ask_to_end(struct ev_loop *same) { ev_break(same, EVBREAK_ALL); }
+
+TEST(a_break_while_the_loop_is_released_ends_it) {
+    ev_timer tick;
+    DIFFERS("the reference forgets it");
+    loop = new_loop();
+    start_timer(loop, &tick, "tick", -1., 100.);
+    ev_set_loop_release_cb(loop, ask_to_end, nothing);
+    ev_run(loop, 0);
+    CHECK_EQ(ev_iteration(loop), 1);
+    ev_timer_stop(loop, &tick);
+    finish(loop);
+}
+
 static sem_t polling;
 
 static void announce(UNUSED struct ev_loop *same) { sem_post(&polling); }
-static void nothing(UNUSED struct ev_loop *same) {}
 
 static void *run_forever(UNUSED void *unused) {
     ev_run(loop, 0);
