@@ -144,6 +144,17 @@ def test_it_says_when_there_is_nothing_to_show_or_nowhere_to_write(host: Host) -
     assert not (host.directory / "ran").exists()
 
 
+def test_the_trace_file_is_replaced_only_once_the_program_has_run(host: Host) -> None:
+    old = "kept" * 1000
+    file = host.write("trace.json", old)
+    command: list[str | Path] = [eventide(host), "profile", "--trace"]
+    assert attempt(host, [*command, file, host.write("server.conf", "")]).returncode == 126
+    assert file.read_text() == old
+    profile(host, build(host, "loops.c", *LIBEVENT), "many", "5")
+    assert len(trace(host, "X")) == 5
+    assert "traceEvents" in succeed(host, [*command, "/dev/stdout", "true"]).stdout
+
+
 def test_a_stale_variable_does_no_harm(host: Host) -> None:
     command: list[str | Path] = [eventide(host), "run", "--", build(host, "loops.c", *LIBEVENT)]
     file = host.write("file", "kept")

@@ -29,9 +29,10 @@ use crate::printable::Printable;
 
 pub fn run(mut launch: Launch, trace_path: Option<&Path>) -> Result<ExitCode> {
     let cannot_write = |path| format!("cannot write the trace to {}", Printable::new(path));
-    // Before the run, so that a bad path does not waste it.
-    let trace_file =
-        trace_path.map(|path| File::create(path).with_context(|| cannot_write(path))).transpose()?;
+    // Before the run, so that a bad path does not waste it. The file keeps its contents until there is a
+    // trace: in `--trace ./server ./server.conf` it is the program that the user meant to run.
+    let open = |path| File::options().write(true).create(true).truncate(false).open(path);
+    let trace_file = trace_path.map(|path| open(path).with_context(|| cannot_write(path))).transpose()?;
     let memory = Memory::create().context("cannot make the memory for the recording")?;
     let recording = memory.recording();
     recording.tracing.store(trace_file.is_some().into(), Relaxed);
@@ -44,7 +45,9 @@ pub fn run(mut launch: Launch, trace_path: Option<&Path>) -> Result<ExitCode> {
     let _ = io::stderr().write_all(report::render(&summary).as_bytes());
 
     if let Some((path, file)) = trace_path.zip(trace_file) {
-        let dropped = trace::write(file, &recording.trace, &summary).with_context(|| cannot_write(path))?;
+        let dropped = empty(&file)
+            .and_then(|()| trace::write(file, &recording.trace, &summary))
+            .with_context(|| cannot_write(path))?;
         note(format_args!("wrote the trace to {}", Printable::new(path)));
         if dropped > 0 {
             let room = layout::Trace::CAPACITY;
@@ -54,4 +57,9 @@ pub fn run(mut launch: Launch, trace_path: Option<&Path>) -> Result<ExitCode> {
         }
     }
     Ok(ExitCode::from(run.status))
+}
+
+/// A pipe or a terminal has nothing to take away.
+fn empty(file: &File) -> io::Result<()> {
+    if file.metadata()?.is_file() { file.set_len(0) } else { Ok(()) }
 }
