@@ -1,6 +1,7 @@
 #!/bin/sh
 # Usage: uninstall.sh PREFIX [DESTDIR]
 # Removes the files that install.sh listed, and the folders that this leaves empty.
+# A folder that is a link, a mount point or not the user's to remove stays.
 set -eu
 root=${2:-}$1
 list=share/eventide/installed-files
@@ -15,7 +16,7 @@ files="$(cat "$root/$list") $list"
     cd "$root"
     for file in $files; do
         rm -f "$file"
-        [ ! -d "${file%/*}" ] || rmdir --parents --ignore-fail-on-non-empty "${file%/*}"
+        rmdir --parents "${file%/*}" 2>/dev/null || :
     done
 )
-[ -L "${root%/}" ] || rmdir --ignore-fail-on-non-empty "$root"
+rmdir "$root" 2>/dev/null || :

@@ -65,6 +65,15 @@ def test_an_upgrade_and_an_uninstall_touch_only_our_files(host: Host) -> None:
     assert "Nothing was removed" in make(host, "uninstall", f"PREFIX={prefix}").stderr
 
 
+def test_an_uninstall_goes_on_past_a_folder_that_must_stay(host: Host) -> None:
+    prefix, elsewhere = host.directory / "prefix", host.directory / "elsewhere"
+    prefix.mkdir()
+    elsewhere.mkdir()
+    (prefix / "lib").symlink_to(elsewhere)
+    assert make(host, "uninstall", f"PREFIX={install(host, prefix)}").returncode == 0
+    assert (files(prefix), files(elsewhere)) == ({"lib"}, set())
+
+
 def test_a_prefix_may_be_relative_unless_it_is_staged(host: Host) -> None:
     prefix = host.directory / "prefix"
     relative = Path(os.path.relpath(prefix, ROOT))
