@@ -65,6 +65,29 @@ def test_a_static_link_is_found_in_a_stripped_program(host: Host) -> None:
     expect(host, static("which_ev.c", f"-L{host.prefix}/lib", "-lev"), 0, "eventide linked in")
 
 
+def test_a_static_link_is_found_in_a_library(host: Host) -> None:
+    text = "int ev_default_loop(int); int work(void) { return !ev_default_loop(0); }"
+    flags = [f"-L{host.prefix}/lib", "-Wl,-Bstatic", "-lev", "-Wl,-Bdynamic"]
+    program = calling(
+        host, "work", library(host, "libmiddle.so", text, *flags), "-Wl,-rpath,$ORIGIN"
+    )
+    expect(host, program, 0, "eventide linked in")
+    # This stands in for a library that has libev's source compiled into it.
+    library(
+        host,
+        "libmiddle.so",
+        'char *getenv(const char *); int work(void) { return !getenv("LIBEV_FLAGS"); }',
+    )
+    expect(host, program, 1, "links libev (through", "libmiddle.so) statically")
+
+
+def test_a_library_that_several_modules_use_is_named_once(host: Host) -> None:
+    text = "int event_init(void); int work(void) { return !event_init(); }"
+    middle = library(host, "libmiddle.so", text, "-levent")
+    program = calling(host, "work", "-Wl,--no-as-needed,-rpath,$ORIGIN", middle, "-levent")
+    expect(host, program, 0, "It uses libevent-2.1.so.7.\n")
+
+
 def test_another_soname(host: Host) -> None:
     for soname in ["libevent-2.0.so.5", "libevent_core-2.1.so.6", "libev.so.3"]:
         other = library(host, soname, "int old(void) { return 0; }")
@@ -81,6 +104,18 @@ def test_setuid_and_setgid(host: Host) -> None:
     for mode, kind in [(0o4755, "is setuid"), (0o2755, "is setgid")]:
         program.chmod(mode)
         expect(host, program, 1, kind, "Run a plain copy")
+
+
+def test_a_setuid_program_that_was_linked_with_eventide_passes(host: Host) -> None:
+    lib = host.prefix / "lib"
+    for flags, status, phrase in [
+        ([f"-Wl,-rpath,{lib}", *LIBEVENT], 0, "can serve it"),
+        ([f"-L{lib}", "-Wl,-Bstatic", *LIBEVENT, "-Wl,-Bdynamic"], 0, "eventide linked in"),
+        ([f"-Wl,-rpath,$ORIGIN/{os.path.relpath(lib, host.directory)}", *LIBEVENT], 1, "is setuid"),
+    ]:
+        program = build(host, "which.c", *flags)
+        program.chmod(0o4755)
+        expect(host, program, status, phrase)
 
 
 def test_what_is_no_program_gets_a_plain_message(host: Host) -> None:

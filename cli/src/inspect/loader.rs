@@ -21,6 +21,8 @@ pub struct Use {
     pub ours: Option<PathBuf>,
     /// Whether the module names another copy in a way that `LD_LIBRARY_PATH` cannot override.
     pub is_pinned: bool,
+    /// Whether it needs no help from the environment: its run path leads to our file, or it is a repeat.
+    pub has_run_path: bool,
 }
 
 #[derive(Default)]
@@ -54,7 +56,15 @@ impl Image {
                 let found = if is_event_library(soname) {
                     let ours = installation.library(soname);
                     let is_pinned = is_new && ours.as_ref().is_some_and(|ours| image.pins(by, &name, ours));
-                    image.uses.push(Use { soname: soname.into(), by, ours: ours.clone(), is_pinned });
+                    let has_run_path =
+                        !is_new || ours.as_ref().is_some_and(|ours| image.leads_to(by, &name, ours));
+                    image.uses.push(Use {
+                        soname: soname.into(),
+                        by,
+                        ours: ours.clone(),
+                        is_pinned,
+                        has_run_path,
+                    });
                     ours.filter(|_| is_new).and_then(|path| Module::read(&path).ok())
                 } else if is_new {
                     let later = iter::once_with(|| image.later_candidates(by, &name, &cache)).flatten();
@@ -77,8 +87,17 @@ impl Image {
     }
 
     fn pins(&self, by: usize, name: &OsStr, ours: &Path) -> bool {
-        first_loadable(self.early_candidates(by, name))
-            .is_some_and(|other| fs::canonicalize(other.path).ok() != fs::canonicalize(ours).ok())
+        first_loadable(self.early_candidates(by, name)).is_some_and(|other| !is_same_file(&other.path, ours))
+    }
+
+    /// `$ORIGIN` does not count, because the loader distrusts it in a privileged program.
+    fn leads_to(&self, by: usize, name: &OsStr, ours: &Path) -> bool {
+        let Module { rpath, runpath, .. } = &self.modules[0];
+        let late = self.expand(by, self.modules[by].runpath.as_deref());
+        let late = late.iter().map(|folder| folder.join(name));
+        !rpath.iter().chain(runpath).any(|paths| paths.as_bytes().contains(&b'$'))
+            && first_loadable(self.early_candidates(by, name).into_iter().chain(late))
+                .is_some_and(|found| is_same_file(&found.path, ours))
     }
 
     /// The places that come before `LD_LIBRARY_PATH`.
@@ -119,6 +138,10 @@ impl Image {
             })
             .collect()
     }
+}
+
+fn is_same_file(one: &Path, other: &Path) -> bool {
+    fs::canonicalize(one).ok() == fs::canonicalize(other).ok()
 }
 
 /// The loader, too, passes over a file for another architecture.

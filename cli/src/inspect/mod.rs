@@ -4,6 +4,7 @@ pub mod elf;
 mod loader;
 mod verdict;
 
+use std::collections::HashSet;
 use std::ffi::CString;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
@@ -20,12 +21,12 @@ use crate::printable::Printable;
 
 /// Fails if `path` is not a program for this machine.
 pub fn examine(path: &Path, installation: &Installation) -> Result<Verdict> {
-    // A setuid file is often unreadable too, and that is the lesser reason.
-    if let Some(privilege) = privilege(path) {
-        return Ok(Verdict::Privileged(privilege));
+    match (Module::read(path), privilege(path)) {
+        (Ok(program), privilege) => Ok(judge(&Image::load(program, installation), privilege, installation)),
+        // A setuid file is often unreadable too, and that is the lesser reason.
+        (Err(_), Some(privilege)) => Ok(Verdict::Privileged(privilege)),
+        (Err(error), None) => Err(error).context(Printable::new(path).to_string()),
     }
-    let program = Module::read(path).with_context(|| Printable::new(path).to_string())?;
-    Ok(judge(&Image::load(program, installation), installation))
 }
 
 /// What would put the loader into its secure mode, where it ignores the environment.
@@ -44,7 +45,7 @@ fn privilege(path: &Path) -> Option<&'static str> {
     kinds.into_iter().find_map(|(applies, kind)| applies.then_some(kind))
 }
 
-fn judge(image: &Image, installation: &Installation) -> Verdict {
+fn judge(image: &Image, privilege: Option<&'static str>, installation: &Installation) -> Verdict {
     let need = |name: &std::ffi::OsStr, by: usize| Need {
         name: name.into(),
         through: (by != 0).then(|| image.modules[by].path.clone()),
@@ -56,9 +57,19 @@ fn judge(image: &Image, installation: &Installation) -> Verdict {
         return Verdict::OtherSoname(need(&other.soname, other.by));
     }
     if uses.is_empty()
-        && let Some(verdict) = linked_in(&image.modules[0])
+        && let Some(verdict) = image
+            .modules
+            .iter()
+            .enumerate()
+            .find_map(|(by, module)| linked_in(module, |name| need(name.as_ref(), by)))
     {
         return verdict;
+    }
+    // Even with no use of its own, since the loader also keeps the variables from the programs that it starts.
+    if let Some(privilege) = privilege
+        && (uses.is_empty() || uses.iter().any(|used| !used.has_run_path))
+    {
+        return Verdict::Privileged(privilege);
     }
     let interpreter = image.modules[0].interpreter.as_ref();
     if !uses.is_empty() && interpreter.is_some_and(|loader| loader.to_string_lossy().contains("ld-musl")) {
@@ -96,15 +107,21 @@ fn judge(image: &Image, installation: &Installation) -> Verdict {
     }
     // All of them and in order, because libevent and libev define some of the same names.
     let preload = image.modules.iter().filter(|module| pinned.is_some() && is_ours(module));
+    let mut named = HashSet::new();
+    let firsts = uses.iter().filter(|used| named.insert(&used.soname));
     Verdict::Served {
-        libraries: uses.iter().map(|used| need(&used.soname, used.by)).collect(),
+        libraries: firsts.map(|used| need(&used.soname, used.by)).collect(),
         preload: preload.map(|module| module.path.clone()).collect(),
     }
 }
 
 /// Each library gives itself away by the name of a variable that it reads.
-fn linked_in(program: &Module) -> Option<Verdict> {
+fn linked_in(module: &Module, need: impl Fn(&str) -> Need) -> Option<Verdict> {
     let marks = [("EVENT_SHOW_METHOD", "libevent"), ("LIBEV_FLAGS", "libev")];
-    let (_, library) = marks.into_iter().find(|(mark, _)| program.has_constant(mark))?;
-    Some(if program.has_constant("EVENTIDE_SLOW_MS") { Verdict::BuiltIn } else { Verdict::Static(library) })
+    let (_, library) = marks.into_iter().find(|(mark, _)| module.has_constant(mark))?;
+    Some(if module.has_constant("EVENTIDE_SLOW_MS") {
+        Verdict::BuiltIn
+    } else {
+        Verdict::Static(need(library))
+    })
 }

@@ -21,7 +21,7 @@ pub enum Verdict {
     /// It was linked with eventide's static library.
     BuiltIn,
     UsesNeither,
-    Static(&'static str),
+    Static(Need),
     OtherSoname(Need),
     OtherLibc,
     MissingLibrary(Need),
@@ -86,7 +86,8 @@ impl Display for Verdict {
             ),
             Self::Privileged(privilege) => (
                 format!("{privilege}, so the loader ignores LD_LIBRARY_PATH and LD_PRELOAD"),
-                "Run a plain copy of it as the user that it needs, or link it with a run path to eventide.",
+                "Run a plain copy of it as the user that it needs, \
+                 or link it with an absolute run path to eventide.",
             ),
         };
         write!(out, "eventide cannot serve it: it {reason}.\n{remedy}")
