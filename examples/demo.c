@@ -67,13 +67,12 @@ static struct timeval *ms(int milliseconds) {
 
 int main(void) {
     Dl_info library;
-    if (!(base = event_base_new()) || socketpair(AF_UNIX, SOCK_STREAM, 0, sockets) < 0 ||
-        !dladdr(event_get_version(), &library)) {
+    if (!(base = event_base_new()) || socketpair(AF_UNIX, SOCK_STREAM, 0, sockets) < 0) {
         perror("cannot start");
         return 1;
     }
     printf("libevent %s on %s, served by %s\n", event_get_version(), event_base_get_method(base),
-           library.dli_fname);
+           dladdr(event_get_version(), &library) ? library.dli_fname : "this program");
 
     struct event *tick = event_new(base, -1, EV_PERSIST, on_tick, event_self_cbarg());
     struct event *timer = evtimer_new(base, on_timer, "hello from the timer");
