@@ -202,7 +202,7 @@ TEST(a_descriptor_closed_under_a_waiting_event_does_not_hang_the_loop) {
     event_set_log_callback(keep_log);
     start();
     int fd = quiet_socket();
-    added(named("a", fd, EV_READ), MS(20));
+    added(named("a", fd, EV_READ), MS(on_backend("epoll") ? 20 : 20000));
     close(fd);
     CHECK_EQ(event_base_dispatch(base), on_backend("select") ? -1 : 1);
     CHECK_JOURNAL(on_backend("epoll") ? "a:T" : on_backend("poll") ? "a:R" : "");
@@ -303,6 +303,8 @@ TEST(every_backend_serves_many_descriptors_and_numbers_past_1024) {
     struct rlimit limit;
     if (on_backend("select"))
         DIFFERS("the reference aborts");
+    if (on_backend("select") && under_tool("qemu"))
+        SKIP("qemu-user aborts on such a set");
     int calls = 0, fd = readable_socket();
     getrlimit(RLIMIT_NOFILE, &limit);
     limit.rlim_cur = limit.rlim_max;

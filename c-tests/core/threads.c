@@ -284,9 +284,8 @@ TEST(locks_can_be_turned_on_after_a_base_exists) {
 }
 
 TEST(an_exit_from_another_thread_with_no_locks_is_seen_after_the_next_poll) {
-#ifdef __SANITIZE_THREAD__
-    SKIP("this is a race that programs rely on");
-#endif
+    if (under_tool("tsan"))
+        SKIP("this is a race that programs rely on");
     int fds[2];
     socket_pair(fds);
     start();

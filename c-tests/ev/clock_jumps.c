@@ -8,6 +8,7 @@
 /* Starts this program again for the one case, with libfaketime loaded. */
 static bool restarted_under_faketime(const char *name) {
     if (getenv("FAKETIME")) return false;
+    if (under_tool("qemu")) SKIP("an emulated program cannot start itself again");
     glob_t found;
     CHECK_EQ(glob("/usr/lib/*/faketime/libfaketime.so.1", 0, NULL, &found), 0);
     pid_t child = fork();

@@ -255,6 +255,7 @@ TEST(a_fed_descriptor_event_reaches_the_watchers_that_want_it) {
 }
 
 TEST(watches_a_descriptor_past_1024) {
+    if (on_backend("select") && under_tool("qemu")) SKIP("qemu-user aborts on such a set");
     struct rlimit limit;
     getrlimit(RLIMIT_NOFILE, &limit);
     limit.rlim_cur = limit.rlim_max;

@@ -9,6 +9,7 @@ import shlex
 import subprocess
 import sys
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from . import libraries, metered
 from .build import Builder, BuildError
@@ -106,6 +107,9 @@ def _environment(job: Job, builder: Builder, settings: Settings) -> dict[str, st
     environment |= {"TEST_LIBRARY": library, "TEST_PREFIX": str(settings.prefix)}
     if job.mode is Mode.PRELOAD:
         environment["LD_PRELOAD"] = library
+    if job.mode is Mode.REFERENCE and settings.wrapper:
+        # An emulator's loader would find it under a path of its own.
+        environment["LD_LIBRARY_PATH"] = str(Path(library).parent)
     if settings.tool:
         environment["TEST_TOOL"] = settings.tool
     if job.mode is Mode.VALGRIND or settings.tool:

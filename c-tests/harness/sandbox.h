@@ -1,0 +1,46 @@
+/* A seccomp filter that refuses what tor's does, of the calls that an event library might make. */
+#ifndef HARNESS_SANDBOX_H
+#define HARNESS_SANDBOX_H
+
+#include "harness.h"
+
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+
+#define LOAD(field) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field))
+#define ANSWER(verdict) BPF_STMT(BPF_RET | BPF_K, verdict)
+#define REFUSED ANSWER(SECCOMP_RET_ERRNO | EPERM)
+#define REFUSE(call) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1), REFUSED
+#define REFUSE_WITH(call, index, value)                                            \
+    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 4), LOAD(args[index]),            \
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, 0, 1), REFUSED, LOAD(nr)
+
+static inline void enter_the_sandbox(void) {
+    struct sock_filter rules[] = {
+        LOAD(nr),
+        REFUSE(SYS_epoll_create1),
+        REFUSE(SYS_epoll_pwait2),
+        REFUSE(SYS_timerfd_create),
+        REFUSE(SYS_timerfd_settime),
+        REFUSE(SYS_signalfd4),
+        REFUSE(SYS_io_uring_setup),
+        REFUSE(SYS_readv),
+        REFUSE(SYS_recvmmsg),
+        REFUSE(SYS_sendmmsg),
+        REFUSE_WITH(SYS_ioctl, 1, FIONREAD),
+        REFUSE_WITH(SYS_rt_sigprocmask, 0, SIG_BLOCK),
+        ANSWER(SECCOMP_RET_ALLOW),
+    };
+    struct sock_fprog program = {COUNT(rules), rules};
+    LEAKS("a leak checker cannot work in the sandbox");
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
+        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) != 0)
+        SKIP("this kernel or emulator has no seccomp filters");
+    CHECK(readv(-1, NULL, 0) == -1 && errno == EPERM);
+}
+
+#endif
