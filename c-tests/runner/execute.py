@@ -110,6 +110,9 @@ def _environment(job: Job, builder: Builder, settings: Settings) -> dict[str, st
     if job.mode is Mode.REFERENCE and settings.wrapper:
         # An emulator's loader would find it under a path of its own.
         environment["LD_LIBRARY_PATH"] = str(Path(library).parent)
+    if job.mode is Mode.REFERENCE:
+        # Its leaks are not ours to report, and would end up in its traces.
+        environment["ASAN_OPTIONS"] = "detect_leaks=0"
     if settings.tool:
         environment["TEST_TOOL"] = settings.tool
     if job.mode is Mode.VALGRIND or settings.tool:

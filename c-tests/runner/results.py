@@ -40,7 +40,9 @@ class Tally:
         for result in results:
             if result.failed or self._verbose:
                 print(f"  {result.verdict} {result.name} {result.milliseconds} ms {result.reason}")
-                for line in result.output.splitlines()[-60:]:
+                lines = result.output.splitlines()
+                # A sanitizer's report begins with what matters, and a check's ends with it.
+                for line in [*lines[:40], "...", *lines[-30:]] if len(lines) > 70 else lines:
                     print(f"    {line}")
 
     def finish(self) -> int:

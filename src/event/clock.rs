@@ -39,18 +39,25 @@ impl Clock {
         let now = Instant::now();
         self.cached.set(now);
         self.stamp.set(self.stamp.get().max(now));
-        self.is_cached.set(self.may_cache);
-        self.is_cached_privately.set(self.may_cache && self.private);
+        self.set_cached(self.may_cache);
         now
     }
 
     #[inline]
     pub fn forget(&self) {
-        self.is_cached.set(false);
-        self.is_cached_privately.set(false);
+        self.set_cached(false);
     }
 
-    /// Whether a private loop is running its callbacks, with the time cached.
+    #[inline]
+    fn set_cached(&self, cached: bool) {
+        self.is_cached.set(cached);
+        if self.private {
+            self.is_cached_privately.set(cached);
+        }
+    }
+
+    /// Whether a private loop is running its callbacks, with the time cached. In any other loop this never
+    /// changes, so it can be asked without the lock.
     #[inline(always)]
     pub fn is_cached_privately(&self) -> bool {
         self.is_cached_privately.get()

@@ -28,6 +28,12 @@ fn expect(condition: bool) -> Option<()> {
 }
 
 impl Event {
+    /// The base, if the shortcuts apply. Until that is known, another thread may be changing the event.
+    #[inline(always)]
+    fn private_base(&self) -> Option<&Base> {
+        self.base().filter(|base| base.clock.is_cached_privately())
+    }
+
     /// Does what [`Event::add`] does, if that only moves a distant deadline later.
     #[inline(always)]
     pub fn try_push_back(self, timeout: Option<&timeval>) -> Option<()> {
@@ -59,6 +65,7 @@ impl Event {
     /// its descriptor or signal if it has one.
     #[inline(always)]
     fn plan(&self, armed: State, timeout: Option<&timeval>) -> Option<(&Base, Span, Instant)> {
+        expect(self.private_base().is_some())?;
         let state = self.state.get();
         if self.what.get().any(What::WATCHABLE) {
             // Beside the system calls of such an event, a jump costs nothing.
@@ -69,7 +76,6 @@ impl Event {
         }
         expect(timeout.is_some())?;
         let (base, timeout) = (self.base()?, Timeout::from(timeout?));
-        expect(base.clock.is_cached_privately())?;
         expect(timeout.has_plain_seconds())?;
         expect(timeout.has_plain_microseconds())?;
         let delay = timeout.plain()?;
@@ -80,10 +86,9 @@ impl Event {
     /// Makes the event neither pending nor active.
     #[inline(always)]
     pub fn delete(self, wait: Wait) -> Result<()> {
-        if self.state.get() == State::INITIALIZED | State::ARMED
+        if let Some(base) = self.private_base()
+            && self.state.get() == State::INITIALIZED | State::ARMED
             && !self.what.get().any(What::WATCHABLE)
-            && let Some(base) = self.base()
-            && base.clock.is_cached_privately()
             && base.timers.try_remove(self)
         {
             self.state.set(State::INITIALIZED);
@@ -97,9 +102,8 @@ impl Event {
     /// Has the callback run with `what`, whether or not the event is pending. A signal's runs `calls` times.
     #[inline(always)]
     pub fn activate(self, what: What, calls: u32) {
-        if self.state.get() - State::ARMED - State::INSERTED == State::INITIALIZED
-            && let Some(base) = self.base()
-            && base.clock.is_cached_privately()
+        if let Some(base) = self.private_base()
+            && self.state.get() - State::ARMED - State::INSERTED == State::INITIALIZED
             && self.priority.get() >= base.running_priority.get()
         {
             self.result.set(what);
