@@ -6,6 +6,7 @@ enum { SIZE = 1 << 18, SMALL_BUFFER = 8192, TIMEOUT_MS = 400 };
 
 static char *text;
 static int filters = 1, served;
+static struct evhttp_request *unfinished;
 
 static struct bufferevent *filtered(struct event_base *loop, void *arg UNUSED) {
     struct bufferevent *under = bufferevent_socket_new(loop, -1, BEV_OPT_CLOSE_ON_FREE);
@@ -46,11 +47,15 @@ static void finish(struct wire *wire) {
     server_stop();
 }
 
+static void receive_slowly(struct wire *wire) {
+    for (double end = now_ms() + 2.5 * TIMEOUT_MS; now_ms() < end; run_for(TIMEOUT_MS / 8))
+        wire_receive(wire);
+}
+
 static void read_slowly(const char *request) {
     DIFFERS("the reference cuts the reply short");
     struct wire wire = ask(request);
-    for (double end = now_ms() + 2.5 * TIMEOUT_MS; now_ms() < end; run_for(TIMEOUT_MS / 8))
-        wire_receive(&wire);
+    receive_slowly(&wire);
     wire_expect_end(&wire);
     CHECK_EQ(strlen(body_of(wire.text)), SIZE);
     finish(&wire);
@@ -115,4 +120,100 @@ TEST(the_rest_of_a_cancelled_upload_does_not_reach_the_next_connection) {
     wire_close(&first);
     wire_close(&second);
     client_stop();
+}
+
+static void serve_unfinished(struct evhttp_request *request, void *arg UNUSED) {
+    shrink(bufferevent_getfd(evhttp_connection_get_bufferevent(request->evcon)), SO_SNDBUF);
+    evhttp_connection_set_closecb(request->evcon, note_close, NULL);
+    evhttp_send_reply_start(unfinished = request, HTTP_OK, "OK");
+    reply_chunk(request, text);
+}
+
+static struct wire ask_for_a_stream(void) {
+    struct wire wire = ask(GET("/") CLOSE "\r\n");
+    evhttp_set_gencb(http, serve_unfinished, NULL);
+    return wire;
+}
+
+static void outlast_the_timeout_in_a_stream(void) {
+    struct wire wire = ask_for_a_stream();
+    receive_slowly(&wire);
+    CHECK_STR(history, "");
+    evhttp_send_reply_end(unfinished);
+    wire_expect(&wire, "x\r\n0\r\n\r\n");
+    finish(&wire);
+}
+
+TEST(an_unfinished_reply_outlasts_the_timeout_while_the_client_reads) {
+    DIFFERS("the reference times the read out");
+    outlast_the_timeout_in_a_stream();
+}
+
+TEST(as_it_does_with_no_filter) {
+    DIFFERS("the reference times the read out");
+    filters = 0;
+    outlast_the_timeout_in_a_stream();
+}
+
+TEST(an_unfinished_reply_that_is_not_read_times_out) {
+    struct wire wire = ask_for_a_stream();
+    RUN_UNTIL(history[0]);
+    CHECK_STR(history, "close;");
+    evhttp_send_reply_end(unfinished);
+    finish(&wire);
+}
+
+static struct wire upload(void) {
+    DIFFERS("the reference times an upload out while it moves, and cannot connect a filter");
+    client_start();
+    shrink(listening, SO_RCVBUF);
+    evhttp_connection_free(client);
+    client = evhttp_connection_base_bufferevent_new(base, NULL, filtered(base, NULL), "127.0.0.1", port);
+    evhttp_connection_set_timeout_tv(client, MS(TIMEOUT_MS));
+    struct evhttp_request *request = noted_request();
+    text = repeated("x", SIZE);
+    evbuffer_add_printf(evhttp_request_get_output_buffer(request), "%s.", text);
+    free(text);
+    CHECK_EQ(evhttp_make_request(client, request, EVHTTP_REQ_POST, "/"), 0);
+    shrink(bufferevent_getfd(evhttp_connection_get_bufferevent(client)), SO_SNDBUF);
+    return pick_up();
+}
+
+static void expect_history(struct wire *wire, const char *expected) {
+    RUN_UNTIL(finished);
+    CHECK_STR(history, expected);
+    wire_close(wire);
+    client_stop();
+}
+
+static void outlast_the_timeout_in_an_upload(void) {
+    struct wire wire = upload();
+    receive_slowly(&wire);
+    wire_expect(&wire, "x.");
+    wire_send(&wire, OK "Content-Length: 0\r\n\r\n");
+    expect_history(&wire, "200 ;");
+}
+
+TEST(an_upload_outlasts_the_timeout_while_the_server_reads) {
+    outlast_the_timeout_in_an_upload();
+}
+
+TEST(so_does_one_with_no_filter) {
+    filters = 0;
+    outlast_the_timeout_in_an_upload();
+}
+
+TEST(an_upload_that_is_not_read_times_out) {
+    struct wire wire = upload();
+    expect_history(&wire, "timeout;failed;");
+}
+
+TEST(the_wait_for_a_response_starts_when_the_upload_has_left) {
+    filters = 2;
+    struct wire wire = upload();
+    run_for(TIMEOUT_MS / 4);
+    double resumed = now_ms();
+    wire_expect(&wire, "x.");
+    expect_history(&wire, "timeout;failed;");
+    CHECK_GE(now_ms() - resumed, TIMEOUT_MS);
 }

@@ -88,7 +88,7 @@ impl Side {
         [Ways::READ, Ways::WRITE][self]
     }
 
-    fn what(self) -> What {
+    pub fn what(self) -> What {
         [What::READING, What::WRITING][self]
     }
 

@@ -1,5 +1,6 @@
 //! What both ends of a connection share: its stream, its current request and its lifetime.
 
+mod layers;
 mod traffic;
 
 use core::cell::Cell;
@@ -76,7 +77,9 @@ pub struct Connection {
     /// Set while the parts of a message go into the output, which a filter may empty in between.
     composing: Cell<bool>,
     /// How much of a finished reply was still under the connection's filter at the last look.
-    pub(super) unsent_below: Cell<usize>,
+    unsent_below: Cell<usize>,
+    /// The same for any other message, at the last timeout of each side.
+    unsent_at_timeout: [Cell<usize>; 2],
     pub(super) on_drained: Cell<Option<Callback<Self>>>,
     on_close: Cell<Option<Callback<Self>>>,
     pub(super) timeout: Cell<Option<timeval>>,
@@ -111,6 +114,7 @@ impl Connection {
             input_ended: Cell::new(false),
             composing: Cell::new(false),
             unsent_below: Cell::new(0),
+            unsent_at_timeout: Default::default(),
             on_drained: Cell::new(None),
             on_close: Cell::new(None),
             timeout: Cell::new(None),

@@ -1,7 +1,7 @@
 //! Moving messages over a connection's stream, and passing what happens there to the server or the client.
 
 use super::{Connection, Phase, Role};
-use crate::bev::{self, Bev, Calls, Trigger, Ways};
+use crate::bev::{self, Bev, Calls, Side, Ways};
 use crate::buffer::{self, Buffer};
 use crate::event::{self, Timeout, Watch};
 use crate::http::Request;
@@ -33,7 +33,7 @@ impl Shared<Connection> {
         let result = filled.and_then(|()| self.stream.enable(Ways::WRITE | Ways::READ.when(reads)));
         self.composing.set(false);
         if result.is_ok() && self.stream.output().is_empty() {
-            self.stream.trigger(Ways::WRITE, Trigger::DEFER);
+            self.on_output_taken();
         }
         result
     }
@@ -92,6 +92,19 @@ impl Shared<Connection> {
         }
     }
 
+    /// The direction to start again, if `what` is a timeout that the peer has not earned.
+    fn timed_out_too_soon(&self, what: bev::What) -> Option<Ways> {
+        let side = Side::BOTH.into_iter().find(|side| what == side.what() | bev::What::TIMEOUT)?;
+        let writing = !self.stream.output().is_empty() || self.unsent_below.get() != 0;
+        let too_soon = match self.phase.get() {
+            // A peer that is still being written to owes nothing: the write timeout judges it.
+            Phase::Writing | Phase::Streaming if writing && side == Side::Read => true,
+            Phase::Writing | Phase::Streaming | Phase::Reading => self.moves_below(side),
+            _ => false,
+        };
+        too_soon.then_some(side.way())
+    }
+
     fn on_stream_end(&self, what: bev::What) {
         match self.role {
             Role::Incoming(_) => self.on_incoming_end(what),
@@ -134,18 +147,16 @@ impl bev::Handler for Connection {
             (Phase::Writing, Role::Incoming(_)) if stream.is_layered() => this.on_reply_passed_down(),
             (Phase::Writing, Role::Incoming(_)) => this.on_reply_written(),
             (Phase::Writing, Role::Outgoing(_)) => this.await_response(),
+            (Phase::Reading, Role::Outgoing(_)) => this.follow_request_below(),
             _ => {}
         }
     }
 
     fn on_event(this: &Shared<Self>, stream: &Bev, what: bev::What) {
-        let writing = matches!(this.phase.get(), Phase::Writing | Phase::Streaming)
-            && (!stream.output().is_empty() || this.unsent_below.get() != 0);
         if what.any(bev::What::CONNECTED) {
             this.on_connected();
-        } else if writing && what == bev::What::READING | bev::What::TIMEOUT {
-            // A peer that is still being written to owes nothing: the write timeout judges it.
-            if stream.enable(Ways::READ).is_err() {
+        } else if let Some(ways) = this.timed_out_too_soon(what) {
+            if stream.enable(ways).is_err() {
                 this.on_stream_end(bev::What::ERROR);
             }
         } else {

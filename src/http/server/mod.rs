@@ -1,7 +1,6 @@
 //! `struct evhttp`: its sockets, its settings and its connections.
 
 mod incoming;
-mod layers;
 mod reply;
 mod reply_head;
 mod routes;
