@@ -122,6 +122,22 @@ TEST(the_rest_of_a_cancelled_upload_does_not_reach_the_next_connection) {
     client_stop();
 }
 
+TEST(a_client_reads_again_after_the_server_has_closed) {
+    DIFFERS("the reference does not connect a filter");
+    client_start();
+    evhttp_connection_free(client);
+    client = evhttp_connection_base_bufferevent_new(base, NULL, filtered(base, NULL), "127.0.0.1", port);
+    for (int round = 1; round <= 2; round++) {
+        get(client, "/");
+        struct wire wire = pick_up();
+        wire_send(&wire, OK "\r\nbody");
+        wire_close(&wire);
+        RUN_UNTIL(finished == round);
+    }
+    CHECK_STR(history, "200 body;200 body;");
+    client_stop();
+}
+
 static void serve_unfinished(struct evhttp_request *request, void *arg UNUSED) {
     shrink(bufferevent_getfd(evhttp_connection_get_bufferevent(request->evcon)), SO_SNDBUF);
     evhttp_connection_set_closecb(request->evcon, note_close, NULL);

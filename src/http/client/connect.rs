@@ -64,6 +64,8 @@ impl Shared<Connection> {
         }
         self.apply_timeout(DEFAULT_CONNECT_TIMEOUT)?;
         self.stream.enable(Ways::WRITE)?;
+        // The end of the last connection disabled the stream that met it, and a filter does not undo that.
+        self.stream.layers_below().try_for_each(|stream| stream.enable(Ways::BOTH))?;
 
         let address = self.address.get();
         if client.options.get().any(Options::REUSE_ADDRESS) && address != SocketAddress::NONE {
