@@ -216,21 +216,8 @@ TEST(callbacks_may_free_rebuild_and_call_back_in) {
     play(under_valgrind() ? 20 : 100);
 }
 
-static void *meddling_malloc(size_t size) {
-    if (rng_below(4) == 0)
-        meddle();
-    return tracked_malloc(size);
-}
-
-static void meddling_free(void *block) {
-    tracked_free(block);
-    if (rng_below(4) == 0)
-        meddle();
-}
-
 TEST(so_may_the_allocation_hooks) {
     DIFFERS("the reference does not promise this");
-    track_allocations();
-    event_set_mem_functions(meddling_malloc, tracked_realloc, meddling_free);
+    meddle_in_allocations(meddle, 4);
     play(under_valgrind() ? 20 : 100);
 }

@@ -8,7 +8,7 @@ enum { BUFFERS = 3, CALLBACKS = 4 };
 static struct evbuffer *buffers[BUFFERS];
 static struct evbuffer_cb_entry *entries[BUFFERS][CALLBACKS];
 static int depth, references, cleanups;
-static bool stopping, may_free = true;
+static bool stopping, frees_buffers = true;
 
 static void act(void);
 
@@ -62,7 +62,7 @@ static void act(void) {
             *entry = evbuffer_add_cb(buffer, on_change, NULL);
         break;
     case 11:
-        if (may_free && !rng_below(4)) {
+        if (frees_buffers && !rng_below(4)) {
             buffers[which] = evbuffer_new();
             evbuffer_free(buffer);
         }
@@ -94,20 +94,9 @@ TEST(callbacks_and_cleanups_may_do_anything) {
     run();
 }
 
-static void *acting_malloc(size_t size) {
-    act();
-    return tracked_malloc(size);
-}
-
-static void acting_free(void *block) {
-    tracked_free(block);
-    act();
-}
-
 TEST(allocation_hooks_may_use_the_buffer_that_is_allocating) {
     DIFFERS("such a call fails if the buffer is in mid-change");
-    track_allocations();
-    event_set_mem_functions(acting_malloc, tracked_realloc, acting_free);
-    may_free = false;
+    meddle_in_allocations(act, 1);
+    frees_buffers = false;
     run();
 }

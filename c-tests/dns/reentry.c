@@ -131,24 +131,8 @@ TEST(every_lookup_calls_back_once_whatever_the_callbacks_do) {
     play();
 }
 
-static void act_now_and_then(void) {
-    if (rng_below(4) == 0)
-        act();
-}
-
-static void *acting_malloc(size_t size) {
-    act_now_and_then();
-    return tracked_malloc(size);
-}
-
-static void acting_free(void *block) {
-    tracked_free(block);
-    act_now_and_then();
-}
-
 TEST(or_the_allocation_hooks) {
     DIFFERS("the reference does not promise this");
-    track_allocations();
-    event_set_mem_functions(acting_malloc, tracked_realloc, acting_free);
+    meddle_in_allocations(act, 4);
     play();
 }

@@ -124,14 +124,67 @@ static void *libev_realloc(void *block, long size) {
     return tracked_realloc(block, (size_t)size);
 }
 
+static void set_libevent_hooks(void *allocate, void *resize, void *release) {
+    ((void (*)(void *, void *, void *))dlsym(RTLD_DEFAULT, "event_set_mem_functions"))(allocate, resize, release);
+}
+
 void track_allocations(void) {
     void (*for_libev)(void *) = (void (*)(void *))dlsym(RTLD_DEFAULT, "ev_set_allocator");
-    void (*for_libevent)(void *, void *, void *) =
-        (void (*)(void *, void *, void *))dlsym(RTLD_DEFAULT, "event_set_mem_functions");
     if (for_libev)
         for_libev(libev_realloc);
     else
-        for_libevent(tracked_malloc, tracked_realloc, tracked_free);
+        set_libevent_hooks(tracked_malloc, tracked_realloc, tracked_free);
+}
+
+static void (*meddler)(void);
+static unsigned meddling_odds;
+/* The arguments of the calls in progress. A hook has interrupted the first `interrupted` of them. */
+static const void *arguments[1024];
+static size_t argument_count, interrupted;
+
+void push_argument(const void *argument) {
+    CHECK_LT(argument_count, COUNT(arguments));
+    arguments[argument_count++] = argument;
+}
+
+void pop_argument(void) {
+    argument_count--;
+}
+
+bool may_free(const void *object) {
+    for (size_t i = 0; i < interrupted; i++)
+        if (arguments[i] == object)
+            return false;
+    return true;
+}
+
+static void meddle_now_and_then(void) {
+    size_t outer = interrupted;
+    interrupted = argument_count;
+    if (rng_below(meddling_odds) == 0)
+        meddler();
+    interrupted = outer;
+}
+
+static void *meddling_malloc(size_t size) {
+    meddle_now_and_then();
+    return tracked_malloc(size);
+}
+
+static void *meddling_realloc(void *block, size_t size) {
+    meddle_now_and_then();
+    return tracked_realloc(block, size);
+}
+
+static void meddling_free(void *block) {
+    tracked_free(block);
+    meddle_now_and_then();
+}
+
+void meddle_in_allocations(void (*meddle)(void), unsigned one_in) {
+    meddler = meddle;
+    meddling_odds = one_in;
+    set_libevent_hooks(meddling_malloc, meddling_realloc, meddling_free);
 }
 
 static long swept_nth, swept_count;

@@ -15,6 +15,16 @@ extern "C" {
  */
 void track_allocations(void);
 
+/* The same for libevent, but one call in `one_in`, by the seeded numbers, also runs `meddle`. */
+void meddle_in_allocations(void (*meddle)(void), unsigned one_in);
+
+/* A hook need not be able to free an argument of the call that it interrupts. This makes such a call. */
+#define CALL_ON(argument, ...) (push_argument(argument), (void)(__VA_ARGS__), pop_argument())
+void push_argument(const void *argument);
+void pop_argument(void);
+/* False only under a hook that has interrupted a `CALL_ON(object, ...)`. */
+bool may_free(const void *object);
+
 /* The allocator itself. Memory that the library hands to the caller goes back by `tracked_free`. */
 void *tracked_malloc(size_t size);
 void *tracked_realloc(void *block, size_t size);

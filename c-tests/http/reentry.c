@@ -1,4 +1,4 @@
-/* Callbacks that free, cancel and make requests in seeded random order. */
+/* Callbacks and allocation hooks that free, cancel and make requests in seeded random order. */
 // test-backends: epoll
 #include "allocations.h"
 #include "fixture.h"
@@ -9,8 +9,10 @@ static struct evhttp_connection *clients[CLIENTS];
 /* The requests that are owed a callback. */
 static struct slot {
     struct evhttp_request *request;
+    bool busy;
+    char target[16];
 } slots[REQUESTS];
-static int moves_left, answered, streams_ended;
+static int moves_left, sent, answered, streams_ended;
 
 static void meddle(void);
 
@@ -40,7 +42,10 @@ static void on_done(struct evhttp_request *request, void *arg) {
     CHECK(slot->request);
     CHECK(!request || request == slot->request);
     slot->request = NULL;
-    answered += request && request->response_code == HTTP_OK;
+    if (request && request->response_code == HTTP_OK) {
+        CHECK_STR(evhttp_find_header(request->input_headers, "Target"), slot->target);
+        answered++;
+    }
     meddle();
 }
 
@@ -54,16 +59,17 @@ static void meddle_with_stream(int which) {
     if (rng_below(2)) {
         struct evbuffer *chunk = evbuffer_new();
         evbuffer_add(chunk, "more", 4);
-        evhttp_send_reply_chunk_with_cb(request, chunk, meddle_on_connection, NULL);
+        if ((request = streams[which]))
+            CALL_ON(request, evhttp_send_reply_chunk_with_cb(request, chunk, meddle_on_connection, NULL));
         evbuffer_free(chunk);
-        return;
+    } else if (may_free(request)) {
+        streams[which] = NULL;
+        if (request->evcon && !rng_below(3))
+            evhttp_connection_free(request->evcon);
+        else
+            evhttp_send_reply_end(request);
+        streams_ended++;
     }
-    streams[which] = NULL;
-    if (request->evcon && !rng_below(3))
-        evhttp_connection_free(request->evcon);
-    else
-        evhttp_send_reply_end(request);
-    streams_ended++;
 }
 
 /* Freeing a connection frees its request, unless that was detached before the callback. */
@@ -89,8 +95,12 @@ static struct bufferevent *meddle_on_accept(struct event_base *loop UNUSED, void
 
 static void serve_and_meddle(struct evhttp_request *request, void *arg UNUSED) {
     int which = rng_below(STREAMS);
+    CHECK(request->evcon);
     evhttp_connection_set_closecb(request->evcon, meddle_on_server_close, NULL);
     evhttp_request_set_on_complete_cb(request, meddle_on_request, NULL);
+    evhttp_add_header(request->output_headers, "Target", request->uri);
+    if (!request->evcon)
+        return;
     switch (rng_below(6)) {
     case 0:
         evhttp_connection_free(request->evcon);
@@ -100,68 +110,96 @@ static void serve_and_meddle(struct evhttp_request *request, void *arg UNUSED) {
         break;
     case 2:
         if (!streams[which]) {
-            evhttp_send_reply_start(streams[which] = request, HTTP_OK, "OK");
+            CALL_ON(request, evhttp_send_reply_start(streams[which] = request, HTTP_OK, "OK"));
             break;
         }
         /* fall through */
     case 3:
         evhttp_send_reply_start(request, HTTP_OK, "OK");
-        reply_chunk(request, "one");
-        reply_chunk(request, "two");
+        for (int i = 0; i < 2; i++) {
+            evbuffer_add(request->input_buffer, "piece", 5);
+            evhttp_send_reply_chunk(request, request->input_buffer);
+        }
         evhttp_send_reply_end(request);
         break;
     default:
-        reply_text(request, "whole");
+        serve_echo(request, NULL);
     }
     meddle();
 }
 
-static bool cancelling[REQUESTS];
-
-static void send_one(struct slot *slot, int index) {
-    if (!clients[index]) {
-        CHECK(clients[index] = evhttp_connection_base_bufferevent_new(base, NULL, any_stream(), "127.0.0.1", port));
-        evhttp_connection_set_closecb(clients[index], meddle_on_connection, NULL);
-    }
-    slot->request = evhttp_request_new(on_done, slot);
-    evhttp_request_set_chunked_cb(slot->request, meddle_on_request);
-    evhttp_request_set_header_cb(slot->request, meddle_on_head);
-    evhttp_request_set_error_cb(slot->request, meddle_on_error);
-    CHECK_EQ(evhttp_make_request(clients[index], slot->request, EVHTTP_REQ_GET, "/"), 0);
-}
-
 static void free_client(int index) {
     struct evhttp_connection *connection = clients[index];
-    clients[index] = NULL;
-    if (connection) {
+    if (connection && may_free(connection)) {
+        clients[index] = NULL;
         forget_requests_on(connection);
         evhttp_connection_free(connection);
     }
+}
+
+/* A hook may fill the place meanwhile. */
+static void open_client(int index) {
+    struct evhttp_connection *fresh = evhttp_connection_base_bufferevent_new(base, NULL, any_stream(), "127.0.0.1", port);
+    CHECK(fresh);
+    evhttp_connection_set_closecb(fresh, meddle_on_connection, NULL);
+    if (clients[index])
+        evhttp_connection_free(fresh);
+    else
+        clients[index] = fresh;
+}
+
+static void send_one(struct slot *slot, int index) {
+    struct evhttp_request *request = evhttp_request_new(on_done, slot);
+    evhttp_request_set_chunked_cb(request, meddle_on_request);
+    evhttp_request_set_header_cb(request, meddle_on_head);
+    evhttp_request_set_error_cb(request, meddle_on_error);
+    evhttp_add_header(request->output_headers, "Host", "here");
+    evbuffer_add(request->output_buffer, "body", rng_below(2) * 4);
+    snprintf(slot->target, sizeof slot->target, "/%d", sent++);
+    while (!clients[index])
+        open_client(index);
+    slot->request = request;
+    CALL_ON(clients[index], CHECK(evhttp_make_request(clients[index], request, EVHTTP_REQ_POST, slot->target) == 0));
+}
+
+/* With a virtual host, choosing a handler allocates. */
+static void start_server(void) {
+    struct evhttp *fresh = evhttp_new(base), *host = evhttp_new(NULL), *old;
+    evhttp_set_gencb(fresh, serve_and_meddle, NULL);
+    evhttp_set_bevcb(fresh, meddle_on_accept, NULL);
+    evhttp_set_timeout(fresh, rng_below(2) ? 100 : -1);
+    CHECK_EQ(evhttp_add_virtual_host(fresh, "elsewhere", host), 0);
+    struct evhttp_bound_socket *bound = evhttp_bind_socket_with_handle(fresh, "127.0.0.1", 0);
+    CHECK(bound);
+    port = local_port(evhttp_bound_socket_get_fd(bound));
+    old = http;
+    http = fresh;
+    if (old)
+        evhttp_free(old);
 }
 
 static void meddle(void) {
     if (moves_left <= 0)
         return;
     moves_left--;
-    int which = rng_below(REQUESTS), move = rng_below(40);
-    struct slot *slot = &slots[which];
-    if (move < 25 && !slot->request && !cancelling[which]) {
-        send_one(slot, rng_below(CLIENTS));
-    } else if (move >= 25 && move < 29 && slot->request && slot->request->evcon) {
-        struct evhttp_request *request = slot->request;
-        slot->request = NULL;
-        cancelling[which] = true;
-        evhttp_cancel_request(request);
-        cancelling[which] = false;
+    int move = rng_below(40);
+    struct slot *slot = &slots[rng_below(REQUESTS)];
+    struct evhttp_request *request = slot->request;
+    if (move < 29 && !slot->busy) {
+        slot->busy = true;
+        if (move < 25 && !request) {
+            send_one(slot, rng_below(CLIENTS));
+        } else if (move >= 25 && request && request->evcon) {
+            slot->request = NULL;
+            evhttp_cancel_request(request);
+        }
+        slot->busy = false;
     } else if (move == 29) {
         free_client(rng_below(CLIENTS));
     } else if (move == 30) {
         event_base_loopbreak(base);
     } else if (move == 31 && !rng_below(3)) {
-        struct evhttp *old = http;
-        server_start(serve_and_meddle);
-        evhttp_set_bevcb(http, meddle_on_accept, NULL);
-        evhttp_free(old);
+        start_server();
     } else if (move >= 32) {
         meddle_with_stream(rng_below(STREAMS));
     }
@@ -177,12 +215,11 @@ static bool all_done(void) {
     return true;
 }
 
-TEST(every_request_gets_one_ending_whatever_the_callbacks_do) {
-    DIFFERS("the reference uses objects that a callback has freed");
-    track_allocations();
+static void play(int moves) {
     int before = open_descriptors();
-    server_start(serve_and_meddle);
-    for (moves_left = under_valgrind() ? 1000 : 6000; moves_left > 0; turn())
+    base = event_base_new();
+    start_server();
+    for (moves_left = moves; moves_left > 0; turn())
         for (int i = 0; i < 3; i++)
             meddle();
     RUN_UNTIL(all_done());
@@ -193,4 +230,16 @@ TEST(every_request_gets_one_ending_whatever_the_callbacks_do) {
     server_stop();
     CHECK_EQ(open_descriptors(), before);
     CHECK_EQ(live_blocks(), 0);
+}
+
+TEST(every_request_gets_one_ending_whatever_the_callbacks_do) {
+    DIFFERS("the reference uses objects that a callback has freed");
+    track_allocations();
+    play(under_valgrind() ? 1000 : 6000);
+}
+
+TEST(or_the_allocation_hooks) {
+    DIFFERS("the reference does not promise this");
+    meddle_in_allocations(meddle, 8);
+    play(under_valgrind() ? 3000 : 30000);
 }

@@ -1,4 +1,4 @@
-/* Callbacks that free their owners and neighbours, or call back in. */
+/* Callbacks and allocation hooks that free their owners and neighbours, or call back in. */
 // test-backends: epoll
 #include "allocations.h"
 #include "rpc.h"
@@ -41,6 +41,7 @@ static struct {
 } pauses[COUNT(calls) * 2];
 static size_t pause_count;
 static void *handles[PLACES];
+static bool playing;
 
 static void meddle(void);
 static void after_call(UNUSED struct call *call) { meddle(); }
@@ -65,30 +66,34 @@ static void meddling_handler(EVRPC_STRUCT(Echo) * rpc, void *arg) {
 static void after_close(UNUSED struct evhttp_connection *connection, UNUSED void *arg) { meddle(); }
 
 static void resume_one(void) {
-    enum place place = pauses[--pause_count].place;
-    if (owner_of(place))
-        CHECK_EQ(evrpc_resume_request(owner_of(place), pauses[pause_count].ctx, rng_below(8) ? 0 : -1), 0);
+    void *owner = owner_of(pauses[--pause_count].place);
+    if (owner)
+        CALL_ON(owner, CHECK(evrpc_resume_request(owner, pauses[pause_count].ctx, rng_below(8) ? 0 : -1) == 0));
 }
 
 static void meddle(void) {
     unsigned choice = rng_below(100);
     enum place place = rng_below(PLACES);
-    if (choice == 0) {
+    if (!playing)
+        return;
+    if (choice == 0 && may_free(pool)) {
         free_pool();
-    } else if (choice == 1) {
+    } else if (choice == 1 && may_free(service)) {
         free_service();
     } else if (choice == 2) {
         free_http();
     } else if (choice == 3 && service) {
-        EVRPC_UNREGISTER(service, Echo);
-    } else if (choice < 10 && owner_of(place)) {
+        CALL_ON(service, EVRPC_UNREGISTER(service, Echo));
+    } else if (choice < 10 && owner_of(place) && handles[place]) {
         CHECK_EQ(evrpc_remove_hook(owner_of(place), type_of(place), handles[place]), 1);
-        handles[place] = add_hook(place, meddling_hook, (void *)place);
+        handles[place] = NULL;
+        CALL_ON(owner_of(place), handles[place] = add_hook(place, meddling_hook, (void *)place));
     } else if (choice < 40 && pool && made < COUNT(calls)) {
         struct call *call = &calls[made++];
         char text[] = {'a' + made, 0};
         call->then = after_call;
-        CHECK_EQ(rng_below(4) || made > COUNT(held) ? CALL(Echo, call, text) : CALL(Hold, call, text), 0);
+        bool echo = rng_below(4) || made > COUNT(held);
+        CALL_ON(pool, CHECK((echo ? CALL(Echo, call, text) : CALL(Hold, call, text)) == 0));
     } else if (choice < 70 && pause_count) {
         resume_one();
     } else if (answered < held_count) {
@@ -96,10 +101,8 @@ static void meddle(void) {
     }
 }
 
-TEST(any_callback_may_free_resume_answer_or_call) {
+static void play(void) {
     int succeeded = 0;
-    DIFFERS("the reference uses freed memory");
-    track_allocations();
     for (int seed = 1; seed <= (under_valgrind() ? 15 : 300); seed++) {
         rng_seed(seed);
         made = pause_count = answered = held_count = 0;
@@ -109,12 +112,15 @@ TEST(any_callback_may_free_resume_answer_or_call) {
         evhttp_connection_set_closecb(add_connection(), after_close, NULL);
         for (intptr_t place = 0; place < PLACES; place++)
             handles[place] = add_hook(place, meddling_hook, (void *)place);
+        evrpc_pool_set_timeout(pool, rng_below(2) ? 100 : -1);
+        playing = true;
         for (int turn = 0; turn < 60; turn++) {
             meddle();
             CHECK_GE(event_base_loop(base, EVLOOP_ONCE | EVLOOP_NONBLOCK), 0);
         }
         free_pool();
         free_service();
+        playing = false;
         while (answered < held_count)
             answer(answered++);
         finish();
@@ -125,4 +131,16 @@ TEST(any_callback_may_free_resume_answer_or_call) {
     CHECK_GT(succeeded, 0);
     libevent_global_shutdown();
     CHECK_EQ(live_blocks(), 0);
+}
+
+TEST(any_callback_may_free_resume_answer_or_call) {
+    DIFFERS("the reference uses freed memory");
+    track_allocations();
+    play();
+}
+
+TEST(so_may_the_allocation_hooks) {
+    DIFFERS("the reference does not promise this");
+    meddle_in_allocations(meddle, 8);
+    play();
 }

@@ -86,9 +86,10 @@ static inline void set_up(void) {
 }
 
 static inline void close_end(struct end *end) {
-    if (end->bev)
-        bufferevent_free(end->bev);
+    struct bufferevent *bev = end->bev;
     end->bev = NULL;
+    if (bev)
+        bufferevent_free(bev);
 }
 
 static inline void tear_down(void) {
@@ -108,7 +109,7 @@ static inline void count_write(struct bufferevent *bev UNUSED, void *end) {
 }
 
 static inline void note_event(struct bufferevent *bev UNUSED, short what, void *arg) {
-    struct end *end = arg;
+    struct end *end = (struct end *)arg;
     if (what == BEV_EVENT_CONNECTED) {
         end->connections++;
     } else {

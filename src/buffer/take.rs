@@ -27,11 +27,16 @@ impl Buffer {
 
     /// Drops every byte, frozen or not.
     pub fn clear(&self) {
-        // This fails only inside an allocation hook of another call on this buffer.
-        let _ = self.edit(Flags::NONE, |edit| {
+        self.try_clear();
+    }
+
+    /// [`Self::clear`], which fails only inside an allocation hook of another call on this buffer.
+    pub fn try_clear(&self) -> bool {
+        let cleared = self.edit(Flags::NONE, |edit| {
             edit.drain(usize::MAX);
             Ok(())
         });
+        cleared.is_ok()
     }
 
     /// Moves bytes from the front into `target`, and returns their number.

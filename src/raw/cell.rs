@@ -2,6 +2,8 @@
 
 use core::cell::Cell;
 
+use crate::mem::{NoMemory, Vec};
+
 /// A copy of what `cell` holds.
 #[inline]
 pub fn cloned<T: Clone + Default>(cell: &Cell<T>) -> T {
@@ -18,4 +20,25 @@ pub fn lend<T: Default, R>(cell: &Cell<T>, work: impl FnOnce(&mut T) -> R) -> R 
     let result = work(&mut value);
     cell.set(value);
     result
+}
+
+/// Appends `item`, in such a way that a hook may use the vector meanwhile.
+pub fn push<T>(cell: &Cell<Vec<T>>, item: T) -> Result<(), NoMemory> {
+    make_room(cell)?;
+    lend(cell, |items| items.push(item))
+}
+
+/// Makes room for one more item. The vector is in its cell whenever memory is allocated or freed.
+pub fn make_room<T>(cell: &Cell<Vec<T>>) -> Result<(), NoMemory> {
+    while let Some(len) = lend(cell, |items| (items.len() == items.capacity()).then(|| items.len())) {
+        let mut larger = Vec::with_capacity(len * 2 + 1)?;
+        lend(cell, |items| {
+            if items.len() < larger.capacity() {
+                core::mem::swap(items, &mut larger);
+                larger.drain(..).try_for_each(|moved| items.push(moved))?;
+            }
+            Ok::<_, NoMemory>(())
+        })?;
+    }
+    Ok(())
 }

@@ -93,6 +93,15 @@ impl Hooks {
         self.closed.get()
     }
 
+    /// The map is in its cell whenever memory is allocated or freed, since that may resume another call.
+    fn hold(&self, address: usize) -> Result<(), NoMemory> {
+        while let Err(slots) = lend(&self.held, |held| held.insert_in_room(address, false)) {
+            let larger = AddressMap::with_slots(slots)?;
+            drop(lend(&self.held, |held| held.grow_into(larger)));
+        }
+        Ok(())
+    }
+
     /// Runs hooks in the order they were added, until one has another verdict than to continue.
     pub(super) fn run<C>(
         &self,
@@ -103,7 +112,7 @@ impl Hooks {
     ) -> Verdict {
         let address = call.as_ptr().addr();
         // The place is taken first, because a pause cannot be refused.
-        if !self.hooks.is_empty() && lend(&self.held, |held| held.insert(address, false)).is_err() {
+        if !self.hooks.is_empty() && self.hold(address).is_err() {
             return Verdict::Terminate;
         }
         let (mut verdict, mut last) = (Verdict::Continue, HookId(0));

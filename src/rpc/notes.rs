@@ -3,8 +3,8 @@
 use core::cell::Cell;
 
 use crate::http::Connection;
-use crate::mem::{NoMemory, Shared, Vec, Weak};
-use crate::raw::cell::{cloned, lend};
+use crate::mem::{Shared, Vec, Weak};
+use crate::raw::cell::{cloned, lend, push};
 
 struct Note {
     key: Vec<u8>,
@@ -21,10 +21,8 @@ pub struct Notes {
 
 impl Notes {
     pub fn add(&self, key: &[u8], value: &[u8]) {
-        let added = lend(&self.notes, |notes| {
-            notes.push(Note { key: Vec::from_slice(key)?, value: Vec::from_slice(value)? })
-        });
-        self.lost.set(added == Err(NoMemory) || self.lost.get());
+        let add = || push(&self.notes, Note { key: Vec::from_slice(key)?, value: Vec::from_slice(value)? });
+        self.lost.set(add().is_err() || self.lost.get());
     }
 
     /// The first value under `key`, which stays where it is until the call ends.

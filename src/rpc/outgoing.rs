@@ -147,6 +147,10 @@ impl Shared<Outgoing> {
 
     fn write_request(&self) -> Option<Verdict> {
         let http = Request::new(Some(Callback::to(self))).ok()?;
+        if self.stage.get() == Stage::Ended {
+            http.free();
+            return None;
+        }
         self.http.set(Some(http.clone()));
         tag::written_whole(|| self.messages.write_request(&http.output)).then_some(())?;
         Some(self.pool()?.hooks.run(Direction::Output, self, &http, &http.output))
@@ -154,12 +158,13 @@ impl Shared<Outgoing> {
 
     fn send(&self) -> Option<()> {
         let (connection, http) = (self.notes.connection()?, cloned(&self.http)?);
+        self.stage.set(Stage::Sent);
         if let Some(limit) = self.pool()?.time_limit() {
             let expire = |this: &Self, _| this.fail_exchange();
             Watch::bind(self, |this| &this.timer, connection.base().as_ref(), Fd::NONE, What::NONE, expire);
             self.timer.add(Some(limit.into())).ok()?;
         }
-        self.stage.set(Stage::Sent);
+        (self.stage.get() == Stage::Sent).then_some(())?;
         connection.make_request(&http, Method::Post, &self.path).ok()
     }
 
@@ -179,10 +184,10 @@ impl Shared<Outgoing> {
             // The request makes way first, and the program is not shown it. A close callback may run.
             self.http.take().inspect(Shared::<Request>::free);
         }
+        self.timer.delete();
         if !pool.started.remove(self) {
             return;
         }
-        self.timer.delete();
         if result.is_err_and(|failure| failure != Failure::Unstarted) {
             self.messages.clear_reply();
         }
@@ -199,8 +204,8 @@ impl Responder for Outgoing {
         let Some((http, pool)) = http.zip(this.pool()) else { return this.fail_exchange() };
         // The request has to outlast this call if a hook pauses.
         http.own();
-        this.timer.delete();
         this.stage.set(Stage::Arriving);
+        this.timer.delete();
         this.resume(pool.hooks.run(Direction::Input, this, http, &http.input));
     }
 }

@@ -10,10 +10,10 @@ use super::{Error, Query, Resolver};
 use crate::dns::{DATAGRAMS_PER_TURN, RECEIVE_LIMIT};
 use crate::engine::time::Span;
 use crate::event::{Deferred, Turn, Watch, What};
-use crate::mem::{Shared, Vec, Weak};
+use crate::mem::{Shared, Weak};
 use crate::proto::address::parse_socket_address;
 use crate::proto::dns::{Name, Reader, ResponseCode, Type};
-use crate::raw::cell::lend;
+use crate::raw::cell::{lend, make_room};
 use crate::raw::dns::log;
 use crate::raw::log::{Severity, Text};
 use crate::sys::address::SocketAddress;
@@ -124,16 +124,8 @@ impl Shared<Resolver> {
 }
 
 impl Resolver {
-    /// The list stays in its place while memory is allocated, for a hook that calls back in.
     fn enlist(&self, server: &Shared<Nameserver>) -> Result<(), Errno> {
-        while lend(&self.servers, |servers| servers.len() == servers.capacity()) {
-            let mut larger = Vec::with_capacity(2 * self.server_count() + 1)?;
-            if self.server_count() < larger.capacity() {
-                let mut old = self.servers.take();
-                old.drain(..).try_for_each(|server| larger.push(server))?;
-                self.servers.set(larger);
-            }
-        }
+        make_room(&self.servers)?;
         self.open_base().ok_or(Errno::CANCELED)?;
         Ok(lend(&self.servers, |servers| servers.push(server.clone()))?)
     }

@@ -3,7 +3,7 @@
 use libc::timeval;
 
 use super::Client;
-use crate::bev::{Ways, What};
+use crate::bev::{Bev, Ways, What};
 use crate::engine::time::Span;
 use crate::http::connection::{DEFAULT_TIMEOUT, Phase};
 use crate::http::{Connection, Options, RequestError, socket};
@@ -88,8 +88,12 @@ impl Shared<Connection> {
         let Some(client) = self.client().filter(|_| self.phase.get() == Phase::Connecting) else { return };
         client.retries.set(0);
         self.remember_address();
+        let timed = self.apply_timeout(DEFAULT_TIMEOUT);
+        if self.phase.get() != Phase::Connecting {
+            return;
+        }
         self.phase.set(Phase::Idle);
-        match self.apply_timeout(DEFAULT_TIMEOUT) {
+        match timed {
             Ok(()) => self.send_next(),
             Err(_) => self.fail(RequestError::Buffer),
         }
@@ -124,9 +128,8 @@ impl Shared<Connection> {
     /// it had to say of this one, and a run of failures cannot deepen the stack.
     pub(in crate::http) fn reset(&self) {
         let connected = self.is_connected();
-        if matches!(self.phase.get(), Phase::Freed | Phase::Closing) {
-            return;
-        }
+        let is_open = !matches!(self.phase.get(), Phase::Freed | Phase::Closing);
+        let Some(client) = self.client().filter(|_| is_open) else { return };
         self.phase.set(Phase::Closing);
         Errno::preserved(|| {
             self.stream.disable(Ways::BOTH);
@@ -134,11 +137,11 @@ impl Shared<Connection> {
                 self.report_close();
             }
             if self.phase.get() == Phase::Closing {
-                self.close_socket();
-                // Before the first connection, what waits there is the program's own preamble.
-                for stream in self.stream.layers_below().filter(|_| connected) {
-                    stream.input().clear();
-                    stream.output().clear();
+                let closed = self.close_socket();
+                // Before the first connection, what waits below is the program's own preamble.
+                let cleared = !connected || self.clear_below();
+                if !closed || !cleared || self.composing.get() {
+                    client.has_leftovers.set(true);
                 }
             }
             if self.phase.get() == Phase::Closing {
@@ -150,6 +153,12 @@ impl Shared<Connection> {
     }
 
     pub(in crate::http) fn on_pause_over(&self) {
+        if self.phase.get() == Phase::Pausing
+            && self.client().is_some_and(|client| client.has_leftovers.take())
+        {
+            self.close_socket();
+            self.clear_below();
+        }
         let Some(client) = self.client().filter(|_| self.phase.get() == Phase::Pausing) else { return };
         if self.promote().is_none() {
             self.phase.set(Phase::Disconnected);
@@ -167,11 +176,20 @@ impl Shared<Connection> {
         }
     }
 
-    /// Also stops a lookup, and makes a TLS stream ready for a new handshake.
-    fn close_socket(&self) {
+    /// Returns false if a buffer was in mid-change.
+    fn clear_below(&self) -> bool {
+        let clear = |all, stream: Bev| all & stream.input().try_clear() & stream.output().try_clear();
+        self.stream.layers_below().fold(true, clear)
+    }
+
+    /// Also stops a lookup, and makes a TLS stream ready for a new handshake. Returns false if OpenSSL is
+    /// in the middle of using the socket.
+    fn close_socket(&self) -> bool {
         let fd = self.shut_down();
-        // With no descriptor there is nothing to register, so nothing can fail.
-        let _ = self.stream.set_fd(Fd::NONE);
+        // With no descriptor there is nothing to register, so nothing else can fail.
+        if self.stream.set_fd(Fd::NONE) == Err(Errno(libc::EBUSY)) {
+            return false;
+        }
         if let Some(fd) = fd {
             let _ = fd.close();
         }
@@ -179,5 +197,6 @@ impl Shared<Connection> {
         self.stream.output().clear();
         self.spent.set(false);
         self.input_ended.set(false);
+        true
     }
 }

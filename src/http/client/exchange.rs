@@ -40,14 +40,18 @@ impl Shared<Connection> {
         let asks = Expectation::of(&request.output_headers, request.version()) == Expectation::Continue;
         client.holds_body.set(asks && !request.output().is_empty());
         self.spent.set(Persistence::of(&request.output_headers).close);
-        self.reader.restart();
         self.write(&request, true, !client.holds_body.get());
     }
 
     fn write(&self, request: &Shared<Request>, head: bool, body: bool) {
         self.phase.set(Phase::Writing);
         let sent = self.send(|output| {
-            let head = if head { request.request_head()? } else { Vec::new() };
+            let head = if head {
+                self.reader.restart();
+                request.request_head()?
+            } else {
+                Vec::new()
+            };
             if body { output.add_with_head(&head, request.output()) } else { output.add(&head) }
         });
         if sent.is_err() && self.is_current(request) {

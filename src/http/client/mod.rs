@@ -41,6 +41,8 @@ pub struct Client {
     pub disowned: Cell<bool>,
     /// Whether the current request's body waits for `100 Continue`.
     holds_body: Cell<bool>,
+    /// Whether a reset came in the middle of the stream's work, and has to be repeated from the loop.
+    has_leftovers: Cell<bool>,
 }
 
 impl Client {
@@ -74,6 +76,7 @@ impl Connection {
             retries: Cell::new(0),
             disowned: Cell::new(false),
             holds_body: Cell::new(false),
+            has_leftovers: Cell::new(false),
         })?);
         if let Some(stream) = stream {
             return Self::new(&stream, role, host, port);
@@ -121,7 +124,7 @@ impl Shared<Connection> {
     }
 
     fn enqueue(&self, request: &Shared<Request>, method: Method, target: &[u8]) -> Result<(), Errno> {
-        let client = self.client().filter(|_| self.phase.get() != Phase::Freed).ok_or(Errno::INVAL)?;
+        let client = self.client().ok_or(Errno::INVAL)?;
         if !is_target(target) || request.connection().is_some() {
             return Err(Errno::INVAL);
         }
@@ -132,6 +135,9 @@ impl Shared<Connection> {
             request.set_version(Version::HTTP_1_1);
         }
         let socket = if self.phase.get() == Phase::Disconnected { client.local_socket()? } else { None };
+        if self.phase.get() == Phase::Freed {
+            return Err(Errno::INVAL);
+        }
 
         request.connection.set(Some(self.clone()));
         client.waiting.push_back(request.clone());

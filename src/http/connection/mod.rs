@@ -75,7 +75,7 @@ pub struct Connection {
     /// Whether the peer has closed its sending side.
     pub(super) input_ended: Cell<bool>,
     /// Set while the parts of a message go into the output, which a filter may empty in between.
-    composing: Cell<bool>,
+    pub(super) composing: Cell<bool>,
     /// How much of a finished reply was still under the connection's filter at the last look.
     unsent_below: Cell<usize>,
     /// The same for any other message, at the last timeout of each side.

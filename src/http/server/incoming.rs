@@ -32,7 +32,6 @@ impl Shared<Server> {
         connection.address.set(*peer);
         connection.reader.limits.set(self.limits.get());
         connection.reader.lingers.set(self.lingers.get());
-        self.connections.push_back(connection.clone());
 
         let mut result = stream.set_fd(fd);
         if stream.fd() == fd {
@@ -43,6 +42,7 @@ impl Shared<Server> {
             result = result.and_then(|()| connection.apply_timeout(timeout));
         }
         if result.is_ok() && !self.is_freed() {
+            self.connections.push_back(connection.clone());
             connection.start_reading();
         } else {
             connection.free();
@@ -74,13 +74,23 @@ impl Shared<Connection> {
     #[inline]
     pub(in crate::http) fn begin_request(&self) -> Option<Shared<Request>> {
         let server = self.server().filter(|_| !self.stream.input().is_empty())?;
-        let request = server.spares.request_from(self.host.to_bytes()).inspect_err(|_| self.free()).ok()?;
+        let request = server.spares.request().or_else(|| self.new_request())?;
         request.set_kind(Kind::Request);
         request.flags.set(Flags::INCOMING);
         request.remote_port.set(self.port);
         request.connection.set(Some(self.clone()));
         self.current.set(Some(request.clone()));
         self.reader.restart();
+        request.remote_host.assign(self.host.to_bytes()).inspect_err(|_| self.free()).ok()?;
+        Some(request)
+    }
+
+    fn new_request(&self) -> Option<Shared<Request>> {
+        let request = Request::new(None).inspect_err(|_| self.free()).ok()?;
+        if self.phase.get() == Phase::Freed {
+            request.free();
+            return None;
+        }
         Some(request)
     }
 

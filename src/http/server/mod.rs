@@ -19,7 +19,7 @@ use crate::bev::{Acceptor, ListenOptions, Listener, Stream};
 use crate::event::Base;
 use crate::mem::{CString, NoMemory, Shared, Vec};
 use crate::proto::http::write::DateText;
-use crate::raw::cell::lend;
+use crate::raw::cell::{lend, push};
 use crate::raw::http::{StreamMaker, Text};
 use crate::raw::shared_list::SharedList;
 use crate::sys::address::SocketAddress;
@@ -92,8 +92,12 @@ impl Server {
 
     /// Stops accepting from `listener`, and frees it.
     pub fn remove_listener(&self, listener: &Shared<Listener>) {
-        lend(&self.listeners, |listeners| listeners.retain(|other| other != listener));
+        self.unlist(listener);
         listener.free();
+    }
+
+    fn unlist(&self, listener: &Shared<Listener>) {
+        lend(&self.listeners, |listeners| listeners.retain(|other| other != listener));
     }
 
     fn is_freed(&self) -> bool {
@@ -122,11 +126,8 @@ impl Shared<Server> {
 
     /// Takes over `listener`, unless this fails.
     pub fn add_listener(&self, listener: &Shared<Listener>) -> Result<(), Errno> {
-        lend(&self.listeners, |listeners| {
-            listeners.reserve(1)?;
-            listener.set_acceptor(self)?;
-            Ok(listeners.push(listener.clone())?)
-        })
+        push(&self.listeners, listener.clone())?;
+        listener.set_acceptor(self).inspect_err(|_| self.unlist(listener))
     }
 
     /// Closes its sockets and connections, and frees its virtual hosts.

@@ -8,7 +8,7 @@ use crate::mem::{NoMemory, Shared, Vec, Weak};
 use crate::proto::http::host;
 use crate::proto::uri::Part;
 use crate::proto::uri::coding::{Plus, decoded};
-use crate::raw::cell::{cloned, lend};
+use crate::raw::cell::{cloned, lend, push};
 use crate::sys::Errno;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,7 +38,7 @@ pub(super) struct Routes {
 
 fn add<T>(table: &Table<T>, name: &[u8], value: T) -> Result<(), NoMemory> {
     let name = Vec::from_slice(name)?;
-    lend(table, |table| table.push((name, value)))
+    push(table, (name, value))
 }
 
 fn remove<T>(table: &Table<T>, is_it: impl Fn(&[u8], &T) -> bool) -> bool {
@@ -125,10 +125,15 @@ impl Shared<Server> {
 
     #[inline]
     pub(super) fn handler_for(&self, request: &Request) -> Result<Option<Callback>, NoMemory> {
-        if lend(&self.routes.hosts, |hosts| hosts.is_empty()) || request.host()?.is_null() {
+        if lend(&self.routes.hosts, |hosts| hosts.is_empty()) {
             return Ok(self.handler_for_path(request));
         }
-        let host = request.host_cache.with_bytes(|name| self.host_called(name));
+        let is_named = !request.host()?.is_null();
+        // An allocation hook may just have freed the connection.
+        if request.connection_ptr().is_null() {
+            return Ok(None);
+        }
+        let host = request.host_cache.with_bytes(|name| is_named.then(|| self.host_called(name))?);
         Ok(host.as_ref().unwrap_or(self).handler_for_path(request))
     }
 

@@ -4,7 +4,7 @@
 use core::cell::Cell;
 
 use crate::http::{HeaderList, Request};
-use crate::mem::{NoMemory, Shared};
+use crate::mem::Shared;
 
 /// Each new header looks through the spare ones.
 const MAX_ENTRIES: usize = 32;
@@ -19,15 +19,10 @@ pub struct Spares {
 }
 
 impl Spares {
-    /// A request for a client at `host`. Its target may be an old one until it gets its first line.
+    /// The spare request. Its client's address and its target are old ones until they are replaced.
     #[inline]
-    pub(super) fn request_from(&self, host: &[u8]) -> Result<Shared<Request>, NoMemory> {
-        let request = match self.request.take() {
-            Some(spare) => spare.revive(),
-            None => Request::new(None)?,
-        };
-        request.remote_host.assign(host).inspect_err(|_| request.free())?;
-        Ok(request)
+    pub(super) fn request(&self) -> Option<Shared<Request>> {
+        self.request.take().map(Shared::revive)
     }
 
     /// Takes what is worth keeping of a request that has been freed.
