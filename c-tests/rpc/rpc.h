@@ -36,11 +36,11 @@ static inline int note_text_get(struct note *note, char **text) {
 
 static inline void note_clear(struct note *note) {
     static const struct note_access access = {note_text_assign, note_text_get};
-    *note = (struct note){.base = &access};
+    *note = (struct note){&access, "", 0};
 }
 
 static inline struct note *note_new_with_arg(UNUSED void *arg) {
-    struct note *note = malloc(sizeof *note);
+    struct note *note = (struct note *)malloc(sizeof *note);
     note_clear(note);
     live_notes++;
     return note;
@@ -172,7 +172,7 @@ struct call {
 };
 
 static inline void on_done(struct evrpc_status *status, struct note *request, struct note *reply, void *arg) {
-    struct call *call = arg;
+    struct call *call = (struct call *)arg;
     CHECK(request == &call->request && reply == &call->reply);
     CHECK_EQ(call->done++, 0);
     call->error = status->error;
