@@ -166,3 +166,27 @@ static void serve_file(struct evhttp_request *request, void *arg UNUSED) {
 }
 
 TEST(a_body_may_come_from_a_file) { CHECK_STR(body_of(answer_to(GET("/") CLOSE "\r\n", serve_file)), "contents"); }
+
+static void serve_hints_first(struct evhttp_request *request, void *arg UNUSED) {
+    evhttp_send_reply_start(request, 100, "Continue");
+    evhttp_send_reply_start(request, 103, "Early Hints");
+    if (strcmp(request->uri, "/whole") == 0) {
+        reply_text(request, "text");
+    } else {
+        evhttp_send_reply_start(request, HTTP_OK, "OK");
+        reply_chunk(request, "text");
+        evhttp_send_reply_end(request);
+    }
+}
+
+#define INTERIM "HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 103 Early Hints\r\n\r\n"
+
+TEST(a_reply_may_follow_interim_heads) {
+    server_start(serve_hints_first);
+    struct wire wire = dial();
+    wire_send(&wire, GET("/whole") "\r\n" GET("/streamed") "\r\n");
+    wire_expect(&wire, "\r\n0\r\n\r\n");
+    CHECK_STR(undated(&wire), INTERIM OK "Content-Length: 4\r\n\r\ntext" INTERIM OK CHUNKED "\r\n4\r\ntext\r\n0\r\n\r\n");
+    wire_close(&wire);
+    server_stop();
+}

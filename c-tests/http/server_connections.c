@@ -171,6 +171,22 @@ TEST(a_reply_takes_the_bufferevent_back) {
     server_stop();
 }
 
+static void silence_stream(struct evhttp_request *request, void *arg UNUSED) {
+    bufferevent_setcb(evhttp_connection_get_bufferevent(request->evcon), NULL, NULL, NULL, NULL);
+}
+
+TEST(so_does_the_end_of_its_completion_callback) {
+    server_start(hold);
+    struct wire wire = held_request();
+    evhttp_request_set_on_complete_cb(held, silence_stream, NULL);
+    reply_text(held, "hello");
+    wire_expect(&wire, "hello");
+    wire_close(&wire);
+    RUN_UNTIL(history[0]);
+    CHECK_STR(history, "close;");
+    server_stop();
+}
+
 static struct bufferevent *make_stream(struct event_base *on, void *options) {
     note("made;");
     return options ? bufferevent_socket_new(on, -1, *(int *)options) : NULL;

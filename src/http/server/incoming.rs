@@ -151,7 +151,9 @@ impl Shared<Connection> {
         let Some(request) = cloned(&self.current) else { return self.free() };
         let closes = self.spent.get() || request.reply_closes();
         self.phase.set(Phase::Handling);
-        request.report_sent(&request);
+        if request.report_sent(&request) {
+            self.take_stream();
+        }
         // As in libevent, a written reply ends even a request that the program owns.
         request.free();
         if let Some(server) = self.server() {

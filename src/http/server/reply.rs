@@ -86,7 +86,7 @@ impl Shared<Request> {
         self.send_page(code, reason.as_deref().ok(), page);
     }
 
-    /// Sends the head of a reply whose body follows in pieces.
+    /// Sends the head of a reply whose body follows in pieces, or an interim head that another reply follows.
     pub fn start_reply(&self, code: c_int, reason: Option<&[u8]>) {
         if let Some(connection) = self.connection_in(Phase::Handling) {
             connection.phase.set(Phase::Streaming);
@@ -160,7 +160,14 @@ impl Shared<Request> {
 
     /// The connection, if the reply has got as far as `phase` and has not been finished.
     fn connection_in(&self, phase: Phase) -> Option<Shared<Connection>> {
-        self.connection().filter(|connection| connection.phase.get() == phase && !self.has(Bit::Finished))
+        self.connection().filter(|connection| self.has_reached(connection, phase) && !self.has(Bit::Finished))
+    }
+
+    /// After an interim head, the reply has yet to start.
+    #[inline]
+    fn has_reached(&self, connection: &Connection, phase: Phase) -> bool {
+        let actual = connection.phase.get();
+        actual == phase || actual == Phase::Streaming && self.sequel() == Sequel::Response
     }
 
     /// The connection for a call after which the program lets go of the request. If the reply has not got
@@ -172,7 +179,7 @@ impl Shared<Request> {
         }
         self.set_bit(Bit::Finished, true);
         match self.connection() {
-            Some(connection) if connection.phase.get() == phase => return Some(connection),
+            Some(connection) if self.has_reached(&connection, phase) => return Some(connection),
             Some(connection) => connection.free(),
             None => {}
         }

@@ -280,12 +280,11 @@ impl<R, C, U, B> RequestFields<R, C, U, B> {
         })
     }
 
-    /// Calls the callback for a reply that has been written.
+    /// Calls the callback for a reply that has been written, and tells whether there is one.
     #[inline]
-    pub fn report_sent(&self, request: &Shared<R>) {
+    pub fn report_sent(&self, request: &Shared<R>) -> bool {
         // SAFETY: the promise of `set_on_sent`.
-        if let Some(callback) = unsafe { Callback::from_c(self.on_sent.get(), self.on_sent_argument.get()) } {
-            callback.call(request);
-        }
+        let callback = unsafe { Callback::from_c(self.on_sent.get(), self.on_sent_argument.get()) };
+        callback.map(|callback| callback.call(request)).is_some()
     }
 }
