@@ -1,4 +1,5 @@
 /* Filtering bufferevents. */
+#include "allocations.h"
 #include "streams.h"
 
 #include <ctype.h>
@@ -156,4 +157,23 @@ TEST(filters_stack) {
     CHECK_STR(take_input(bev), "UP");
     finish(bev);
     CHECK(!is_open(fd));
+}
+
+static struct bufferevent *due_a_write;
+
+static void write_once(void) {
+    struct bufferevent *bev = due_a_write;
+    due_a_write = NULL;
+    if (bev)
+        queue_text(bev, "second");
+}
+
+TEST(a_filter_waits_for_a_buffer_whose_allocation_was_interrupted) {
+    DIFFERS("the reference does not promise this");
+    meddle_in_allocations(write_once, 1);
+    struct bufferevent *bev = due_a_write = start(shout, BEV_OPT_CLOSE_ON_FREE);
+    queue_text(under, "first ");
+    settle();
+    CHECK_STR(received(peer), "first SECOND");
+    finish(bev);
 }

@@ -6,7 +6,7 @@ use super::flow::Pause;
 use super::transport::{Kind, Transport};
 use super::{Bev, Flush, Options, Side, Trigger, Ways};
 use crate::buffer::Buffer;
-use crate::mem::Box;
+use crate::mem::{Box, hooks};
 use crate::raw::bufferevent::Filters;
 use crate::sys::{Errno, Result};
 
@@ -60,6 +60,11 @@ impl Filter {
 
     fn call(&self, bev: &Bev, side: Side, mode: Flush) -> bool {
         let (from, to, room) = self.route(bev, side, mode);
+        // A filter seldom checks its calls: it would lose bytes, or report progress for ever.
+        if hooks::are_set() && (from.is_busy() || to.is_busy()) {
+            self.under.notify(side, Trigger::DEFER | Trigger::IGNORE_WATERMARKS);
+            return false;
+        }
         let limit = room.and_then(|room| isize::try_from(room).ok()).unwrap_or(-1);
         if let Some(result) = self.filters.call(side as usize, from, to, limit, mode.0) {
             return result == OK;

@@ -100,6 +100,11 @@ impl Buffer {
         self.locked(|| work(self))
     }
 
+    /// Whether an allocation hook has interrupted a call on this buffer, so that a change would fail.
+    pub fn is_busy(&self) -> bool {
+        self.locked(|| self.chain.try_borrow_mut().is_err())
+    }
+
     /// Shows `work` the buffer's lock, if it has one.
     pub fn with_lock(&self, work: impl FnOnce(&Lock)) {
         Visit::new(self, Flags::LOCKED).lock().map(work);
