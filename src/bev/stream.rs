@@ -208,7 +208,10 @@ impl Bev {
     #[inline]
     fn on_ready(&self, side: Side, what: event::What) {
         let _guard = self.guard();
-        if !self.is_closed() {
+        if self.is_closed() {
+            // An allocation hook freed the stream while this watch was being added.
+            self.watch(side).delete();
+        } else {
             self.transport().on_ready(self, side, what);
         }
     }
