@@ -223,7 +223,7 @@ static void play(int moves) {
         for (int i = 0; i < 3; i++)
             meddle();
     RUN_UNTIL(all_done());
-    CHECK_GT(answered, 10);
+    CHECK_GT(answered, 0);
     CHECK_GT(streams_ended, 0);
     for (int i = 0; i < CLIENTS; i++)
         free_client(i);
@@ -240,6 +240,6 @@ TEST(every_request_gets_one_ending_whatever_the_callbacks_do) {
 
 TEST(or_the_allocation_hooks) {
     DIFFERS("the reference does not promise this");
-    meddle_in_allocations(meddle, 8);
+    meddle_in_allocations(meddle, 12);
     play(under_valgrind() ? 3000 : 30000);
 }

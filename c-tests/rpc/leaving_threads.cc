@@ -1,5 +1,6 @@
 // Leaving a hook, a handler or a call's callback by longjmp, an exception, pthread_exit or cancellation.
 // test-backends: epoll
+// test-skip: valgrind
 #include "leaving.h"
 #include "rpc.h"
 

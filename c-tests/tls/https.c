@@ -122,6 +122,22 @@ TLS_TEST(a_client_shakes_hands_again_after_the_server_closes) {
     hang_up();
 }
 
+TEST(an_upload_outlasts_the_timeout_while_it_leaves_the_stream_below) {
+    DIFFERS("the reference times the read out");
+    carrier = OVER_STREAM;
+    set_up();
+    CHECK(serve() && dial());
+    check_echo("/", 1);
+    struct bufferevent *under = bufferevent_get_underlying(evhttp_connection_get_bufferevent(connection));
+    struct ev_token_bucket_cfg *slow = ev_token_bucket_cfg_new(1 << 20, 1 << 20, 1000, 1000, MS(50));
+    CHECK_EQ(bufferevent_set_rate_limit(under, slow), 0);
+    evhttp_connection_set_timeout(connection, 1);
+    check_echo("/", 26000);
+    hang_up();
+    tear_down();
+    ev_token_bucket_cfg_free(slow);
+}
+
 static void answer_without_a_length(struct evhttp_request *request, void *arg UNUSED) {
     request->minor = 0;
     answer(request, NULL);

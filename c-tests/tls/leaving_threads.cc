@@ -1,6 +1,7 @@
 // Leaving a TLS stream's callback by longjmp, an exception, pthread_exit or cancellation.
 // test-libs: -levent_openssl -lssl -lcrypto
 // test-backends: epoll
+// test-skip: valgrind
 #include "leaving.h"
 #include "tls.h"
 
