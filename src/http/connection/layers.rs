@@ -20,7 +20,11 @@ impl Shared<Connection> {
         if self.stream.unsent_below() != 0 {
             self.stream.relay_next_write();
         }
-        if !self.input_ended.get() && self.stream.enable(Ways::READ).is_err() {
+        // A program that holds the response back has disabled reading.
+        if self.stream.enabled().any(Ways::READ)
+            && !self.input_ended.get()
+            && self.stream.enable(Ways::READ).is_err()
+        {
             self.on_outgoing_end(What::ERROR);
         }
     }
