@@ -145,9 +145,16 @@ static void serve_unfinished(struct evhttp_request *request, void *arg UNUSED) {
     reply_chunk(request, text);
 }
 
+static void skip_under_valgrind(void) {
+    if (under_valgrind())
+        SKIP("translating the code takes longer than the timeout");
+}
+
 static struct wire ask_for_a_stream(void) {
+    skip_under_valgrind();
     struct wire wire = ask(GET("/") CLOSE "\r\n");
     evhttp_set_gencb(http, serve_unfinished, NULL);
+    RUN_UNTIL(unfinished);
     return wire;
 }
 
@@ -180,6 +187,7 @@ TEST(an_unfinished_reply_that_is_not_read_times_out) {
 }
 
 static struct wire upload(void) {
+    skip_under_valgrind();
     DIFFERS("the reference times an upload out while it moves, and cannot connect a filter");
     client_start();
     shrink(listening, SO_RCVBUF);
