@@ -192,8 +192,10 @@ static void play(int rounds) {
         event_base_priority_init(base, 3);
         replace_listener(true);
         group = bufferevent_rate_limit_group_new(base, cfg);
-        for (budget = 400; budget > 0; event_base_loop(base, EVLOOP_NONBLOCK | EVLOOP_ONCE))
+        for (budget = 400; budget > 0;) {
             meddle();
+            CHECK_GE(event_base_loop(base, EVLOOP_NONBLOCK | EVLOOP_ONCE), 0);
+        }
         replace_listener(false);
         for (int i = 0; i < SLOTS; i++)
             vacate(&slots[i]);

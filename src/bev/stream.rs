@@ -208,10 +208,7 @@ impl Bev {
     #[inline]
     fn on_ready(&self, side: Side, what: event::What) {
         let _guard = self.guard();
-        if self.is_closed() {
-            // An allocation hook freed the stream while this watch was being added.
-            self.watch(side).delete();
-        } else {
+        if !self.is_closed() {
             self.transport().on_ready(self, side, what);
         }
     }
@@ -276,6 +273,8 @@ impl Bev {
 
     fn finalize(&self) {
         if !self.finalized.replace(true) {
+            // An allocation hook may have freed the stream while a watch was being added.
+            self.fields.watches.iter().for_each(Watch::delete);
             self.transport().finalize(self);
             self.buffers.iter().for_each(Buffer::close);
         }
