@@ -22,6 +22,11 @@ VALGRIND = (
     *("--leak-check=full", "--show-leak-kinds=definite", "--errors-for-leak-kinds=definite"),
     "--read-inline-info=no",
 )
+# A network of its own for each file: nothing can call out, or meet another file's ports.
+ISOLATED = (
+    *("unshare", "--net", *([] if os.geteuid() == 0 else ["--map-current-user", "--keep-caps"])),
+    *("sh", "-c", 'ip link set lo up && exec "$@"', "-"),
+)
 VERDICT = re.compile(r"^=== (ok|FAIL|skip|differs) (\w+) (\d+) (.*)\n", re.MULTILINE)
 
 
@@ -60,10 +65,9 @@ def _traces(job: Job, builder: Builder, settings: Settings) -> dict[str, str]:
 
 
 def _program_command(job: Job, settings: Settings) -> list[str]:
-    as_user = [] if os.geteuid() == 0 else ["--map-current-user", "--keep-caps"]
     python = ["env", f"PYTHONPATH={TESTS}", sys.executable, "-m", "runner.program_main"]
     arguments = [str(job.source.path), job.mode.value, job.backend.value, str(settings.prefix)]
-    return ["unshare", "--net", *as_user, *python, *arguments]
+    return [*python, *arguments]
 
 
 def _test_command(job: Job, builder: Builder, settings: Settings) -> list[str]:
@@ -79,7 +83,7 @@ def _execute(job: Job, builder: Builder, settings: Settings) -> list[Result]:
     else:
         command = _test_command(job, builder, settings)
         environment = _environment(job, builder, settings)
-    return _parse(metered.run([*command, *job.cases], environment))
+    return _parse(metered.run([*ISOLATED, *command, *job.cases], environment))
 
 
 def _parse(done: subprocess.CompletedProcess[str]) -> list[Result]:

@@ -1,13 +1,10 @@
-"""Runs the tests of one file of programs/ or command/, inside the network namespace made for it.
+"""Runs the tests of one file of programs/ or command/.
 
 Usage: python -m runner.program_main FILE MODE BACKEND PREFIX [PART_OF_A_NAME...]
 It reports as the C harness does.
 """
 
-import fcntl
 import runpy
-import socket
-import struct
 import sys
 import tempfile
 import time
@@ -18,14 +15,6 @@ from unittest import SkipTest
 
 from .config import PROGRAMS, Backend, Mode
 from .processes import Host
-
-SIOCSIFFLAGS = 0x8914
-IFF_UP = 1
-
-
-def _raise_loopback() -> None:
-    with socket.socket() as handle:
-        fcntl.ioctl(handle, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
 
 
 def _verdict(test: Callable[[Host], None], host: Host, *, needs_proof: bool) -> str:
@@ -46,7 +35,6 @@ def _verdict(test: Callable[[Host], None], host: Host, *, needs_proof: bool) -> 
 
 
 def main(file: str, mode: str, backend: str, prefix: str, *parts: str) -> None:
-    _raise_loopback()
     for name, test in runpy.run_path(file).items():
         if name.startswith("test_") and any(part in name for part in parts or [""]):
             started = time.monotonic()
