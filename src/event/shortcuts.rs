@@ -27,6 +27,22 @@ fn expect(condition: bool) -> Option<()> {
     Some(())
 }
 
+#[inline(always)]
+fn expect_some<T>(value: Option<T>) -> Option<T> {
+    expect(value.is_some()).and(value)
+}
+
+#[inline(always)]
+fn plain_delay(timeout: Option<&timeval>) -> Option<Span> {
+    expect_some(Timeout::from(expect_some(timeout)?).plain())
+}
+
+#[inline(always)]
+fn deadline(base: &Base, plain_delay: Span) -> Instant {
+    // Neither number is near the limit.
+    Instant(base.clock.next_stamp().0.wrapping_add(plain_delay.0))
+}
+
 impl Event {
     /// The base, if the shortcuts apply. Until that is known, another thread may be changing the event.
     #[inline(always)]
@@ -34,53 +50,49 @@ impl Event {
         self.base().filter(|base| base.clock.is_cached_privately())
     }
 
-    /// Does what [`Event::add`] does, if that only moves a distant deadline later.
+    /// Does what [`Event::add`] does, if that only moves the distant deadline of a plain timer later.
     #[inline(always)]
-    pub fn try_push_back(self, timeout: Option<&timeval>) -> Option<()> {
-        let (_, delay, deadline) = self.plan(State::ARMED, timeout)?;
-        expect(Timers::try_push_back(self, deadline))?;
-        self.interval.set(delay.0);
-        Some(())
+    pub fn try_push_back_timer(self, timeout: Option<&timeval>) -> Option<()> {
+        let base = expect_some(self.private_base())?;
+        expect(self.state.get() == State::INITIALIZED | State::ARMED)?;
+        expect(!self.what.get().any(What::WATCHABLE))?;
+        self.try_push_back(base, plain_delay(timeout)?)
     }
 
     /// Makes the event pending. With a timeout it also fires after that delay. A failure changes nothing.
     #[inline(always)]
     #[expect(clippy::should_implement_trait, reason = "named after event_add")]
     pub fn add(self, timeout: Option<&timeval>) -> Result<()> {
-        if self.try_arm(timeout).is_some() { Ok(()) } else { self.add_in_full(timeout) }
+        if self.try_add(timeout).is_some() { Ok(()) } else { self.add_in_full(timeout) }
+    }
+
+    /// For an event that is not active, and already waits for its descriptor or signal if it has one.
+    #[inline(always)]
+    fn try_add(self, timeout: Option<&timeval>) -> Option<()> {
+        let (base, delay) = (expect_some(self.private_base())?, plain_delay(timeout)?);
+        let waiting = State::INITIALIZED | State::INSERTED.when(self.what.get().any(What::WATCHABLE));
+        if self.state.get() == waiting {
+            return self.try_arm(base, delay);
+        }
+        expect(self.state.get() == waiting | State::ARMED)?;
+        self.try_push_back(base, delay)
     }
 
     #[inline(always)]
-    fn try_arm(self, timeout: Option<&timeval>) -> Option<()> {
-        let (base, delay, deadline) = self.plan(State::NONE, timeout)?;
-        expect(base.timers.has_room(base.timer_headroom()))?;
-        expect(base.timers.try_insert(self, deadline))?;
-        self.mark(State::ARMED);
-        base.added.raise(true);
+    fn try_push_back(self, base: &Base, delay: Span) -> Option<()> {
+        expect(Timers::try_push_back(self, deadline(base, delay)))?;
         self.interval.set(delay.0);
         Some(())
     }
 
-    /// The base, delay and deadline for an event that is not active, is `armed` or not, and already waits for
-    /// its descriptor or signal if it has one.
     #[inline(always)]
-    fn plan(&self, armed: State, timeout: Option<&timeval>) -> Option<(&Base, Span, Instant)> {
-        expect(self.private_base().is_some())?;
-        let state = self.state.get();
-        if self.what.get().any(What::WATCHABLE) {
-            // Beside the system calls of such an event, a jump costs nothing.
-            rarely();
-            expect(state == State::INITIALIZED | State::INSERTED | armed)?;
-        } else {
-            expect(state == State::INITIALIZED | armed)?;
-        }
-        expect(timeout.is_some())?;
-        let (base, timeout) = (self.base()?, Timeout::from(timeout?));
-        expect(timeout.has_plain_seconds())?;
-        expect(timeout.has_plain_microseconds())?;
-        let delay = timeout.plain()?;
-        // Neither number is near the limit.
-        Some((base, delay, Instant(base.clock.next_stamp().0.wrapping_add(delay.0))))
+    fn try_arm(self, base: &Base, delay: Span) -> Option<()> {
+        expect(base.timers.has_room(base.timer_headroom()))?;
+        expect(base.timers.try_insert(self, deadline(base, delay)))?;
+        self.mark(State::ARMED);
+        base.added.raise(true);
+        self.interval.set(delay.0);
+        Some(())
     }
 
     /// Makes the event neither pending nor active.

@@ -43,21 +43,10 @@ impl Timeout {
         self.0.tv_sec == 0 && self.0.tv_usec == 0
     }
 
-    /// Whether the seconds are from none to 68 years.
-    #[inline(always)]
-    pub(super) fn has_plain_seconds(self) -> bool {
-        (0..1 << 31).contains(&self.0.tv_sec)
-    }
-
-    #[inline(always)]
-    pub(super) fn has_plain_microseconds(self) -> bool {
-        (0..1_000_000).contains(&self.0.tv_usec)
-    }
-
-    /// The delay, if it is written the usual way.
+    /// The delay, if it is written the usual way: no sign, no tag, and under eight years.
     #[inline(always)]
     pub(super) fn plain(self) -> Option<Span> {
-        (self.has_plain_seconds() && self.has_plain_microseconds())
+        (0..1 << 28).contains(&(self.0.tv_sec | self.0.tv_usec))
             .then(|| Span(self.0.tv_sec * 1_000_000_000 + self.0.tv_usec * 1000))
     }
 }

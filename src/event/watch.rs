@@ -57,8 +57,7 @@ impl Watch {
     /// As `event_add`: without a timeout, one that is running goes on.
     #[inline]
     pub fn add(&self, timeout: Option<Timeout>) -> Result<()> {
-        let (event, timeout) = (self.event(), timeout.as_ref().map(Timeout::as_timeval));
-        event.try_push_back(timeout).map_or_else(|| event.add(timeout), Ok)
+        self.event().add(timeout.as_ref().map(Timeout::as_timeval))
     }
 
     /// Never waits for a handler that runs in another thread.

@@ -129,7 +129,7 @@ pub unsafe extern "C" fn event_add(ev: *mut event, timeout: *const timeval) -> c
     }
     // SAFETY: the caller's promise.
     let (event, timeout) = unsafe { (handle(ev), timeout.as_ref()) };
-    if event.try_push_back(timeout).is_some() { 0 } else { add(event, timeout) }
+    if event.try_push_back_timer(timeout).is_some() { 0 } else { add(event, timeout) }
 }
 
 /// Cancels the timeout of `ev`, and leaves it pending for the rest. Returns 0, or -1 if it has no base.
