@@ -18,7 +18,7 @@ pub(super) struct Clock {
     wall_offset: Cell<Span>,
     synced_at: Cell<Option<Instant>>,
     cached: Cell<Instant>,
-    /// The last time handed out for a deadline. Never before `cached`.
+    /// The next time to hand out for a deadline. Never before `cached`.
     stamp: Cell<Instant>,
     is_cached: Cell<bool>,
     is_cached_privately: Cell<bool>,
@@ -78,16 +78,15 @@ impl Clock {
     #[inline(always)]
     pub fn next_stamp(&self) -> Instant {
         // The kernel's clock is nowhere near the limit.
-        self.stamp.set(Instant(self.stamp.get().0.wrapping_add(1)));
-        self.stamp.get()
+        self.stamp.replace(Instant(self.stamp.get().0.wrapping_add(1)))
     }
 
     /// The same from a fresh reading, which the loop's own callbacks do not see.
     #[inline(never)]
     pub fn fresh_stamp(&self) -> Instant {
-        let now = Instant::now().max(self.stamp.get() + Span(1));
+        let now = Instant::now().max(self.stamp.get());
         if !self.is_cached.get() {
-            self.stamp.set(now);
+            self.stamp.set(now + Span(1));
         }
         now
     }

@@ -95,6 +95,12 @@ impl Event {
         Some(())
     }
 
+    /// Whether deleting the event would find nothing to do, as far as can be told without a lock.
+    #[inline(always)]
+    pub(super) fn is_privately_idle(self) -> bool {
+        self.private_base().is_some() && self.state.get() == State::INITIALIZED && !self.parked.get()
+    }
+
     /// Makes the event neither pending nor active.
     #[inline(always)]
     pub fn delete(self, wait: Wait) -> Result<()> {

@@ -46,7 +46,8 @@ impl Timeout {
     /// The delay, if it is written the usual way: no sign, no tag, and under eight years.
     #[inline(always)]
     pub(super) fn plain(self) -> Option<Span> {
-        (0..1 << 28).contains(&(self.0.tv_sec | self.0.tv_usec))
+        (0..1 << 28)
+            .contains(&(self.0.tv_sec | self.0.tv_usec))
             .then(|| Span(self.0.tv_sec * 1_000_000_000 + self.0.tv_usec * 1000))
     }
 }

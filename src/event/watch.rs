@@ -63,7 +63,7 @@ impl Watch {
     /// Never waits for a handler that runs in another thread.
     #[inline]
     pub fn delete(&self) {
-        if self.event().base().is_some() {
+        if self.event().base().is_some() && !self.event().is_privately_idle() {
             let _ = self.event().delete(Wait::Never);
         }
     }

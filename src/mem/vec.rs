@@ -88,7 +88,7 @@ impl<T: Copy> Vec<T> {
         Ok(vec)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn extend_from_slice(&mut self, items: &[T]) -> Result<(), NoMemory> {
         self.reserve(items.len())?;
         // SAFETY: there is room for the items, which cannot lie in it.

@@ -1,6 +1,7 @@
 //! Character classes and small conversions that the HTTP grammar shares.
 
 use crate::mem::{NoMemory, Vec};
+use crate::sys::bytes::first_mark;
 
 const TOKEN: [bool; 256] = {
     let mut table = [false; 256];
@@ -22,8 +23,7 @@ pub fn position(text: &[u8], test: impl Fn(u8) -> bool) -> Option<usize> {
         for (mark, &byte) in marks.iter_mut().zip(block) {
             *mark = if test(byte) { 255 } else { 0 };
         }
-        let marks = u128::from_le_bytes(marks);
-        (marks != 0).then(|| marks.trailing_zeros() as usize / 8)
+        first_mark(marks)
     };
     let Some(last) = text.last_chunk() else { return text.iter().position(|&byte| test(byte)) };
     for (index, block) in text.as_chunks().0.iter().enumerate() {

@@ -40,7 +40,7 @@ impl Head {
     }
 
     /// Adds a field. One whose name a peer would read as another name, or as a folded line, is left out.
-    #[inline]
+    #[inline(always)]
     pub fn field(&mut self, name: &[u8], value: &[u8]) -> Result<(), NoMemory> {
         let starts_well = name.first().is_some_and(|&first| !is_blank(first));
         if !starts_well || name[token_len(name)..].iter().any(|byte| matches!(byte, b':' | b'\r' | b'\n')) {
@@ -70,7 +70,7 @@ impl Head {
     }
 
     /// Adds `text` with a space for each byte that would end the line.
-    #[inline]
+    #[inline(always)]
     fn text(&mut self, mut text: &[u8]) -> Result<(), NoMemory> {
         while let Some(at) = find_break(text) {
             self.0.extend_from_slice(&text[..at])?;

@@ -86,14 +86,17 @@ impl HeaderList {
     /// Calls `visit` with the value of each entry called `name`, ignoring case.
     #[inline(always)]
     pub fn each_named(&self, name: &[u8], mut visit: impl FnMut(&[u8])) {
-        self.lend(|first| {
-            // SAFETY: the entries are out of reach while they are lent.
-            for entry in unsafe { walk(first) } {
-                if entry.is_named(name) {
-                    entry.value.with_bytes(&mut visit);
+        self.lend(
+            #[inline(always)]
+            |first| {
+                // SAFETY: the entries are out of reach while they are lent.
+                for entry in unsafe { walk(first) } {
+                    if entry.is_named(name) {
+                        entry.value.with_bytes(&mut visit);
+                    }
                 }
-            }
-        });
+            },
+        );
     }
 
     /// Calls `visit` with each key and value, until it fails.
