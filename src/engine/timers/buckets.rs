@@ -89,6 +89,11 @@ impl<T: Timer> Buckets<T> {
         self.buckets.grow_to(buckets, Bucket::EMPTY)
     }
 
+    #[inline]
+    pub fn exist(&self) -> bool {
+        !self.buckets.is_empty()
+    }
+
     /// The places in the bucket's pages: zero if it is empty, and never fewer than its timers.
     #[inline]
     pub fn size(&self, bucket: usize) -> usize {

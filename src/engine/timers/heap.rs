@@ -48,16 +48,28 @@ impl<T: Timer> Heap<T> {
         Some(first.timer)
     }
 
-    /// The hole sinks to a leaf before the last entry fills it: that entry nearly always belongs near the
-    /// bottom, and this way down has no branch that depends on a deadline.
     #[inline(never)]
-    pub fn remove(&self, mut hole: usize) {
-        let Some(last) = self.0.pop().filter(|_| hole < self.0.len()) else { return };
+    pub fn remove(&self, index: usize) {
+        if let Some(last) = self.0.pop().filter(|_| index < self.0.len()) {
+            self.fill(index, last);
+        }
+    }
+
+    /// Gives `timer`, which is at `index`, another deadline.
+    #[inline]
+    pub fn update(&self, index: usize, timer: T, deadline: Instant) {
+        self.fill(index, Entry { deadline, timer });
+    }
+
+    /// The hole sinks to a leaf before `entry` fills it: that nearly always belongs near the bottom, and this
+    /// way down has no branch that depends on a deadline.
+    #[inline(always)]
+    fn fill(&self, mut hole: usize, entry: Entry<T>) {
         while let Some((index, child)) = self.earliest_child(hole) {
             self.place(hole, child);
             hole = index;
         }
-        self.sift_up(hole, last);
+        self.sift_up(hole, entry);
     }
 
     #[inline(always)]

@@ -181,6 +181,10 @@ impl<T: Timer> Timers<T> {
 
     #[inline(never)]
     fn refile(&self, timer: T, deadline: Instant) {
+        if !self.wheel.has_buckets() {
+            timer.set_deadline(deadline);
+            return self.heap.update(timer.slot().heap_index(), timer, deadline);
+        }
         self.remove(timer);
         self.insert(timer, deadline);
     }

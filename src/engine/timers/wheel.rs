@@ -113,6 +113,12 @@ impl<T: Timer> Wheel<T> {
         self.buckets.make_room(LEVELS * RING, timers)
     }
 
+    /// Whether room was ever made. If not, every timer is in the heap.
+    #[inline]
+    pub fn has_buckets(&self) -> bool {
+        self.buckets.exist()
+    }
+
     pub fn origin(&self) -> Instant {
         self.origin.get()
     }
