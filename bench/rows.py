@@ -312,6 +312,7 @@ def footprint_rows() -> list[Row]:
     idle = briefly(echo("load-connections idle 9000"), rounds=1)
     backlog = briefly(echo("load-connections burst 4"))
     pause = briefly(on_loops("pause", "1000000", ("libevent", "libev")), rounds=5)
+    calm = briefly(on_loops("pause", "1", ("libevent", "libev")), rounds=5)
     return [
         row(
             "timer-bytes",
@@ -343,6 +344,8 @@ def footprint_rows() -> list[Row]:
             "gap_percent",
             limit=10,
         ),
+        row("pause-work", "the most CPU time between two of those heartbeats", pause, "work_ns"),
+        row("pause-idle", "the longest gap with one timer: the machine's share", calm, "gap_ns"),
     ]
 
 

@@ -7,7 +7,7 @@
 
 static timer *timers, heartbeat;
 static long count;
-static int64_t arming_cpu, first_beat, last_beat, longest_gap;
+static int64_t arming_cpu, first_beat, last_beat, longest_gap, cpu_at_beat, longest_work;
 
 TIMER_CALLBACK(on_heartbeat)
 {
@@ -16,6 +16,10 @@ TIMER_CALLBACK(on_heartbeat)
     if (now - last_beat > longest_gap)
         longest_gap = now - last_beat;
     last_beat = now;
+    int64_t cpu = cpu_ns(0);
+    if (cpu - cpu_at_beat > longest_work)
+        longest_work = cpu - cpu_at_beat;
+    cpu_at_beat = cpu;
     if ((now - first_beat) / 1000 > WATCHED)
         loop_stop();
 }
@@ -30,6 +34,7 @@ static void arm_and_push_back(void)
     arming_cpu = cpu_ns(0) - start;
     timer_start_repeating(&heartbeat, on_heartbeat, 1 * MS);
     first_beat = last_beat = wall_ns();
+    cpu_at_beat = cpu_ns(0);
 }
 
 int main(int argc, char **argv)
@@ -46,5 +51,6 @@ int main(int argc, char **argv)
     REQUIRE((last_beat - first_beat) / 1000 > WATCHED);
     report("gap_ns", longest_gap);
     report("gap_percent", 100.0 * longest_gap / arming_cpu);
+    report("work_ns", longest_work);
     return 0;
 }
