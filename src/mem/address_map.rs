@@ -13,35 +13,34 @@ impl<V: Copy> AddressMap<V> {
         Self { slots: Vec::new(), len: 0 }
     }
 
-    /// An empty map. `count` is a power of two.
-    pub fn with_slots(count: usize) -> Result<Self, NoMemory> {
-        let mut map = Self::new();
-        map.slots.resize(count, None).map(|()| map)
-    }
-
-    /// Moves into the slots of `empty` if it has more, and returns the slots that are left over.
-    pub fn grow_into(&mut self, mut empty: Self) -> impl Sized + use<V> {
-        if empty.slots.len() > self.slots.len() {
-            core::mem::swap(&mut self.slots, &mut empty.slots);
-            empty.slots.iter().flatten().for_each(|&entry| self.place(entry));
-        }
-        empty.slots
-    }
-
     pub fn get_mut(&mut self, key: usize) -> Option<&mut V> {
         let index = self.find(key)?;
         self.slots[index].as_mut().map(|(_, value)| value)
     }
 
-    pub fn insert(&mut self, key: usize, value: V) -> Result<(), NoMemory> {
-        while let Err(slots) = self.insert_in_room(key, value) {
-            self.grow_into(Self::with_slots(slots)?);
+    /// Inserts into the map that `with` lends to its argument. Memory is allocated and freed only between two
+    /// loans, since the program's allocator may call back in and use the map.
+    pub fn insert(with: impl Fn(&mut dyn FnMut(&mut Self)), key: usize, value: V) -> Result<(), NoMemory> {
+        loop {
+            let mut outcome = Ok(());
+            with(&mut |map| outcome = map.insert_in_room(key, value));
+            let Err(count) = outcome else { return Ok(()) };
+            let mut slots = Vec::new();
+            slots.resize(count, None)?;
+            with(&mut |map| map.grow_into(&mut slots));
         }
-        Ok(())
     }
 
-    /// Never allocates. If there is no room, it returns the size to ask of [`AddressMap::with_slots`].
-    pub fn insert_in_room(&mut self, key: usize, value: V) -> Result<(), usize> {
+    /// Moves into the empty `slots` if they are more, and leaves its own there.
+    fn grow_into(&mut self, slots: &mut Vec<Option<(usize, V)>>) {
+        if slots.len() > self.slots.len() {
+            core::mem::swap(&mut self.slots, slots);
+            slots.iter().flatten().for_each(|&entry| self.place(entry));
+        }
+    }
+
+    /// Never allocates. If there is no room, it returns the number of slots that it needs.
+    fn insert_in_room(&mut self, key: usize, value: V) -> Result<(), usize> {
         if let Some(present) = self.get_mut(key) {
             *present = value;
             return Ok(());

@@ -39,12 +39,8 @@ impl<T> Global<T> {
 }
 
 impl<V: Copy> Global<AddressMap<V>> {
-    /// Allocates and frees outside the mutex, since the program's allocator may call back in.
+    /// Allocates and frees outside the mutex.
     pub fn insert(&'static self, key: usize, value: V) -> Result<(), NoMemory> {
-        while let Err(slots) = self.with(|map| map.insert_in_room(key, value)) {
-            let larger = AddressMap::with_slots(slots)?;
-            drop(self.with(|map| map.grow_into(larger)));
-        }
-        Ok(())
+        AddressMap::insert(|work| self.with(work), key, value)
     }
 }

@@ -93,13 +93,8 @@ impl Hooks {
         self.closed.get()
     }
 
-    /// The map is in its cell whenever memory is allocated or freed, since that may resume another call.
     fn hold(&self, address: usize) -> Result<(), NoMemory> {
-        while let Err(slots) = lend(&self.held, |held| held.insert_in_room(address, false)) {
-            let larger = AddressMap::with_slots(slots)?;
-            drop(lend(&self.held, |held| held.grow_into(larger)));
-        }
-        Ok(())
+        AddressMap::insert(|work| lend(&self.held, work), address, false)
     }
 
     /// Runs hooks in the order they were added, until one has another verdict than to continue.
