@@ -57,6 +57,14 @@ impl Bev {
         }
     }
 
+    /// Closes the descriptor of the watches, if there is one and it is the stream's to close.
+    pub(super) fn close_owned_descriptor(&self) {
+        let fd = self.watch(Side::Read).fd();
+        if self.options().any(Options::CLOSE_ON_FREE) && fd.0 >= 0 {
+            drop(OwnedFd::adopt(fd));
+        }
+    }
+
     /// Makes the write that waits in the loop's queue now, with its callback. For the end of a read callback.
     #[inline]
     pub fn write_if_due(&self) {
@@ -309,9 +317,6 @@ impl Transport for Socket {
     }
 
     fn finalize(&self, bev: &Bev) {
-        let fd = bev.fd();
-        if bev.options().any(Options::CLOSE_ON_FREE) && fd.0 >= 0 {
-            drop(OwnedFd::adopt(fd));
-        }
+        bev.close_owned_descriptor();
     }
 }

@@ -8,7 +8,7 @@ use crate::bev::flow::Pause;
 use crate::bev::transport::Transport;
 use crate::bev::{Bev, Options, Side, Trigger, Ways, What};
 use crate::event;
-use crate::sys::{Errno, Fd, OwnedFd, Result};
+use crate::sys::{Errno, Fd, Result};
 
 impl Tls {
     pub(super) fn is_wanted(&self, bev: &Bev, job: Job) -> bool {
@@ -220,9 +220,6 @@ impl Transport for Tls {
 
     /// An owned `SSL` goes with the stream's memory.
     fn finalize(&self, bev: &Bev) {
-        let fd = bev.watch(Side::Read).fd();
-        if bev.options().any(Options::CLOSE_ON_FREE) && fd.0 >= 0 {
-            drop(OwnedFd::adopt(fd));
-        }
+        bev.close_owned_descriptor();
     }
 }
