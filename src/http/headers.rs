@@ -22,7 +22,7 @@ impl HeaderList {
     }
 
     #[inline]
-    pub(super) fn append_if_missing(&self, name: &[u8], value: &[u8]) -> Result<(), NoMemory> {
+    pub fn append_if_missing(&self, name: &[u8], value: &[u8]) -> Result<(), NoMemory> {
         if self.contains(name) { Ok(()) } else { self.append(name, value) }
     }
 }

@@ -112,9 +112,7 @@ impl Shared<Incoming> {
 
     fn reply(&self) -> Option<()> {
         let http = &self.fields.http;
-        if http.output_headers.count(b"Content-Type") == 0 {
-            http.output_headers.append(b"Content-Type", b"application/octet-stream").ok()?;
-        }
+        http.output_headers.append_if_missing(b"Content-Type", b"application/octet-stream").ok()?;
         http.send_reply(OK, None, Some(&self.fields.body));
         self.end();
         Some(())
