@@ -179,24 +179,9 @@ static void use_the_base(void) {
     in_hook = false;
 }
 
-static void *meddling_malloc(size_t size) {
-    use_the_base();
-    return tracked_malloc(size);
-}
-
-static void *meddling_realloc(void *block, size_t size) {
-    use_the_base();
-    return tracked_realloc(block, size);
-}
-
-static void meddling_free(void *block) {
-    use_the_base();
-    tracked_free(block);
-}
-
 TEST(the_memory_hooks_may_call_back_in) {
     DIFFERS("the reference does not promise this");
-    event_set_mem_functions(meddling_malloc, meddling_realloc, meddling_free);
+    meddle_in_allocations(use_the_base, 1);
     play(8, NULL);
     CHECK_GT(log_count, 0);
     check_nothing_is_left();
@@ -204,7 +189,7 @@ TEST(the_memory_hooks_may_call_back_in) {
 
 TEST(the_memory_hooks_may_also_with_checked_locks_and_in_debug_mode) {
     DIFFERS("the reference does not promise this");
-    event_set_mem_functions(meddling_malloc, meddling_realloc, meddling_free);
+    meddle_in_allocations(use_the_base, 1);
     event_enable_debug_mode();
     evthread_use_pthreads();
     evthread_enable_lock_debugging();
