@@ -42,11 +42,11 @@ pub unsafe extern "C" fn bufferevent_openssl_filter_new(
             (!underlying.is_null()).then(|| stream(underlying)),
         )
     };
-    handed_out(
+    handed_out(tls::ending::noted(
         session.zip(under).and_then(|((ssl, start), under)| {
             tls::over_stream(base.as_ref(), &under, ssl, start, options).ok()
         }),
-    )
+    ))
 }
 
 /// Makes a bufferevent that speaks TLS over the non-blocking socket `fd`. If `ssl` has a descriptor, `fd`
@@ -68,9 +68,9 @@ pub unsafe extern "C" fn bufferevent_openssl_socket_new(
     let options = Options::from_c(options);
     // SAFETY: the caller's promise.
     let (base, session) = unsafe { (base_or_current(base), session(ssl, state, options)) };
-    handed_out(
+    handed_out(tls::ending::noted(
         session.and_then(|(ssl, start)| tls::over_socket(base.as_ref(), Fd(fd), ssl, start, options).ok()),
-    )
+    ))
 }
 
 /// Returns 1 if a dirty shutdown is allowed, 0 if not, and -1 for a bufferevent without TLS.

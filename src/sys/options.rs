@@ -11,6 +11,8 @@ pub enum SocketOption {
     ReusePort,
     KeepAlive,
     Ipv6Only,
+    /// Small writes do not wait for earlier ones to be acknowledged. What waits already is sent.
+    NoDelay,
     /// `accept` waits for the connection's first data, for about a second.
     DeferAccept,
 }
@@ -51,6 +53,7 @@ impl Fd {
             SocketOption::ReusePort => (libc::SOL_SOCKET, libc::SO_REUSEPORT),
             SocketOption::KeepAlive => (libc::SOL_SOCKET, libc::SO_KEEPALIVE),
             SocketOption::Ipv6Only => (libc::IPPROTO_IPV6, libc::IPV6_V6ONLY),
+            SocketOption::NoDelay => (libc::IPPROTO_TCP, libc::TCP_NODELAY),
             SocketOption::DeferAccept => (libc::IPPROTO_TCP, libc::TCP_DEFER_ACCEPT),
         };
         self.set_option(level, name, 1)

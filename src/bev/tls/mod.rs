@@ -3,6 +3,7 @@
 //! There are three [`Job`]s, and OpenSSL may make any of them wait for either direction of the carrier.
 //! `jobs` does them, and `waiting` derives from their state what to watch.
 
+pub mod ending;
 mod jobs;
 #[allow(unsafe_code)]
 mod openssl;

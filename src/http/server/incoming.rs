@@ -3,6 +3,7 @@
 use core::fmt::Write;
 
 use super::Server;
+use crate::bev::tls::ending::fails_during;
 use crate::bev::{self, What};
 use crate::http::connection::{Phase, Role};
 use crate::http::request::Bit;
@@ -23,9 +24,12 @@ impl Shared<Server> {
     pub(super) fn serve(&self, fd: Fd, peer: &SocketAddress) -> Result<(), Errno> {
         let socket = OwnedFd::adopt(fd);
         let (host, port) = describe(peer)?;
-        let stream = match cloned(&self.stream_maker).and_then(|maker| maker.call(self.base.as_ref())) {
-            Some(stream) => stream,
-            None => bev::socket::new(self.base.as_ref(), Fd::NONE, bev::Options::STABLE_FD)?,
+        let made = cloned(&self.stream_maker).map(|maker| fails_during(|| maker.call(self.base.as_ref())));
+        let stream = match made {
+            Some((Some(stream), _)) => stream,
+            // The program wanted TLS, so its null does not choose plain HTTP.
+            Some((None, true)) => return Err(Errno(libc::EPROTO)),
+            _ => bev::socket::new(self.base.as_ref(), Fd::NONE, bev::Options::STABLE_FD)?,
         };
         let connection = Connection::new(&stream, Role::Incoming(self.clone()), host, port)
             .inspect_err(|_| stream.free())?;

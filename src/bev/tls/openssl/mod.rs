@@ -1,6 +1,7 @@
 //! The program's `SSL` object behind safe methods.
 
 mod bio;
+mod shutdown;
 mod table;
 
 use core::cell::Cell;

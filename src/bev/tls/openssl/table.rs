@@ -73,6 +73,7 @@ table! {
     fn SSL_get_error(*const RawSsl, c_int) -> c_int;
     fn SSL_get_options(*const RawSsl) -> u64;
     fn SSL_get_rbio(*const RawSsl) -> *mut Bio;
+    fn SSL_get_shutdown(*const RawSsl) -> c_int;
     fn SSL_get_wbio(*const RawSsl) -> *mut Bio;
     fn SSL_has_pending(*const RawSsl) -> c_int;
     fn SSL_in_init(*const RawSsl) -> c_int;
@@ -85,6 +86,8 @@ table! {
     fn SSL_set_connect_state(*mut RawSsl);
     fn SSL_set_options(*mut RawSsl, u64) -> u64;
     fn SSL_set_read_ahead(*mut RawSsl, c_int);
+    fn SSL_shutdown(*mut RawSsl) -> c_int;
+    fn SSL_want(*const RawSsl) -> c_int;
     fn SSL_write(*mut RawSsl, *const c_void, c_int) -> c_int;
 }
 

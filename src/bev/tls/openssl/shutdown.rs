@@ -1,0 +1,29 @@
+//! The alert that ends a session.
+
+use core::ffi::c_int;
+
+use super::{SSL_ERROR_WANT_WRITE, Ssl};
+
+const SSL_SENT_SHUTDOWN: c_int = 1;
+const SSL_WRITING: c_int = 2;
+
+impl Ssl {
+    /// Sends `close_notify` once, and waits for no answer. Returns false if it has to be called again.
+    pub(in crate::bev::tls) fn send_close_notify(&self) -> bool {
+        let (api, ssl) = (self.api, self.as_ptr());
+        // SAFETY: the object is live.
+        let outcome = self.alone(|| unsafe {
+            let has_left =
+                (api.SSL_get_shutdown)(ssl) & SSL_SENT_SHUTDOWN != 0 && (api.SSL_want)(ssl) != SSL_WRITING;
+            if has_left || self.is_in_handshake() {
+                return true;
+            }
+            (api.ERR_clear_error)();
+            let result = (api.SSL_shutdown)(ssl);
+            let waits = result < 0 && (api.SSL_get_error)(ssl, result) == SSL_ERROR_WANT_WRITE;
+            (api.ERR_clear_error)();
+            !waits
+        });
+        outcome.unwrap_or(true)
+    }
+}
