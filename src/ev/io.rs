@@ -183,7 +183,8 @@ impl Loop {
     }
 
     fn is_own(&self, fd: Fd) -> bool {
-        fd == self.descriptors.waker().fd() || self.own_fds().iter().any(|own| own.get() == Some(fd))
+        self.descriptors.waker().ends().contains(&fd)
+            || self.own_fds().iter().any(|own| own.get() == Some(fd))
     }
 
     /// Opens and watches the descriptor, unless it is open.

@@ -180,7 +180,7 @@ impl Base {
         self.asleep.store(false, Relaxed);
         self.signals.get().into_iter().for_each(|signals| signals.close());
         let mut outcome = self.io.reopen();
-        self.evict(self.io.waker().fd());
+        self.io.waker().ends().into_iter().for_each(|end| self.evict(end));
         self.signals.get().into_iter().for_each(|signals| signals.reopen(self.io.waker().fd()));
         self.io.flush(|_, error| outcome = Err(error));
         drop(guard);

@@ -41,6 +41,13 @@ impl Errno {
         result
     }
 
+    /// Whether the kernel, or a filter in front of it, may lack the call or its flags, so that an older one
+    /// is worth trying.
+    pub fn is_unsupported(self) -> bool {
+        use libc::{EACCES, EINVAL, ENOSYS, EOPNOTSUPP, EPERM, EPROTONOSUPPORT};
+        matches!(self.0, ENOSYS | EINVAL | EPERM | EACCES | EOPNOTSUPP | EPROTONOSUPPORT)
+    }
+
     /// Whether the same call may succeed once the descriptor is ready.
     pub fn is_retriable(self) -> bool {
         self == Self::AGAIN || self == Self::INTR

@@ -35,10 +35,20 @@ impl Fd {
         check(unsafe { libc::close(self.0) }).map(drop)
     }
 
-    /// Closes this descriptor's file and gives the number to `other`'s, in one step.
+    /// Closes this descriptor's file and gives the number to `other`'s, in one step. Whether the number is
+    /// closed on exec stays as it was.
     pub fn take_over(self, other: Fd) -> Result<()> {
+        // SAFETY: F_GETFD takes no argument.
+        let is_inherited = unsafe { libc::fcntl(self.0, libc::F_GETFD) } & libc::FD_CLOEXEC == 0;
         // SAFETY: no memory is involved.
-        check(unsafe { libc::dup3(other.0, self.0, libc::O_CLOEXEC) }).map(drop)
+        match check(unsafe { libc::dup3(other.0, self.0, if is_inherited { 0 } else { libc::O_CLOEXEC }) }) {
+            Err(error) if error.is_unsupported() => {
+                // SAFETY: no memory is involved.
+                check(unsafe { libc::dup2(other.0, self.0) })?;
+                if is_inherited { Ok(()) } else { self.set_close_on_exec() }
+            }
+            outcome => outcome.map(drop),
+        }
     }
 
     pub fn is_open(self) -> bool {
@@ -65,6 +75,29 @@ impl OwnedFd {
     /// Owns what a call that opens a descriptor returned.
     pub fn from_result(result: c_int) -> Result<Self> {
         check(result).map(|fd| Self(Fd(fd)))
+    }
+
+    /// Owns what `call` returns when given `flags`, which are among `O_NONBLOCK` and `O_CLOEXEC`. On a host
+    /// that lacks it, `older` opens the descriptor and the flags are set afterwards.
+    pub(super) fn with_flags(
+        flags: c_int,
+        call: impl FnOnce(c_int) -> c_int,
+        older: impl FnOnce() -> c_int,
+    ) -> Result<Self> {
+        match Self::from_result(call(flags)) {
+            Err(error) if error.is_unsupported() => Self::from_result(older())?.flagged(flags),
+            outcome => outcome,
+        }
+    }
+
+    fn flagged(self, flags: c_int) -> Result<Self> {
+        if flags & libc::O_NONBLOCK != 0 {
+            self.0.set_nonblocking()?;
+        }
+        if flags & libc::O_CLOEXEC != 0 {
+            self.0.set_close_on_exec()?;
+        }
+        Ok(self)
     }
 
     #[inline]
@@ -96,8 +129,17 @@ pub fn eventfd() -> Result<OwnedFd> {
     OwnedFd::from_result(unsafe { libc::eventfd(0, libc::EFD_CLOEXEC | libc::EFD_NONBLOCK) })
 }
 
-/// Makes an eventfd readable. Safe in a signal handler. Unlike `write` it is no cancellation point, because
-/// its callers hold a lock, or have told other threads that they need not write.
+/// The reading and the writing end of a non-blocking pipe.
+pub fn pipe() -> Result<[OwnedFd; 2]> {
+    let mut ends = [-1; 2];
+    // SAFETY: `ends` is writable for two descriptors.
+    check(unsafe { libc::pipe(ends.as_mut_ptr()) })?;
+    let [read, write] = ends.map(|end| OwnedFd(Fd(end)).flagged(libc::O_NONBLOCK | libc::O_CLOEXEC));
+    Ok([read?, write?])
+}
+
+/// Makes an eventfd readable, or the pipe that stands in for one. Safe in a signal handler. Unlike `write` it is no
+/// cancellation point, because its callers hold a lock, or have told other threads that they need not write.
 pub fn eventfd_increment(eventfd: Fd) -> Result<usize> {
     process::without_cancellation(|| eventfd.write(&1u64.to_ne_bytes()))
 }

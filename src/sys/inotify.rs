@@ -33,8 +33,9 @@ pub fn sees_all_changes(path: &CStr) -> bool {
 }
 
 pub fn create() -> Result<OwnedFd> {
+    let flags = libc::IN_CLOEXEC | libc::IN_NONBLOCK;
     // SAFETY: no memory is involved.
-    OwnedFd::from_result(unsafe { libc::inotify_init1(libc::IN_CLOEXEC | libc::IN_NONBLOCK) })
+    unsafe { OwnedFd::with_flags(flags, |flags| libc::inotify_init1(flags), || libc::inotify_init()) }
 }
 
 /// Adds `mask` to the watch of the file at `path`, and returns its number. A file has one watch.

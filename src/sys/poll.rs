@@ -10,7 +10,9 @@ use super::{Errno, Fd, OwnedFd, Result, check};
 
 pub fn epoll_create() -> Result<OwnedFd> {
     // SAFETY: no memory is involved.
-    OwnedFd::from_result(unsafe { libc::epoll_create1(libc::EPOLL_CLOEXEC) })
+    unsafe {
+        OwnedFd::with_flags(libc::EPOLL_CLOEXEC, |flags| libc::epoll_create1(flags), || libc::epoll_create(1))
+    }
 }
 
 pub fn epoll_ctl(epoll: Fd, operation: c_int, fd: Fd, events: u32, cookie: u64) -> Result<()> {

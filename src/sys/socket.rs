@@ -7,15 +7,19 @@ use super::{Errno, Fd, OwnedFd, Result, check, check_size};
 
 /// `kind` is `SOCK_STREAM` or `SOCK_DGRAM`, with `SOCK_NONBLOCK` and `SOCK_CLOEXEC` as needed.
 pub fn open(family: c_int, kind: c_int) -> Result<OwnedFd> {
-    // SAFETY: no memory is involved.
-    OwnedFd::from_result(unsafe { libc::socket(family, kind, 0) })
+    open_with(family, kind, 0)
 }
 
 /// A non-blocking TCP socket that names its protocol, as tor's sandbox requires.
 pub fn open_tcp(family: c_int) -> Result<OwnedFd> {
-    let kind = libc::SOCK_STREAM | libc::SOCK_NONBLOCK | libc::SOCK_CLOEXEC;
+    open_with(family, libc::SOCK_STREAM | libc::SOCK_NONBLOCK | libc::SOCK_CLOEXEC, libc::IPPROTO_TCP)
+}
+
+fn open_with(family: c_int, kind: c_int, protocol: c_int) -> Result<OwnedFd> {
+    let flags = kind & (libc::SOCK_NONBLOCK | libc::SOCK_CLOEXEC);
     // SAFETY: no memory is involved.
-    OwnedFd::from_result(unsafe { libc::socket(family, kind, libc::IPPROTO_TCP) })
+    let call = |wanted| unsafe { libc::socket(family, kind & !flags | wanted, protocol) };
+    OwnedFd::with_flags(flags, call, || call(0))
 }
 
 impl Fd {
@@ -42,9 +46,18 @@ impl Fd {
 
     /// `flags` are `SOCK_NONBLOCK` and `SOCK_CLOEXEC`, for the new socket.
     pub fn accept(self, flags: c_int) -> Result<(OwnedFd, SocketAddress)> {
-        // SAFETY: the address is writable for its size.
-        let (fd, peer) = SocketAddress::fill(|at, size| unsafe { libc::accept4(self.0, at, size, flags) });
-        Ok((OwnedFd::from_result(fd)?, peer))
+        let (socket, peer) = SocketAddress::fill(|at, size| {
+            let size = core::ptr::from_mut(size);
+            // SAFETY: the address is writable for its size.
+            unsafe {
+                OwnedFd::with_flags(
+                    flags,
+                    |flags| libc::accept4(self.0, at, size, flags),
+                    || libc::accept(self.0, at, size),
+                )
+            }
+        });
+        Ok((socket?, peer))
     }
 
     /// The peer reads the end of the stream once it has read what was sent.

@@ -6,7 +6,8 @@ use crate::abi::status;
 use crate::sys::random;
 
 /// Fills `buf` with `n` bytes from the kernel's generator, which are fit for cryptography.
-/// Aborts if the kernel refuses, which `evutil_secure_rng_init` can tell beforehand.
+/// They come from `getrandom`, or else from /dev/urandom. With neither, `evutil_secure_rng_init` fails and
+/// this aborts.
 ///
 /// # Safety
 /// `buf` is writable for `n` bytes.
@@ -27,7 +28,7 @@ pub extern "C" fn evutil_secure_rng_init() -> c_int {
     status(random::try_fill(&mut [0]))
 }
 
-/// Returns -1: the generator is `getrandom`, which needs no device file, even in a chroot.
+/// Returns -1: the source cannot be chosen.
 #[unsafe(no_mangle)]
 pub extern "C" fn evutil_secure_rng_set_urandom_device_file(fname: *mut c_char) -> c_int {
     let _ = fname;

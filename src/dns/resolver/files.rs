@@ -130,7 +130,7 @@ fn names_domains(text: &[u8]) -> bool {
 /// `path` reaches the kernel as it is: tor's sandbox knows the files it allows by the string's address.
 fn read(path: &CStr, limit: usize) -> Result<Vec<u8>, ConfigError> {
     let file = fd::open(path).map_err(|_| ConfigError::Missing)?;
-    let (mut text, mut chunk) = (Vec::new(), [0; 16 << 10]);
+    let (mut text, mut chunk) = (Vec::new(), [0; 2048]);
     while text.len() <= limit {
         match file.fd().read(&mut chunk) {
             Ok(0) => {

@@ -112,7 +112,7 @@ impl Shared<Stream> {
 
     /// Memory grows with what has arrived, not with the length that the peer announced.
     fn receive(&self, fd: Fd) -> Result<(), Error> {
-        let mut chunk = [0; 4096];
+        let mut chunk = [0; 1024];
         match transferred(fd.read(&mut chunk))? {
             None => Ok(()),
             Some(0) => Err(Error::Truncated),

@@ -7,6 +7,7 @@ use libc::{EPOLL_CTL_ADD, EPOLL_CTL_DEL, EPOLL_CTL_MOD};
 
 use super::{Interest, Notes, Ready, Registration, Unlock};
 use crate::engine::time::Span;
+use crate::mem::Vec;
 use crate::sys::poll::{epoll_create, epoll_ctl, epoll_wait, timerfd_create, timerfd_set};
 use crate::sys::{Errno, Fd, OwnedFd, Result};
 
@@ -16,8 +17,10 @@ const BATCH: usize = 1024;
 pub struct Epoll {
     set: Cell<Fd>,
     precise: bool,
-    /// Ends waits that are not a whole number of milliseconds, if `precise`.
+    /// Ends waits that are not a whole number of milliseconds, if `precise` and the host has such timers.
     timer: Cell<Fd>,
+    /// Room for the reports. On the stack it would lie under every callback, and fill a small one.
+    reports: Cell<Vec<MaybeUninit<libc::epoll_event>>>,
 }
 
 /// Stores `new` and closes what was there.
@@ -30,14 +33,28 @@ fn replace(slot: &Cell<Fd>, new: Fd) {
 
 impl Epoll {
     pub fn new(precise: bool) -> Self {
-        Self { set: Cell::new(Fd::NONE), precise, timer: Cell::new(Fd::NONE) }
+        Self { set: Cell::new(Fd::NONE), precise, timer: Cell::new(Fd::NONE), reports: Cell::default() }
     }
 
     pub fn open(&self) -> Result<()> {
         if self.precise {
-            replace(&self.timer, timerfd_create()?.release());
+            match timerfd_create() {
+                Err(error) if error.is_unsupported() => {}
+                timer => replace(&self.timer, timer?.release()),
+            }
         }
+        self.reports.set(self.take_reports()?);
         self.renew()
+    }
+
+    /// Allocates only at first, and after a wait that never returned.
+    #[inline]
+    fn take_reports(&self) -> Result<Vec<MaybeUninit<libc::epoll_event>>> {
+        let mut reports = self.reports.take();
+        if reports.is_empty() {
+            reports.resize(BATCH, MaybeUninit::uninit())?;
+        }
+        Ok(reports)
     }
 
     /// Swaps the set for an empty one. On failure the old one stays.
@@ -45,20 +62,20 @@ impl Epoll {
     /// It keeps its number, because the lowest free one was just closed by a program that may `dup2` onto it.
     pub fn renew(&self) -> Result<()> {
         let set = epoll_create()?;
-        if self.precise {
+        if self.timer.get() != Fd::NONE {
             // This cookie names no descriptor of the table, so its reports are dropped.
             epoll_ctl(set.fd(), EPOLL_CTL_ADD, self.timer.get(), libc::EPOLLIN as u32, u64::MAX)?;
         }
-        if self.fd() != Fd::NONE {
-            return self.fd().take_over(set.fd());
+        if self.fd() == Fd::NONE || self.fd().take_over(set.fd()).is_err() {
+            replace(&self.set, set.release());
         }
-        self.set.set(set.release());
         Ok(())
     }
 
     pub fn close(&self) {
         replace(&self.set, Fd::NONE);
         replace(&self.timer, Fd::NONE);
+        self.reports.take();
     }
 
     pub fn fd(&self) -> Fd {
@@ -120,15 +137,16 @@ impl Epoll {
         mut ready: impl FnMut(Fd, u32, Ready),
     ) -> Result<()> {
         let mut millis = timeout.map_or(-1, Span::to_wait_millis);
-        if self.precise
+        if self.timer.get() != Fd::NONE
             && millis != 0
             && timerfd_set(self.timer.get(), timeout.unwrap_or_default().to_timespec()).is_ok()
         {
             millis = -1;
         }
-        let mut room = [const { MaybeUninit::uninit() }; BATCH];
-        let (set, room) = (self.fd(), &mut room[..]);
-        for event in unlock.during(move || epoll_wait(set, room, millis))? {
+        let mut reports = self.take_reports()?;
+        let (set, room) = (self.fd(), &mut reports[..]);
+        let reported = unlock.during(move || epoll_wait(set, room, millis));
+        for event in reported.unwrap_or_default() {
             let (events, cookie) = (event.events, event.u64);
             let bit = |bit: i32, flag: Ready| flag.when(events & bit as u32 != 0);
             let found = bit(libc::EPOLLIN, Ready::READ)
@@ -138,7 +156,9 @@ impl Epoll {
                 | bit(libc::EPOLLERR, Ready::ERROR);
             ready(Fd(cookie as i32), (cookie >> 32) as u32, found);
         }
-        Ok(())
+        let outcome = reported.map(drop);
+        self.reports.set(reports);
+        outcome
     }
 }
 

@@ -132,9 +132,9 @@ impl<W: Copy + Default> Io<W> {
             epoll.open()?;
         }
         self.waker.open()?;
-        self.make_room(self.waker.fd())?;
-        // With epoll every write is a new edge, so the counter never has to be read.
-        self.watch(self.waker.fd(), Interest::READ | Interest::EDGE)
+        self.make_room(self.waker.watched())?;
+        // With epoll every write is a new edge, so an eventfd never has to be read.
+        self.watch(self.waker.watched(), Interest::READ | Interest::EDGE)
     }
 
     /// Gives a forked child kernel objects of its own, without touching the parent's. The registrations are
@@ -144,8 +144,8 @@ impl<W: Copy + Default> Io<W> {
             epoll.close();
             self.forget_registrations();
         }
-        if self.waker.fd() != Fd::NONE && self.covers(self.waker.fd()) {
-            self.watch(self.waker.fd(), Interest::NONE)?;
+        if self.waker.watched() != Fd::NONE && self.covers(self.waker.watched()) {
+            self.watch(self.waker.watched(), Interest::NONE)?;
         }
         self.waker.close();
         self.open()
@@ -365,9 +365,9 @@ impl<W: Copy + Default> Io<W> {
         mut ready: impl FnMut(Fd, W, Ready),
     ) -> Result<()> {
         let mut report = |fd: Fd, entry: Entry<W>, found: Ready| {
-            if fd != self.waker.fd() {
+            if fd != self.waker.watched() {
                 ready(fd, entry.watchers, found);
-            } else if self.backend() != Backend::Epoll {
+            } else if self.backend() != Backend::Epoll || self.waker.is_pipe() {
                 self.waker.drain();
             }
         };
