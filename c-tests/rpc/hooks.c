@@ -98,13 +98,35 @@ static void pause_everywhere(enum EVRPC_HOOK_RESULT result) {
         CHECK(evrpc_remove_hook(owner_of(place), type_of(place), hook));
         CHECK(evrpc_remove_hook(owner_of(place), type_of(place), next));
     }
-    CHECK_STR(trace, "");
+    CHECK_STR(trace, on_eventide() && result != EVRPC_TERMINATE ? "xxxx" : "");
     finish();
 }
 
-TEST(a_resumed_call_goes_on_without_the_remaining_hooks) { pause_everywhere(EVRPC_CONTINUE); }
+TEST(a_resumed_call_goes_on_with_the_remaining_hooks) { pause_everywhere(EVRPC_CONTINUE); }
 TEST(resuming_with_a_pause_goes_on_too) { pause_everywhere(EVRPC_PAUSE); }
 TEST(a_paused_call_can_be_ended) { pause_everywhere(EVRPC_TERMINATE); }
+
+TEST(a_hook_behind_two_pauses_can_still_end_the_call) {
+    DIFFERS("the reference skips the hooks after a pause");
+    struct call call = {0};
+    CHECK(start_server() && start_pool(1));
+    for (enum place place = 0; place < PLACES; place++) {
+        void *hooks[4];
+        for (int i = 0; i < 4; i++)
+            hooks[i] = add_hook(place, i == 0 ? mark : i < 3 ? pause_hook : terminate, "x");
+        CHECK_EQ(CALL(Echo, &call, "a"), 0);
+        for (int i = 1; i <= 2; i++) {
+            RUN_UNTIL(paused);
+            CHECK(evrpc_remove_hook(owner_of(place), type_of(place), hooks[i]));
+            CHECK_EQ(resume(place, EVRPC_CONTINUE), 0);
+        }
+        expect_error(&call, error_at[place]);
+        CHECK(evrpc_remove_hook(owner_of(place), type_of(place), hooks[0]));
+        CHECK(evrpc_remove_hook(owner_of(place), type_of(place), hooks[3]));
+    }
+    CHECK_STR(trace, "xxxx");
+    finish();
+}
 
 TEST(a_paused_call_leaves_its_connection_to_others) {
     struct call first = {0}, second = {0};

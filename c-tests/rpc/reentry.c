@@ -32,6 +32,40 @@ TEST(a_held_call_outlasts_its_procedure_and_its_base) {
     finish();
 }
 
+static int countdown;
+
+static void count_down(void) {
+    if (countdown > 0 && --countdown == 0)
+        free_http();
+}
+
+static void *hook_malloc(size_t size) { return count_down(), malloc(size); }
+static void *hook_realloc(void *block, size_t size) { return count_down(), realloc(block, size); }
+
+static void echo_if_connected(EVRPC_STRUCT(Echo) * rpc, void *arg) {
+    CHECK(evhttp_request_get_connection(EVRPC_REQUEST_HTTP(rpc)));
+    countdown = 0;
+    on_echo(rpc, arg);
+}
+
+TEST(no_handler_runs_once_an_allocation_hook_has_freed_the_server) {
+    DIFFERS("the reference uses freed memory");
+    event_set_mem_functions(hook_malloc, hook_realloc, free);
+    for (int nth = 1; !echoed; nth++) {
+        CHECK(start_server() && EVRPC_UNREGISTER(service, Echo) == 0);
+        CHECK_EQ(EVRPC_REGISTER(service, Echo, note, note, echo_if_connected, NULL), 0);
+        int fd = tcp_connect(port);
+        run_for(2);
+        write_text(fd, "POST /.rpc.Echo HTTP/1.1\r\nContent-Length: 35\r\n\r\n");
+        write_all(fd, (char[35]){1, 0x10, 0x20}, 35);
+        countdown = nth;
+        while (countdown)
+            CHECK_GE(event_base_loop(base, EVLOOP_ONCE), 0);
+        close(fd);
+        finish();
+    }
+}
+
 static struct call calls[12];
 static size_t made;
 static int answered;

@@ -53,7 +53,7 @@ TEST(an_unregistered_procedure_is_not_found) {
 
 TEST(a_name_keeps_its_first_handler) {
     CHECK(start_server());
-    CHECK_EQ(EVRPC_REGISTER(service, Echo, note, note, on_hold, NULL), on_eventide() ? -1 : 0);
+    CHECK_EQ(EVRPC_REGISTER(service, Echo, note, note, on_hold, NULL), 0);
     CHECK_EQ(status_of(EVHTTP_REQ_POST, "/.rpc.Echo", 35), HTTP_OK);
     DIFFERS("the reference aborts when it unregisters the name a second time");
     finish();

@@ -44,6 +44,44 @@ TEST(a_length_allocates_no_more_than_has_arrived) {
     evbuffer_free(buffer);
 }
 
+TEST(a_tag_may_run_past_the_end_of_an_extent) {
+    uint32_t tag;
+    char *first = memcpy(malloc(2), "\xff\xff", 2);
+    struct evbuffer *buffer = evbuffer_new();
+    evbuffer_add_reference(buffer, first, 2, NULL, NULL);
+    CHECK_EQ(evtag_peek(buffer, &tag), -1);
+    evbuffer_add_reference(buffer, "\xff\xff\x0f", 3, NULL, NULL);
+    CHECK_EQ(evtag_peek(buffer, &tag), 5);
+    CHECK_EQ(tag, UINT32_MAX);
+    evbuffer_drain(buffer, 5);
+    evbuffer_add_reference(buffer, "\x80\x80\x80\x80\x80", 5, NULL, NULL);
+    evbuffer_add_reference(buffer, "\x80\x01", 2, NULL, NULL);
+    if (on_eventide()) /* The reference reads past the extent. */
+        CHECK_EQ(evtag_peek(buffer, &tag), -1);
+    evbuffer_free(buffer);
+    free(first);
+}
+
+TEST(a_payload_longer_than_an_int_can_count_is_refused) {
+    static char block[1 << 22];
+    char *text = NULL;
+    uint32_t tag;
+    DIFFERS("the reference takes the length for a negative number");
+    struct evbuffer *buffer = evbuffer_new(), *payload = evbuffer_new();
+    for (int i = 0; i < 513; i++)
+        evbuffer_add_reference(buffer, block, sizeof block, NULL, NULL);
+    for (int way = 0; way < 4; way++) {
+        evbuffer_prepend(buffer, "\x01\x70\x00\x00\x00\x80", 6);
+        CHECK_EQ(way == 0   ? evtag_unmarshal_header(buffer, &tag)
+                 : way == 1 ? evtag_unmarshal(buffer, &tag, payload)
+                 : way == 2 ? evtag_unmarshal_string(buffer, 1, &text)
+                            : evtag_consume(buffer),
+                 -1);
+    }
+    evbuffer_free(buffer);
+    evbuffer_free(payload);
+}
+
 TEST(a_total_length_does_not_wrap) {
     uint32_t length;
     DIFFERS("the reference reports a field of 4 GiB as 5 bytes long");

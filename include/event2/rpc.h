@@ -109,7 +109,8 @@ struct evrpc_base *evrpc_init(struct evhttp *server);
 void evrpc_free(struct evrpc_base *base);
 
 /**
- * What `EVRPC_REGISTER` calls. Returns 0, or -1 if the name is taken or memory runs out.
+ * What `EVRPC_REGISTER` calls. A name that is taken keeps its first handler. Returns 0, or -1 if memory
+ * runs out.
  *
  * # Safety
  * `base` is a live RPC base. `name` is a C string. The functions may be called with their arguments, and
@@ -133,7 +134,7 @@ int evrpc_register_generic(struct evrpc_base *base,
  * Offers a procedure that the program has described itself. The base frees `rpc` and its `uri`, which is
  * the bare name, when it is unregistered.
  *
- * Returns 0, or -1 if the name is taken or memory runs out; `rpc` then stays the caller's.
+ * Returns 0, or -1 if memory runs out; `rpc` then stays the caller's.
  *
  * # Safety
  * `base` is a live RPC base. `rpc` and its `uri` come from the allocator that the library uses. Its functions
@@ -337,8 +338,8 @@ void *evrpc_add_hook(void *owner, enum EVRPC_HOOK_TYPE kind, int (*cb)(void*,
 int evrpc_remove_hook(void *owner, enum EVRPC_HOOK_TYPE kind, void *handle);
 
 /**
- * Ends a paused call if `result` is `EVRPC_TERMINATE`, and otherwise lets it go on. The hooks after the one
- * that paused it do not run.
+ * Ends a paused call if `result` is `EVRPC_TERMINATE`, and otherwise lets it go on with the hooks after the
+ * one that paused it.
  *
  * Returns 0, or -1 if the owner has no such call paused.
  *

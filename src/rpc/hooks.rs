@@ -13,7 +13,7 @@ use crate::raw::http::Held;
 pub type Hook = crate::raw::rpc::Hook<Request, Buffer>;
 
 /// Never zero, and higher for each later hook.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd)]
 pub struct HookId(pub usize);
 
 static NEXT_ID: AtomicUsize = AtomicUsize::new(1);
@@ -97,25 +97,30 @@ impl Hooks {
         AddressMap::insert(|work| lend(&self.held, work), address, false)
     }
 
-    /// Runs hooks in the order they were added, until one has another verdict than to continue.
+    /// Runs hooks in the order they were added, until one has another verdict than to continue. After a
+    /// pause, `paused_by` makes the next run go on behind that hook.
     pub(super) fn run<C>(
         &self,
         direction: Direction,
         call: &Shared<C>,
         request: &Shared<Request>,
         body: &Held<Buffer>,
+        paused_by: &Cell<HookId>,
     ) -> Verdict {
         let address = call.as_ptr().addr();
         // The place is taken first, because a pause cannot be refused.
         if !self.hooks.is_empty() && self.hold(address).is_err() {
             return Verdict::Terminate;
         }
-        let (mut verdict, mut last) = (Verdict::Continue, HookId(0));
+        let (mut verdict, mut last) = (Verdict::Continue, paused_by.take());
         // A hook may add and remove hooks, so the next is looked up afresh.
         while verdict == Verdict::Continue
             && let Some((id, _, hook)) = self.hooks.iter().find(|&(id, way, _)| id > last && way == direction)
         {
             (verdict, last) = (hook.call(call, request, body).into(), id);
+        }
+        if verdict == Verdict::Pause {
+            paused_by.set(last);
         }
         lend(&self.held, |held| match held.get_mut(address) {
             Some(paused) if verdict == Verdict::Pause => *paused = true,

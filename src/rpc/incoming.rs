@@ -3,7 +3,7 @@
 use core::cell::Cell;
 use core::ffi::c_int;
 
-use super::{Direction, Notes, Registered, Service, Verdict, tag};
+use super::{Direction, HookId, Notes, Registered, Service, Verdict, tag};
 use crate::buffer::Buffer;
 use crate::http::{Method, Request};
 use crate::mem::{Box, NoMemory, Shared};
@@ -28,6 +28,7 @@ pub struct Incoming {
     pub fields: Served<Self, Notes, Request, Buffer>,
     service: Shared<Service>,
     stage: Cell<Stage>,
+    paused_by: Cell<HookId>,
     link: Link<Self>,
     this: Cell<Option<Shared<Self>>>,
 }
@@ -42,7 +43,7 @@ impl Incoming {
     pub(super) fn begin(service: &Shared<Service>, registered: &Shared<Registered>, http: &Shared<Request>) {
         let is_call = http.method() == Some(Method::Post) && !http.input().is_empty();
         match is_call.then(|| Self::new(service, registered, http)) {
-            Some(Ok(call)) => call.proceed(service.hooks.run(Direction::Input, &call, http, &http.input)),
+            Some(Ok(call)) => call.run_hooks(),
             _ => http.send_error(UNAVAILABLE, None),
         }
     }
@@ -58,6 +59,7 @@ impl Incoming {
             fields: Served::new(registered.clone(), notes, http.clone(), Buffer::shared()?),
             service: service.clone(),
             stage: Cell::new(Stage::Arriving),
+            paused_by: Cell::default(),
             link: Link::default(),
             this: Cell::new(None),
         })?;
@@ -75,12 +77,7 @@ impl Shared<Incoming> {
         self.stage.set(Stage::Leaving);
         let mut written = None;
         if tag::written_whole(|| written = self.fields.write_reply()) && written.is_some() {
-            self.proceed(self.service.hooks.run(
-                Direction::Output,
-                self,
-                &self.fields.http,
-                &self.fields.body,
-            ));
+            self.run_hooks();
         } else {
             self.refuse();
         }
@@ -89,7 +86,16 @@ impl Shared<Incoming> {
     /// Goes on with a paused call.
     pub fn resume(&self, verdict: Verdict) {
         self.service.paused.remove(self);
-        self.proceed(verdict);
+        if verdict == Verdict::Continue { self.run_hooks() } else { self.refuse() }
+    }
+
+    fn run_hooks(&self) {
+        let http = &self.fields.http;
+        let (direction, body) = match self.stage.get() {
+            Stage::Arriving => (Direction::Input, &http.input),
+            Stage::Handling | Stage::Leaving => (Direction::Output, &self.fields.body),
+        };
+        self.proceed(self.service.hooks.run(direction, self, http, body, &self.paused_by));
     }
 
     fn proceed(&self, verdict: Verdict) {
@@ -106,6 +112,8 @@ impl Shared<Incoming> {
 
     fn handle(&self) -> Option<()> {
         self.fields.read_request(&self.fields.http.input)?;
+        // A hook of any kind may have freed the server or the connection.
+        self.fields.http.connection()?;
         self.stage.set(Stage::Handling);
         self.fields.handle(self)
     }

@@ -2,7 +2,7 @@
 
 use core::cell::Cell;
 
-use super::{Direction, Notes, Pool, Verdict, path_of, tag};
+use super::{Direction, HookId, Notes, Pool, Verdict, path_of, tag};
 use crate::buffer::Buffer;
 use crate::event::{Watch, What};
 use crate::http::{Callback, Connection, Method, Request, Responder};
@@ -39,6 +39,7 @@ pub struct Outgoing {
     messages: Messages,
     completion: Cell<Completion>,
     stage: Cell<Stage>,
+    paused_by: Cell<HookId>,
     /// Set while the pool's loop is below on the stack, so that a run of failures cannot deepen it.
     starting: Cell<bool>,
     http: Cell<Option<Shared<Request>>>,
@@ -67,6 +68,7 @@ impl Outgoing {
             messages,
             completion: Cell::new(completion),
             stage: Cell::new(Stage::New),
+            paused_by: Cell::default(),
             starting: Cell::new(false),
             http: Cell::new(None),
             timer: Watch::new(),
@@ -116,6 +118,19 @@ impl Shared<Outgoing> {
 
     /// Goes on with a paused call.
     pub fn resume(&self, verdict: Verdict) {
+        self.proceed(if verdict == Verdict::Continue { self.run_hooks() } else { verdict });
+    }
+
+    fn run_hooks(&self) -> Verdict {
+        let Some((pool, http)) = self.pool().zip(cloned(&self.http)) else { return Verdict::Terminate };
+        let (direction, body) = match self.stage.get() {
+            Stage::Leaving => (Direction::Output, &http.output),
+            _ => (Direction::Input, &http.input),
+        };
+        pool.hooks.run(direction, self, &http, body, &self.paused_by)
+    }
+
+    fn proceed(&self, verdict: Verdict) {
         let passed = verdict == Verdict::Continue && self.notes.are_whole();
         match self.stage.get() {
             _ if verdict == Verdict::Pause => {}
@@ -131,7 +146,7 @@ impl Shared<Outgoing> {
         self.stage.set(Stage::Leaving);
         self.notes.set_connection(connection);
         self.starting.set(true);
-        self.resume(self.write_request().unwrap_or(Verdict::Terminate));
+        self.proceed(self.write_request().unwrap_or(Verdict::Terminate));
         self.starting.set(false);
     }
 
@@ -153,7 +168,7 @@ impl Shared<Outgoing> {
         }
         self.http.set(Some(http.clone()));
         tag::written_whole(|| self.messages.write_request(&http.output)).then_some(())?;
-        Some(self.pool()?.hooks.run(Direction::Output, self, &http, &http.output))
+        Some(self.run_hooks())
     }
 
     fn send(&self) -> Option<()> {
@@ -201,11 +216,11 @@ impl Shared<Outgoing> {
 
 impl Responder for Outgoing {
     fn respond(this: &Shared<Self>, http: Option<&Shared<Request>>) {
-        let Some((http, pool)) = http.zip(this.pool()) else { return this.fail_exchange() };
+        let Some(http) = http else { return this.fail_exchange() };
         // The request has to outlast this call if a hook pauses.
         http.own();
         this.stage.set(Stage::Arriving);
         this.timer.delete();
-        this.resume(pool.hooks.run(Direction::Input, this, http, &http.input));
+        this.proceed(this.run_hooks());
     }
 }

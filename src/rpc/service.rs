@@ -4,7 +4,7 @@ use core::cell::Cell;
 
 use super::{Hooks, Incoming, Side, Verdict, path_of};
 use crate::buffer::Buffer;
-use crate::http::{Callback, Request, Responder, Server};
+use crate::http::{Callback, Request, Responder, RouteError, Server};
 use crate::mem::{CString, NoMemory, Shared, Vec, Weak};
 use crate::raw::shared_list::{Link, Member, SharedList};
 use crate::sys::Errno;
@@ -81,7 +81,10 @@ impl Shared<Service> {
             name,
             link: Link::default(),
         })?;
-        server.add_route(&procedure.path, Callback::to(&procedure)).map_err(|_| Errno::INVAL)?;
+        // As in libevent, a name that is taken keeps its first handler.
+        if server.add_route(&procedure.path, Callback::to(&procedure)) == Err(RouteError::NoMemory) {
+            return Err(Errno::NOMEM);
+        }
         procedure.registered.adopt(self);
         self.procedures.push_back(procedure);
         Ok(())

@@ -63,8 +63,8 @@ pub unsafe extern "C" fn evrpc_remove_hook(
     direction(kind).is_some_and(|direction| hooks.remove(direction, HookId(handle.addr()))).into()
 }
 
-/// Ends a paused call if `result` is `EVRPC_TERMINATE`, and otherwise lets it go on. The hooks after the one
-/// that paused it do not run.
+/// Ends a paused call if `result` is `EVRPC_TERMINATE`, and otherwise lets it go on with the hooks after the
+/// one that paused it.
 ///
 /// Returns 0, or -1 if the owner has no such call paused.
 ///

@@ -31,7 +31,8 @@ pub unsafe extern "C" fn evrpc_free(base: *mut evrpc_base) {
     unsafe { Shared::retain_raw(base) }.free();
 }
 
-/// What `EVRPC_REGISTER` calls. Returns 0, or -1 if the name is taken or memory runs out.
+/// What `EVRPC_REGISTER` calls. A name that is taken keeps its first handler. Returns 0, or -1 if memory
+/// runs out.
 ///
 /// # Safety
 /// `base` is a live RPC base. `name` is a C string. The functions may be called with their arguments, and
@@ -78,7 +79,7 @@ pub unsafe extern "C" fn evrpc_register_generic(
 /// Offers a procedure that the program has described itself. The base frees `rpc` and its `uri`, which is
 /// the bare name, when it is unregistered.
 ///
-/// Returns 0, or -1 if the name is taken or memory runs out; `rpc` then stays the caller's.
+/// Returns 0, or -1 if memory runs out; `rpc` then stays the caller's.
 ///
 /// # Safety
 /// `base` is a live RPC base. `rpc` and its `uri` come from the allocator that the library uses. Its functions
