@@ -3,7 +3,7 @@
 use eventide::proto::http::chunked::Boundary;
 use eventide::proto::http::head::{Kind, Parser, Sink};
 use eventide::proto::http::start_line::{RequestLine, StatusLine};
-use eventide::proto::http::text::{find_break, trim};
+use eventide::proto::http::text::{find_break, token_len, trim};
 use eventide::proto::http::write::{self, DateText};
 use eventide::proto::http::{Error, Version, host};
 use fastrand::Rng;
@@ -29,12 +29,13 @@ impl Sink for Head {
     }
 
     fn field(&mut self, name: &[u8], value: &[u8]) -> Result<(), Error> {
-        self.fields.push((name.into(), value.into()));
+        self.fields.push((name.into(), trim(value).into()));
         Ok(())
     }
 
     fn folded(&mut self, more: &[u8]) -> Result<(), Error> {
-        self.fields.last_mut().unwrap().1.extend(more);
+        let value = &mut self.fields.last_mut().unwrap().1;
+        *value = trim(&[value, more].concat()).into();
         Ok(())
     }
 }
@@ -153,7 +154,10 @@ fn a_request_that_we_accept_means_the_same_to_httparse_once_written_out() {
         let mut written = write::Head::response(Version::HTTP_1_1, 200, b"OK").unwrap();
         head.fields.iter().for_each(|(name, value)| written.field(name, value).unwrap());
         // A value may keep the control characters that RFC 9110, 5.5 calls safe, which httparse refuses.
-        if !text.contains(&1) && !text.contains(&0x7f) {
+        // And a name need not be a token.
+        let has_tokens =
+            head.fields.iter().all(|(name, _)| !name.is_empty() && token_len(name) == name.len());
+        if has_tokens && !text.contains(&1) && !text.contains(&0x7f) {
             assert_eq!(oracle(Kind::Response, &written.finish().unwrap()).unwrap().fields, head.fields);
         }
     }
@@ -185,7 +189,7 @@ fn a_mebibyte_of_any_shape_can_be_dripped() {
 fn chunk_size<'a>(pieces: impl IntoIterator<Item = &'a [u8]>) -> Result<Option<(usize, u64)>, Error> {
     let (mut boundary, mut length) = (Boundary::FIRST, 0);
     for piece in pieces {
-        let (used, size) = boundary.feed(piece)?;
+        let (used, size) = boundary.feed(piece, Kind::Request)?;
         length += used;
         if let Some(size) = size {
             return Ok(Some((length, size)));
@@ -208,10 +212,7 @@ fn chunk_sizes_agree_with_httparse_on_any_split() {
         }
         let whole = chunk_size([&text[..]]);
         assert_eq!(chunk_size(split(&mut random, &text)), whole);
-        // We also take a lone LF, which httparse does not.
-        if let Ok(Some((length, size))) = whole
-            && text[..length].ends_with(b"\r\n")
-        {
+        if let Ok(Some((length, size))) = whole {
             assert_eq!(httparse::parse_chunk_size(&text), Ok(httparse::Status::Complete((length, size))));
         }
     }
@@ -246,9 +247,9 @@ fn the_date_follows_the_clock_both_ways() {
 fn host_patterns_match_as_the_plain_recursion_does() {
     fn slowly(pattern: &[u8], name: &[u8]) -> bool {
         match (pattern, name) {
-            ([b'*', rest @ ..], _) => (0..=name.len()).any(|skip| slowly(rest, &name[skip..])),
+            ([b'*', rest @ ..], _) => (0..name.len()).any(|skip| slowly(rest, &name[skip..])),
             ([wanted, rest @ ..], [byte, name @ ..]) => {
-                (*wanted == b'?' || wanted.eq_ignore_ascii_case(byte)) && slowly(rest, name)
+                wanted.eq_ignore_ascii_case(byte) && slowly(rest, name)
             }
             _ => pattern.is_empty() && name.is_empty(),
         }

@@ -48,7 +48,6 @@ TEST(doubtful_framing_gets_400) {
         POST "Transfer-Encoding: gzip\r\n\r\n",
         POST "Transfer-Encoding: chunked, gzip\r\n\r\n0\r\n\r\n",
         POST CHUNKED CHUNKED "\r\n0\r\n\r\n",
-        "POST / HTTP/1.0\r\n" CHUNKED "\r\n0\r\n\r\n",
         POST CHUNKED "\r\n0x2\r\nab\r\n0\r\n\r\n",
         POST CHUNKED "\r\n+2\r\nab\r\n0\r\n\r\n",
         POST CHUNKED "\r\n 2\r\nab\r\n0\r\n\r\n",
@@ -57,11 +56,15 @@ TEST(doubtful_framing_gets_400) {
         POST CHUNKED "\r\n2\r\nab\r\n\r\n0\r\n\r\n",
         POST CHUNKED "\r\n2;a\rb\r\nab\r\n0\r\n\r\n",
         POST CHUNKED "\r\n10000000000000002\r\nab\r\n0\r\n\r\n",
-        GET("/") "Two words: 1\r\n\r\n",
-        GET("/") ": 1\r\n\r\n",
+        POST CHUNKED "\r\n2\nab\r\n0\r\n\r\n",
+        POST CHUNKED "\r\n2;x\nab\r\n0\r\n\r\n",
+        POST CHUNKED "\r\n2\r\nab\n0\r\n\r\n",
+        POST CHUNKED "\r\n2\r\nab\r\n0\n\r\n",
+        POST "Transfer-\vEncoding: chunked\r\n\r\n0\r\n\r\n",
+        POST "Content-Length\xa0: 2\r\n\r\nab",
+        GET("/") "Authorization : hidden\r\n\r\n",
         GET("/") "Host: a\r\nHost: b\r\n\r\n",
-        GET("/a\tb") "\r\n",
-        "GET / HTTP/1.11\r\n\r\n",
+        GET("/a\rb") "\r\n",
     };
     check_refused(requests, COUNT(requests), 400);
 }

@@ -22,10 +22,49 @@ TEST(a_request_has_the_programs_fields_and_a_length) {
     CHECK_STR(sent_for(EVHTTP_REQ_GET, "Host", "h", ""), GET("/x") "Host: h\r\n\r\n");
     CHECK_STR(sent_for(EVHTTP_REQ_POST, NULL, NULL, ""), "POST /x HTTP/1.1\r\nContent-Length: 0\r\n\r\n");
     CHECK_STR(sent_for(EVHTTP_REQ_PUT, "Proxy-Connection", "close", "ab"), "PUT /x HTTP/1.1\r\nContent-Length: 2\r\n\r\nab");
+    CHECK_STR(sent_for(EVHTTP_REQ_CONNECT, NULL, NULL, "ab"), "CONNECT /x HTTP/1.1\r\n\r\nab");
+    CHECK_STR(sent_for(EVHTTP_REQ_GET, "Upgrade", "u", "ab"), GET("/x") "Upgrade: u\r\n\r\nab");
     DIFFERS("the reference gives a length to POST and PUT, always, and to nothing else");
     CHECK_STR(sent_for(EVHTTP_REQ_PATCH, NULL, NULL, "ab"), "PATCH /x HTTP/1.1\r\nContent-Length: 2\r\n\r\nab");
     CHECK_STR(sent_for(EVHTTP_REQ_POST, "Transfer-Encoding", "chunked", "1\r\na\r\n0\r\n\r\n"),
               "POST /x HTTP/1.1\r\n" CHUNKED "\r\n1\r\na\r\n0\r\n\r\n");
+}
+
+TEST(a_target_may_be_empty_or_hold_a_tab) {
+    static const char *const targets[][2] = {{"", GET("")}, {"/a\tb", GET("/a\tb")}};
+    for (size_t i = 0; i < COUNT(targets); i++) {
+        client_start();
+        get(client, targets[i][0]);
+        struct wire wire = pick_up();
+        CHECK_CONTAINS(wire.text, targets[i][1]);
+        wire_close(&wire);
+        client_stop();
+    }
+}
+
+static void note_socket(struct evhttp_request *request, void *arg) {
+    struct bufferevent *stream = evhttp_connection_get_bufferevent(client);
+    note_done(request, arg);
+    note("%s;", bufferevent_getfd(stream) >= 0 ? "open" : "closed");
+    note_body(bufferevent_get_input(stream));
+}
+
+TEST(the_callback_finds_the_socket_and_its_surplus_unless_a_field_closed_it) {
+    static const char *const forms[][2] = {
+        {"HTTP/1.0 200 OK\r\nContent-Length: 1\r\n\r\na", "200 a;open;"},
+        {OK "Content-Length: 1\r\n\r\namore", "200 a;open;more"},
+        {OK CLOSE "Content-Length: 1\r\n\r\na", "200 a;closed;"},
+    };
+    for (size_t i = 0; i < COUNT(forms); i++) {
+        client_start();
+        CHECK_EQ(evhttp_make_request(client, evhttp_request_new(note_socket, NULL), EVHTTP_REQ_GET, "/"), 0);
+        struct wire wire = pick_up();
+        wire_send(&wire, forms[i][0]);
+        RUN_UNTIL(finished);
+        CHECK_STR(history, forms[i][1]);
+        wire_close(&wire);
+        client_stop();
+    }
 }
 
 TEST(a_target_cannot_split_a_request) {
@@ -124,7 +163,8 @@ TEST(a_bad_response_fails_the_request) {
     free(large);
     DIFFERS("the reference accepts doubtful framing, and calls a bad chunk too long");
     CHECK_STR(got(OK "Content-Length: 1\r\nContent-Length: 2\r\n\r\nab", 0), "invalid;failed;");
-    CHECK_STR(got(OK "Content-Length : 2\r\n\r\nab", 0), "invalid;failed;");
+    CHECK_STR(got(OK CHUNKED "\r\n2\nab\r\n0\r\n\r\n", 0), "invalid;failed;");
+    CHECK_STR(got(OK CHUNKED "\r\n2\r\nab\n0\r\n\r\n", 0), "invalid;failed;");
     CHECK_STR(got(OK CHUNKED "\r\nzz\r\n", 0), "invalid;failed;");
 }
 

@@ -61,12 +61,11 @@ TEST(virtual_hosts_match_by_alias_and_then_by_pattern) {
     server_stop();
 }
 
-TEST(patterns_follow_the_shell) {
-    DIFFERS("in the reference a final * matches nothing, and ? is no wildcard");
+TEST(a_final_star_matches_nothing_and_a_question_mark_only_itself) {
     server_start(serve_text);
-    add_host(http, "www?.*", "matched");
-    CHECK_STR(served("www1.test", "/"), "matched");
-    CHECK_STR(served("www.test", "/"), "hello");
+    add_host(http, "www?.test", "matched");
+    add_host(http, "www1.*", "matched");
+    CHECK_STR(served("www1.test", "/"), "hello");
     server_stop();
 }
 

@@ -1,6 +1,8 @@
 /* How a server's connections end, and who owns their requests then. */
 #include "fixture.h"
 
+#include <sys/un.h>
+
 static struct evhttp_request *held;
 
 static void note_complete(struct evhttp_request *request, void *arg UNUSED) {
@@ -29,19 +31,6 @@ TEST(completion_comes_before_the_close) {
     wire_close(&wire);
     RUN_UNTIL(strstr(history, "close"));
     CHECK_STR(history, "complete sized;close;");
-    server_stop();
-}
-
-TEST(an_unanswered_request_outlasts_its_client_and_the_timeout) {
-    server_start(hold);
-    evhttp_set_timeout_tv(http, MS(200));
-    struct wire wire = held_request();
-    wire_close(&wire);
-    run_for(250);
-    CHECK_STR(history, "");
-    CHECK(held->evcon);
-    reply_text(held, "hello");
-    RUN_UNTIL(strstr(history, "close"));
     server_stop();
 }
 
@@ -99,19 +88,20 @@ TEST(a_client_that_does_not_read_is_dropped) {
     server_stop();
 }
 
-TEST(input_does_not_pile_up_behind_a_reply) {
-    DIFFERS("the reference buffers all that arrives");
-    server_start(hold);
-    struct wire wire = held_request();
-    evhttp_send_reply_start(held, HTTP_OK, "OK");
-    char *junk = repeated("0123456789abcdef", 4096);
-    for (int i = 0; i < 60; i++) {
-        CHECK(write(wire.fd, junk, 65536) > 0 || errno == EAGAIN);
-        reply_chunk(held, "x");
-        turn();
+TEST(a_client_with_a_long_unix_name_is_served) {
+    struct sockaddr_un names[2] = {{.sun_family = AF_UNIX}, {.sun_family = AF_UNIX}};
+    int fds[2];
+    for (int i = 0; i < 2; i++) {
+        snprintf(names[i].sun_path + 1, sizeof names[i].sun_path - 1, "%d%0105d", i, getpid());
+        fds[i] = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0);
+        CHECK_EQ(bind(fds[i], (struct sockaddr *)&names[i], sizeof names[i]), 0);
     }
-    CHECK_LT(evbuffer_get_length(bufferevent_get_input(evhttp_connection_get_bufferevent(held->evcon))), 400000);
-    free(junk);
+    server_start(serve_text);
+    CHECK(listen(fds[0], 1) == 0 && evhttp_accept_socket(http, fds[0]) == 0);
+    CHECK_EQ(connect(fds[1], (struct sockaddr *)&names[0], sizeof names[0]), 0);
+    struct wire wire = wire_on(fds[1]);
+    wire_send(&wire, GET("/") "\r\n");
+    wire_expect(&wire, "hello");
     wire_close(&wire);
     server_stop();
 }

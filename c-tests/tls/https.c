@@ -143,10 +143,109 @@ static void answer_without_a_length(struct evhttp_request *request, void *arg UN
     answer(request, NULL);
 }
 
+TLS_TEST(close_notify_ends_a_body_that_has_no_length) {
+    DIFFERS("the reference sends none");
+    CHECK(serve() && dial());
+    evhttp_set_gencb(http, answer_without_a_length, NULL);
+    check_echo("/", sizeof bytes);
+    check_echo("/", 10);
+    CHECK(!SSL_session_reused(client.ssl));
+    hang_up();
+}
+
+static void cut_off(struct evhttp_connection *server_side, void *arg UNUSED) { evhttp_connection_free(server_side); }
+
+static void answer_and_cut_off(struct evhttp_request *request, void *arg UNUSED) {
+    request->minor = 0;
+    evhttp_send_reply_start(request, HTTP_OK, "OK");
+    evhttp_send_reply_chunk_with_cb(request, request->input_buffer, cut_off, NULL);
+}
+
+TLS_TEST(a_reply_that_was_cut_off_gets_no_close_notify) {
+    CHECK(serve() && dial());
+    evhttp_set_gencb(http, answer_and_cut_off, NULL);
+    CHECK(post("/", 2000, 1));
+    CHECK_EQ(reply.status, 0);
+    hang_up();
+}
+
+static int alerts[2];
+
+static void count_close_notify(const SSL *ssl, int where, int alert) {
+    if (where == SSL_CB_READ_ALERT && (alert & 255) == SSL_AD_CLOSE_NOTIFY)
+        alerts[SSL_is_server(ssl)]++;
+}
+
+TLS_TEST(either_end_sends_close_notify_when_it_drops_an_idle_connection) {
+    DIFFERS("the reference sends none");
+    SSL_CTX_set_info_callback(context, count_close_notify);
+    CHECK(serve() && dial());
+    check_echo("/", 10);
+    evhttp_connection_free(connection);
+    RUN_UNTIL(alerts[1]);
+    CHECK(dial());
+    check_echo("/", 10);
+    evhttp_free(http);
+    http = NULL;
+    RUN_UNTIL(alerts[0]);
+    hang_up();
+}
+
+static struct evhttp_request *held;
+
+static void note_gone(struct evhttp_connection *server_side UNUSED, void *gone) { *(bool *)gone = true; }
+
+static void hold(struct evhttp_request *request, void *gone) {
+    evhttp_connection_set_closecb((held = request)->evcon, note_gone, gone);
+}
+
+TLS_TEST(the_close_callback_tells_that_a_waiting_client_has_gone) {
+    bool gone = false;
+    DIFFERS("the reference notices nothing until the reply");
+    CHECK(serve() && dial());
+    evhttp_set_gencb(http, hold, &gone);
+    CHECK_EQ(evhttp_make_request(connection, evhttp_request_new(keep_reply, NULL), EVHTTP_REQ_GET, "/"), 0);
+    RUN_UNTIL(held);
+    evhttp_connection_free(connection);
+    connection = NULL;
+    RUN_UNTIL(gone);
+    evhttp_send_reply(held, HTTP_OK, "OK", NULL);
+    hang_up();
+}
+
+static struct bufferevent *choose(struct event_base *loop, void *wants_tls) {
+    if (!*(bool *)wants_tls)
+        return NULL;
+    if (carrier == OVER_SOCKET)
+        return bufferevent_openssl_socket_new(loop, -1, NULL, BUFFEREVENT_SSL_ACCEPTING, BEV_OPT_CLOSE_ON_FREE);
+    return bufferevent_openssl_filter_new(loop, NULL, SSL_new(context), BUFFEREVENT_SSL_ACCEPTING, BEV_OPT_CLOSE_ON_FREE);
+}
+
+TLS_TEST(a_failed_tls_bufferevent_never_means_plain_http) {
+    bool wants_tls = false;
+    CHECK(serve());
+    evhttp_set_bevcb(http, choose, &wants_tls);
+    CHECK(connection = evhttp_connection_base_bufferevent_new(base, NULL, choose(base, &wants_tls), "127.0.0.1", port));
+    check_echo("/close", 10);
+    DIFFERS("the reference goes on in the clear");
+    wants_tls = true;
+    CHECK(post("/", 10, 1));
+    CHECK_EQ(reply.status, 0);
+    CHECK(!evhttp_connection_base_bufferevent_new(base, NULL, choose(base, &wants_tls), "127.0.0.1", port));
+    wants_tls = false;
+    check_echo("/close", 10);
+    hang_up();
+}
+
+static void answer_and_hang_up(struct evhttp_request *request, void *arg) {
+    SSL_set_quiet_shutdown(bufferevent_openssl_get_ssl(evhttp_connection_get_bufferevent(request->evcon)), 1);
+    answer_without_a_length(request, arg);
+}
+
 TLS_TEST(an_allowed_dirty_shutdown_ends_a_body_that_has_no_length) {
     DIFFERS("the reference takes the end for an error");
     CHECK(serve() && dial());
-    evhttp_set_gencb(http, answer_without_a_length, NULL);
+    evhttp_set_gencb(http, answer_and_hang_up, NULL);
     bufferevent_openssl_set_allow_dirty_shutdown(evhttp_connection_get_bufferevent(connection), 1);
     check_echo("/", 2000);
     hang_up();

@@ -38,7 +38,7 @@ impl Sink for Message {
     }
 
     fn field(&mut self, name: &[u8], value: &[u8]) -> Result<(), Error> {
-        assert!(!name.is_empty() && !name.contains(&b':'));
+        assert!(!name.contains(&b':'));
         self.fields.push((one_line(name), one_line(value)));
         Ok(())
     }
@@ -96,10 +96,10 @@ impl<'a> Input<'a> {
     }
 
     /// Reads a chunked body up to its trailers.
-    pub fn chunks(&mut self) -> Result<Vec<u8>, Refused> {
+    pub fn chunks(&mut self, kind: Kind) -> Result<Vec<u8>, Refused> {
         let (mut body, mut boundary) = (Vec::new(), Boundary::FIRST);
         loop {
-            let (used, size) = boundary.feed(self.piece()?)?;
+            let (used, size) = boundary.feed(self.piece()?, kind)?;
             assert!(used > 0);
             self.take(used as u64)?;
             match size {
@@ -117,10 +117,12 @@ impl<'a> Input<'a> {
         let version = message.version.expect("a head has a first line");
         Persistence::of(&message);
         Expectation::of(&message, version);
-        message.each(b"Host", |value| assert!(host::matches(b"*", host::without_port(value))));
+        message.each(b"Host", |value| {
+            assert!(host::matches(b"*.", &[host::without_port(value), b"."].concat()))
+        });
         let framing = match kind {
-            Kind::Request => framing::of_request(&message, version)?,
-            Kind::Response => framing::of_response(&message, version)?,
+            Kind::Request => framing::of_request(&message)?,
+            Kind::Response => framing::of_response(&message)?,
         };
         // Two readers could disagree about where such a message ends.
         let has = |name: &[u8]| message.fields.iter().any(|field| field.0.eq_ignore_ascii_case(name));
@@ -129,7 +131,7 @@ impl<'a> Input<'a> {
             Framing::Length(count) => message.body = self.take(count)?.to_vec(),
             Framing::UntilClose => message.body = self.take(self.rest.len() as u64)?.to_vec(),
             Framing::Chunked => {
-                message.body = self.chunks()?;
+                message.body = self.chunks(kind)?;
                 parser.expect_trailers();
                 self.head(&mut parser, &mut message)?;
             }

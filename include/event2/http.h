@@ -185,8 +185,8 @@ void evhttp_del_accept_socket(struct evhttp *http, struct evhttp_bound_socket *b
 void evhttp_set_max_headers_size(struct evhttp *http, ptrdiff_t size);
 
 /**
- * Limits the body of a request on each new connection. A longer one gets 413. By default, or with a
- * negative size, there is no limit.
+ * Limits the body of a request on each new connection. A longer one gets 413. The default is 1 GiB, and a
+ * negative size lifts the limit.
  *
  * # Safety
  * `http` is a live server.
@@ -212,7 +212,8 @@ void evhttp_set_allowed_methods(struct evhttp *http, uint16_t methods);
 
 /**
  * Lets `cb` make the bufferevent of each new connection, for instance one with TLS. It must have no
- * descriptor yet. If `cb` returns null, the connection gets a plain one.
+ * descriptor yet. If `cb` returns null, the connection gets a plain one, unless a
+ * `bufferevent_openssl_*_new` call failed in `cb`: then it is closed.
  *
  * # Safety
  * `http` is a live server. `cb` may be called with `arg`.
@@ -228,8 +229,8 @@ void evhttp_set_bevcb(struct evhttp *http, struct bufferevent *(*cb)(struct even
 void evhttp_set_timeout(struct evhttp *http, int timeout_in_secs);
 
 /**
- * Closes each new connection when reading or writing stalls for this long. By default, or with null or
- * zero, connections never time out.
+ * Closes each new connection when reading or writing stalls for this long. With null or zero, connections
+ * never time out. By default, only a request that has begun times out, after 10 minutes of silence.
  *
  * # Safety
  * `http` is a live server. `tv` is null or readable.
@@ -275,7 +276,8 @@ void evhttp_set_gencb(struct evhttp *http, void (*cb)(struct evhttp_request*, vo
 
 /**
  * Sends the handlers of `vhost` the requests whose host matches `pattern`, ignoring case. `*` stands for
- * any text and `?` for one character. A virtual host may have its own, and is freed with its server.
+ * any text, but a pattern that ends in one matches nothing. A virtual host may have its own, and is freed
+ * with its server.
  *
  * Returns 0, or -1 if `vhost` has sockets or is already part of a server.
  *
@@ -397,6 +399,9 @@ struct evhttp_connection *evhttp_connection_base_new(struct event_base *base,
  * As `evhttp_connection_base_new`, over `bev`, for instance one with TLS. It must have no descriptor yet,
  * and is freed with the connection. If this call fails, it stays the caller's.
  *
+ * A null `bev` stands for a plain one, unless this thread's last `bufferevent_openssl_*_new` call has just
+ * returned it: then this fails too, and nothing is sent in the clear.
+ *
  * # Safety
  * `base`, `dnsbase` and `bev` are null or live. `address` is a C string.
  */
@@ -467,6 +472,9 @@ const struct sockaddr *evhttp_connection_get_addr(struct evhttp_connection *evco
 /**
  * Calls `cb` each time that the connection's socket is about to close after it was connected.
  *
+ * A server's connection also calls it when the client goes while its request waits for a reply. The request
+ * and the connection then last until the program replies or frees the request.
+ *
  * # Safety
  * `evcon` is a live connection. `cb` may be called with `arg`.
  */
@@ -491,7 +499,8 @@ int evhttp_connection_set_flags(struct evhttp_connection *evcon, int flags);
 void evhttp_connection_set_max_headers_size(struct evhttp_connection *evcon, ptrdiff_t size);
 
 /**
- * Limits the body of each incoming message. By default, or with a negative size, there is no limit.
+ * Limits the body of each incoming message. A negative size lifts the limit. By default a body that is
+ * kept in memory may have 1 GiB, and one that the chunk callback takes has no limit.
  *
  * # Safety
  * `evcon` is a live connection.
@@ -580,7 +589,7 @@ void evhttp_request_free(struct evhttp_request *req);
  * Queues `req` on `evcon`, which connects if it has to and frees `req` after its callback. The program
  * adds the `Host` header itself.
  *
- * Returns 0, or -1 with `req` freed and no callback called. A target with a control character is refused.
+ * Returns 0, or -1 with `req` freed and no callback called. A target with a CR or an LF is refused.
  *
  * # Safety
  * `evcon` is a live connection. `req` is a live request. `target` is a C string.

@@ -225,7 +225,8 @@ const char *evutil_gai_strerror(int err);
 
 /**
  * Fills `buf` with `n` bytes from the kernel's generator, which are fit for cryptography.
- * Aborts if the kernel refuses, which `evutil_secure_rng_init` can tell beforehand.
+ * They come from `getrandom`, or else from /dev/urandom. With neither, `evutil_secure_rng_init` fails and
+ * this aborts.
  *
  * # Safety
  * `buf` is writable for `n` bytes.
@@ -238,7 +239,7 @@ void evutil_secure_rng_get_bytes(void *buf, size_t n);
 int evutil_secure_rng_init(void);
 
 /**
- * Returns -1: the generator is `getrandom`, which needs no device file, even in a chroot.
+ * Returns -1: the source cannot be chosen.
  */
 int evutil_secure_rng_set_urandom_device_file(char *fname);
 

@@ -16,15 +16,21 @@ use crate::proto::uri::{Reference, Strictness};
 /// Smaller pieces of a body are copied together, or a peer that drips them would tie up a block for each.
 const SMALL_PIECE: usize = 16 << 10;
 
+/// The most of a body that is kept in memory, unless the program chose a limit.
+const DEFAULT_BODY: u64 = 1 << 30;
+/// However low the body limit, a peer may send this much ahead.
+const LEAST_BACKLOG: u64 = 64 << 20;
+
 /// The most bytes that a message may have.
 #[derive(Clone, Copy)]
 pub struct Limits {
-    pub head: usize,
-    pub body: u64,
+    head: usize,
+    /// The program's limit, which also counts what has been passed on.
+    body: Option<u64>,
 }
 
 impl Limits {
-    pub const DEFAULT: Self = Self { head: 1 << 20, body: u64::MAX };
+    pub const DEFAULT: Self = Self { head: 1 << 20, body: None };
 
     /// A negative `size` lifts the limit.
     pub fn with_head(self, size: isize) -> Self {
@@ -33,7 +39,20 @@ impl Limits {
 
     /// A negative `size` lifts the limit.
     pub fn with_body(self, size: isize) -> Self {
-        Self { body: size.try_into().unwrap_or(u64::MAX), ..self }
+        Self { body: Some(size.try_into().unwrap_or(u64::MAX)), ..self }
+    }
+
+    /// The most input that may wait while the connection writes: a whole message at least.
+    pub(super) fn backlog(self) -> u64 {
+        self.body.unwrap_or(DEFAULT_BODY).max(LEAST_BACKLOG).saturating_add(Self::DEFAULT.head as u64)
+    }
+
+    #[inline]
+    fn allow(self, request: &Request, more: u64) -> bool {
+        match self.body {
+            Some(most) => more.saturating_add(request.body_size.get() as u64) <= most,
+            None => more == 0 || more.saturating_add(request.input().len() as u64) <= DEFAULT_BODY,
+        }
     }
 }
 
@@ -103,6 +122,14 @@ impl Reader {
         matches!(self.stage.get(), Stage::UntilClose)
     }
 
+    /// Whether a part of a message has arrived. Empty lines before one are no part of it.
+    pub fn has_begun(&self) -> bool {
+        let parser = self.parser.replace(Parser::new(self.kind));
+        let has_begun = parser.has_begun() || !matches!(self.stage.get(), Stage::Head);
+        self.parser.set(parser);
+        has_begun
+    }
+
     /// Whether the body has passed the limit, and is read only to be refused.
     pub fn is_dropping(&self) -> bool {
         self.dropping.get()
@@ -115,6 +142,10 @@ impl Reader {
         request.set_bit(Bit::Chunked, framing == Framing::Chunked);
         request.left_to_read.set(-1);
         self.stage.set(match framing {
+            Framing::Length(length @ 1..) if self.limits.get().body.is_none() && request.may_stream() => {
+                request.left_to_read.set(length as i64);
+                Stage::Sized(length)
+            }
             Framing::Length(length) => Stage::Sized(self.announce(request, length)?),
             Framing::Chunked => Stage::Boundary(Boundary::FIRST),
             Framing::UntilClose => Stage::UntilClose,
@@ -145,13 +176,7 @@ impl Reader {
                 request.left_to_read.set((left - count) as i64);
                 self.take_data(input, request, count)
             }
-            Stage::UntilClose => {
-                let count = input.len() as u64;
-                if count.saturating_add(request.body_size.get() as u64) > self.limits.get().body {
-                    return Err(Error::BodyTooLarge);
-                }
-                self.take_data(input, request, count)
-            }
+            Stage::UntilClose => self.take_data(input, request, input.len() as u64),
             Stage::Boundary(boundary) => self.read_boundary(input, request, boundary),
             Stage::Chunk(left) => {
                 let count = left.min(input.len() as u64);
@@ -177,7 +202,7 @@ impl Reader {
     /// Checks `length` more bytes of body against the limit, before they arrive.
     #[inline]
     fn announce(&self, request: &Request, length: u64) -> Result<u64, Error> {
-        if length.saturating_add(request.body_size.get() as u64) > self.limits.get().body {
+        if !self.limits.get().allow(request, length) {
             if !self.lingers.get() {
                 return Err(Error::BodyTooLarge);
             }
@@ -205,7 +230,7 @@ impl Reader {
         request: &Request,
         mut boundary: Boundary,
     ) -> Result<Step, Error> {
-        let (used, size) = input.with_front(|bytes| boundary.feed(bytes))??;
+        let (used, size) = input.with_front(|bytes| boundary.feed(bytes, self.kind))??;
         self.stage.set(match size {
             None => Stage::Boundary(boundary),
             Some(0) => {
@@ -228,6 +253,9 @@ impl Reader {
             consume(input, count)?;
             return Ok(Step::Again);
         }
+        if !self.limits.get().allow(request, count as u64) {
+            return Err(Error::BodyTooLarge);
+        }
         request.body_size.set(request.body_size.get().saturating_add(count));
         let body = request.input();
         let moved = if count < SMALL_PIECE && !body.is_empty() {
@@ -239,6 +267,13 @@ impl Reader {
             return Err(Error::NoMemory);
         }
         Ok(Step::Data)
+    }
+}
+
+impl Request {
+    /// Whether the program may take the body as it comes, in the chunk callback or in one of the buffer's.
+    fn may_stream(&self) -> bool {
+        self.has_chunk_callback() || !self.input().is_as_new()
     }
 }
 
@@ -270,7 +305,7 @@ impl Sink for IntoRequest<'_> {
     fn status_line(&mut self, line: StatusLine<'_>) -> Result<(), Error> {
         self.0.input_headers.clear();
         self.0.set_version(line.version);
-        self.0.code.set(line.code.into());
+        self.0.code.set(line.code);
         self.0.reason.set(Some(CString::new(line.reason)?));
         Ok(())
     }

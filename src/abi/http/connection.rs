@@ -9,7 +9,7 @@ use super::connection;
 use super::server::seconds;
 use crate::abi::bufferevent::base_or_current;
 use crate::abi::{c_str, or_null, store};
-use crate::bev::Stream as bufferevent;
+use crate::bev::{Stream as bufferevent, tls};
 use crate::dns::Resolver as evdns_base;
 use crate::engine::time::Span;
 use crate::event::Base as event_base;
@@ -31,16 +31,35 @@ pub unsafe extern "C" fn evhttp_connection_base_new(
     port: u16,
 ) -> *mut evhttp_connection {
     // SAFETY: the caller's promise.
-    unsafe { evhttp_connection_base_bufferevent_new(base, dnsbase, ptr::null_mut(), address, port) }
+    unsafe { outgoing(base, dnsbase, ptr::null_mut(), address, port) }
 }
 
 /// As `evhttp_connection_base_new`, over `bev`, for instance one with TLS. It must have no descriptor yet,
 /// and is freed with the connection. If this call fails, it stays the caller's.
 ///
+/// A null `bev` stands for a plain one, unless this thread's last `bufferevent_openssl_*_new` call has just
+/// returned it: then this fails too, and nothing is sent in the clear.
+///
 /// # Safety
 /// `base`, `dnsbase` and `bev` are null or live. `address` is a C string.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn evhttp_connection_base_bufferevent_new(
+    base: *mut event_base,
+    dnsbase: *mut evdns_base,
+    bev: *mut bufferevent,
+    address: *const c_char,
+    port: u16,
+) -> *mut evhttp_connection {
+    if bev.is_null() && tls::ending::take_failure() {
+        return ptr::null_mut();
+    }
+    // SAFETY: the caller's promise.
+    unsafe { outgoing(base, dnsbase, bev, address, port) }
+}
+
+/// # Safety
+/// As for `evhttp_connection_base_bufferevent_new`.
+unsafe fn outgoing(
     base: *mut event_base,
     dnsbase: *mut evdns_base,
     bev: *mut bufferevent,
@@ -143,6 +162,9 @@ pub unsafe extern "C" fn evhttp_connection_get_addr(evcon: *mut evhttp_connectio
 
 /// Calls `cb` each time that the connection's socket is about to close after it was connected.
 ///
+/// A server's connection also calls it when the client goes while its request waits for a reply. The request
+/// and the connection then last until the program replies or frees the request.
+///
 /// # Safety
 /// `evcon` is a live connection. `cb` may be called with `arg`.
 #[unsafe(no_mangle)]
@@ -152,7 +174,7 @@ pub unsafe extern "C" fn evhttp_connection_set_closecb(
     arg: *mut c_void,
 ) {
     // SAFETY: the caller's promise.
-    unsafe { (*evcon).set_on_close(Callback::from_c(cb, arg)) }
+    unsafe { connection(evcon).set_on_close(Callback::from_c(cb, arg)) }
 }
 
 /// Replaces the `EVHTTP_CON_*` flags. Returns 0, or 1 if a flag is unknown.
@@ -176,7 +198,8 @@ pub unsafe extern "C" fn evhttp_connection_set_max_headers_size(evcon: *mut evht
     unsafe { &*evcon }.change_limits(|limits| limits.with_head(size));
 }
 
-/// Limits the body of each incoming message. By default, or with a negative size, there is no limit.
+/// Limits the body of each incoming message. A negative size lifts the limit. By default a body that is
+/// kept in memory may have 1 GiB, and one that the chunk callback takes has no limit.
 ///
 /// # Safety
 /// `evcon` is a live connection.

@@ -44,7 +44,7 @@ pub unsafe extern "C" fn evhttp_request_free(req: *mut evhttp_request) {
 /// Queues `req` on `evcon`, which connects if it has to and frees `req` after its callback. The program
 /// adds the `Host` header itself.
 ///
-/// Returns 0, or -1 with `req` freed and no callback called. A target with a control character is refused.
+/// Returns 0, or -1 with `req` freed and no callback called. A target with a CR or an LF is refused.
 ///
 /// # Safety
 /// `evcon` is a live connection. `req` is a live request. `target` is a C string.

@@ -53,7 +53,8 @@ pub unsafe extern "C" fn evhttp_set_gencb(
 }
 
 /// Sends the handlers of `vhost` the requests whose host matches `pattern`, ignoring case. `*` stands for
-/// any text and `?` for one character. A virtual host may have its own, and is freed with its server.
+/// any text, but a pattern that ends in one matches nothing. A virtual host may have its own, and is freed
+/// with its server.
 ///
 /// Returns 0, or -1 if `vhost` has sockets or is already part of a server.
 ///

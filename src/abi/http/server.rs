@@ -163,8 +163,8 @@ pub unsafe extern "C" fn evhttp_set_max_headers_size(http: *mut evhttp, size: is
     unsafe { &*http }.change_limits(|limits| limits.with_head(size));
 }
 
-/// Limits the body of a request on each new connection. A longer one gets 413. By default, or with a
-/// negative size, there is no limit.
+/// Limits the body of a request on each new connection. A longer one gets 413. The default is 1 GiB, and a
+/// negative size lifts the limit.
 ///
 /// # Safety
 /// `http` is a live server.
@@ -198,7 +198,8 @@ pub unsafe extern "C" fn evhttp_set_allowed_methods(http: *mut evhttp, methods: 
 }
 
 /// Lets `cb` make the bufferevent of each new connection, for instance one with TLS. It must have no
-/// descriptor yet. If `cb` returns null, the connection gets a plain one.
+/// descriptor yet. If `cb` returns null, the connection gets a plain one, unless a
+/// `bufferevent_openssl_*_new` call failed in `cb`: then it is closed.
 ///
 /// # Safety
 /// `http` is a live server. `cb` may be called with `arg`.
@@ -224,8 +225,8 @@ pub unsafe extern "C" fn evhttp_set_timeout(http: *mut evhttp, timeout_in_secs: 
     }
 }
 
-/// Closes each new connection when reading or writing stalls for this long. By default, or with null or
-/// zero, connections never time out.
+/// Closes each new connection when reading or writing stalls for this long. With null or zero, connections
+/// never time out. By default, only a request that has begun times out, after 10 minutes of silence.
 ///
 /// # Safety
 /// `http` is a live server. `tv` is null or readable.
@@ -233,7 +234,7 @@ pub unsafe extern "C" fn evhttp_set_timeout(http: *mut evhttp, timeout_in_secs: 
 pub unsafe extern "C" fn evhttp_set_timeout_tv(http: *mut evhttp, tv: *const timeval) {
     // SAFETY: the caller's promise.
     let (server, timeout) = unsafe { (&*http, tv.as_ref()) };
-    server.timeout.set(timeout.copied().filter(|tv| tv.tv_sec != 0 || tv.tv_usec != 0));
+    server.timeout.set(Some(timeout.copied().unwrap_or(timeval { tv_sec: 0, tv_usec: 0 })));
 }
 
 /// Replaces the server's `EVHTTP_SERVER_*` flags. Returns 0, or 1 if a flag is unknown.

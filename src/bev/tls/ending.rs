@@ -2,25 +2,48 @@
 //! that one could not be made.
 
 use super::{Job, Phase};
-use crate::bev::Bev;
+use crate::bev::{Bev, Ways, What};
 use crate::raw::global::Global;
+use crate::sys::Errno;
 use crate::sys::thread_word::ThreadWord;
 
-/// 1 while this thread is in [`fails_during`], until a constructor fails.
-static UNFAILED: ThreadWord = ThreadWord::unset();
-static HAS_WORD: Global<bool> = Global::new(false);
+/// [`UNFAILED`], [`FAILED`], or 0 if neither is known of this thread.
+static RECORD: ThreadWord = ThreadWord::unset();
+static HAS_RECORD: Global<bool> = Global::new(false);
+
+/// No constructor has failed since [`fails_during`] began.
+const UNFAILED: usize = 1;
+/// The last constructor failed, and nobody has asked since.
+const FAILED: usize = 2;
+
+fn record(state: usize) {
+    HAS_RECORD.with(|has| *has = *has || RECORD.create().is_ok());
+    RECORD.set(state);
+}
 
 /// Runs `work`, and tells whether it tried to make a TLS stream and failed. In doubt, it did.
 pub fn fails_during<R>(work: impl FnOnce() -> R) -> (R, bool) {
-    HAS_WORD.with(|has| *has = *has || UNFAILED.create().is_ok());
-    UNFAILED.set(1);
-    (work(), UNFAILED.get() == 0)
+    record(UNFAILED);
+    let (result, state) = (work(), RECORD.get());
+    RECORD.set(0);
+    (result, state != UNFAILED)
 }
 
-/// Passes on what a constructor made, and records a failure for [`fails_during`].
+/// Tells, once, whether this thread's last attempt to make a TLS stream failed.
+pub fn take_failure() -> bool {
+    let failed = RECORD.get() == FAILED;
+    if failed {
+        RECORD.set(0);
+    }
+    failed
+}
+
+/// Passes on what a constructor made, and records how it went.
 pub fn noted(made: Option<Bev>) -> Option<Bev> {
     if made.is_none() {
-        UNFAILED.set(0);
+        record(FAILED);
+    } else {
+        take_failure();
     }
     made
 }
@@ -29,18 +52,22 @@ impl Bev {
     /// Sends `close_notify` in each sound session from here down that has sent all of its output. Returns
     /// false if there was no room for it, and another call may find some.
     pub fn end_tls_sessions(&self) -> bool {
-        let (mut spoke, mut sent) = (false, true);
+        let (mut has_tls, mut sent) = (false, true);
         for stream in core::iter::once(self.clone()).chain(self.layers_below()) {
             stream.with_tls(|tls| {
+                has_tls = true;
                 let is_sound = tls.phase.get() == Phase::Open && tls.failure(Job::Encrypt).is_none();
                 if is_sound && !stream.is_closed() && stream.output().is_empty() {
-                    spoke = true;
-                    sent &= tls.ssl.send_close_notify();
+                    if tls.ssl.send_close_notify() {
+                        tls.set_failure(Ways::WRITE, Some((What::ERROR, Errno(libc::EPIPE))));
+                    } else {
+                        sent = false;
+                    }
                 }
             });
         }
         // The caller is about to close the socket, so the stream that has it gets no turn to write.
-        if let Some(last) = self.layers_below().last().filter(|last| spoke && !last.output().is_empty()) {
+        if let Some(last) = self.layers_below().last().filter(|last| has_tls && !last.output().is_empty()) {
             let _guard = last.guard();
             let written = last.output().flush_to(last.fd(), usize::MAX);
             sent &= written.map_or_else(|errno| !errno.is_retriable(), |_| last.output().is_empty());

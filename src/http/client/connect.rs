@@ -127,7 +127,7 @@ impl Shared<Connection> {
     /// Drops the socket. The next one is opened from the loop: by then the stream has reported all that
     /// it had to say of this one, and a run of failures cannot deepen the stack.
     pub(in crate::http) fn reset(&self) {
-        let connected = self.is_connected();
+        let (connected, is_orderly) = (self.is_connected(), self.is_between_messages());
         let is_open = !matches!(self.phase.get(), Phase::Freed | Phase::Closing);
         let Some(client) = self.client().filter(|_| is_open) else { return };
         self.phase.set(Phase::Closing);
@@ -135,6 +135,9 @@ impl Shared<Connection> {
             self.stream.disable(Ways::BOTH);
             if connected {
                 self.report_close();
+            }
+            if is_orderly && self.phase.get() == Phase::Closing {
+                self.stream.end_tls_sessions();
             }
             if self.phase.get() == Phase::Closing {
                 let closed = self.close_socket();

@@ -1,6 +1,7 @@
 //! One request and its response, on a client's open connection.
 
 use crate::bev::{Ways, What};
+use crate::engine::time::Span;
 use crate::http::connection::Phase;
 use crate::http::{Connection, Method, Options, Request, RequestError};
 use crate::mem::{NoMemory, Shared, Vec};
@@ -11,12 +12,18 @@ use crate::proto::http::write::Head;
 use crate::proto::http::{Error, status};
 use crate::raw::cell::cloned;
 
+/// The pause that ends a body whose server neither gave a length nor said that it would close.
+const QUIET: Span = Span::from_millis(500);
+
 impl Request {
     fn request_head(&self) -> Result<Vec<u8>, NoMemory> {
         let (fields, method) = (&self.output_headers, self.method().unwrap_or(Method::Get));
         fields.take(b"Proxy-Connection");
         let length = self.output().len();
-        if (length > 0 || matches!(method, Method::Post | Method::Put))
+        // What follows the head of such a request is the start of another protocol.
+        let leaves_http =
+            || method == Method::Connect || method == Method::Get && fields.contains(b"Upgrade");
+        if (length > 0 && !leaves_http() || matches!(method, Method::Post | Method::Put))
             && !fields.contains(b"Transfer-Encoding")
         {
             fields.append_if_missing(b"Content-Length", Digits::decimal(length as u64).as_bytes())?;
@@ -37,6 +44,9 @@ impl Shared<Connection> {
             }
             return;
         };
+        if self.spent.get() {
+            return self.reset();
+        }
         let asks = Expectation::of(&request.output_headers, request.version()) == Expectation::Continue;
         client.holds_body.set(asks && !request.output().is_empty());
         self.spent.set(Persistence::of(&request.output_headers).close);
@@ -72,17 +82,25 @@ impl Shared<Connection> {
         if !wanted {
             return self.fail(RequestError::Eof);
         }
-        let framing = match Sequel::of(request.method(), request.status()) {
+        let mut framing = match Sequel::of(request.method(), request.status()) {
             Sequel::Response => {
                 if request.status() == status::CONTINUE && client.holds_body.replace(false) {
                     self.write(request, false, true);
                 }
                 return;
             }
-            Sequel::Body => framing::of_response(&request.input_headers, request.version()),
+            Sequel::Body => framing::of_response(&request.input_headers),
             Sequel::Nothing | Sequel::Tunnel => Ok(Framing::Length(0)),
         };
-        let persists = Persistence::of(&request.input_headers).persists(request.version());
+        let (fields, version) = (&request.input_headers, request.version());
+        let asked = Persistence::of(fields);
+        // libevent gives such a response no body, and servers that work with it do not close.
+        let stays_open = framing == Ok(Framing::UntilClose) && !asked.close && fields.contains(b"Connection");
+        if stays_open && self.stream.input().is_empty() {
+            framing = Ok(Framing::Length(0));
+        }
+        client.ends_when_quiet.set(stays_open);
+        let persists = asked.persists(version) && !framing::is_chunked_too_early(fields, version);
         if !persists || client.holds_body.get() || framing == Ok(Framing::UntilClose) {
             self.spent.set(true);
         }
@@ -91,18 +109,38 @@ impl Shared<Connection> {
         }
     }
 
-    /// The connection moves on before the callback, which may free it or take over its stream.
+    /// The response waits for more input.
+    pub(in crate::http) fn on_response_starved(&self) {
+        if self.reader.ends_at_close() && self.client().is_some_and(|client| client.ends_when_quiet.get()) {
+            self.set_timer(|this, _| match this.stream.enabled().any(Ways::READ) {
+                true => this.on_response(),
+                false => this.on_response_starved(),
+            });
+            if self.timer.add(Some(QUIET.into())).is_err() {
+                self.fail(RequestError::Buffer);
+            }
+        }
+    }
+
+    /// The connection moves on before the callback, which may free it or take over its stream. As in
+    /// libevent, the callback finds the socket open unless a `Connection` field has closed it.
     pub(in crate::http) fn on_response(&self) {
         let Some(request) = self.detach_current() else { return };
         let tunnel = Sequel::of(request.method(), request.status()) == Sequel::Tunnel;
+        let closes = |fields| Persistence::of(fields).close;
+        self.timer.delete();
         self.phase.set(Phase::Idle);
-        if !tunnel && (self.spent.get() || !self.stream.input().is_empty()) {
+        self.spent.set(!tunnel && (self.spent.get() || !self.stream.input().is_empty()));
+        if self.spent.get() && (closes(&request.input_headers) || closes(&request.output_headers)) {
             self.reset();
         } else {
             self.send_next();
         }
         request.report_done(&request);
         request.release();
+        if self.phase.get() == Phase::Idle && self.spent.get() && self.stream.fields.is_handled_by(self) {
+            self.reset();
+        }
         self.free_if_disowned();
     }
 

@@ -15,7 +15,7 @@ use crate::event::Base;
 use crate::mem::{Box, CString, NoMemory, Shared};
 use crate::proto::http::Version;
 use crate::proto::http::head::Kind;
-use crate::proto::http::start_line::is_target;
+use crate::proto::http::text::find_break;
 use crate::raw::cell::cloned;
 use crate::raw::shared_list::SharedList;
 use crate::sys::{Errno, Fd};
@@ -41,6 +41,8 @@ pub struct Client {
     pub disowned: Cell<bool>,
     /// Whether the current request's body waits for `100 Continue`.
     holds_body: Cell<bool>,
+    /// Whether the response has no length and does not announce a close, so that a pause ends it too.
+    ends_when_quiet: Cell<bool>,
     /// Whether a reset came in the middle of the stream's work, and has to be repeated from the loop.
     has_leftovers: Cell<bool>,
 }
@@ -76,6 +78,7 @@ impl Connection {
             retries: Cell::new(0),
             disowned: Cell::new(false),
             holds_body: Cell::new(false),
+            ends_when_quiet: Cell::new(false),
             has_leftovers: Cell::new(false),
         })?);
         if let Some(stream) = stream {
@@ -125,7 +128,7 @@ impl Shared<Connection> {
 
     fn enqueue(&self, request: &Shared<Request>, method: Method, target: &[u8]) -> Result<(), Errno> {
         let client = self.client().ok_or(Errno::INVAL)?;
-        if !is_target(target) || request.connection().is_some() {
+        if find_break(target).is_some() || request.connection().is_some() {
             return Err(Errno::INVAL);
         }
         request.target.set(Some(CString::new(target)?));

@@ -47,12 +47,12 @@ impl Shared<Connection> {
         self.stream.disable(Ways::WRITE);
         self.stream.relay_next_write();
         if let Some(timeout) = self.stream.timeout(Side::Write).filter(|_| moved) {
-            self.wake_after(Some(timeout));
+            self.call_after(Some(timeout), |this, _| this.check_progress_below());
         }
     }
 
     /// Stands in for the write timeout, which knows nothing of the streams below.
-    pub(super) fn check_progress_below(&self) {
+    fn check_progress_below(&self) {
         if self.stream.unsent_below() == self.unsent_below.get() {
             self.abandon();
         } else {

@@ -10,8 +10,10 @@ use libc::{sockaddr, timeval};
 
 use super::client::Client;
 use super::reader::{Limits, Reader};
+use super::server::Lookout;
 use super::{Request, Server};
 use crate::bev::{self, Bev, Ways};
+use crate::buffer::Buffer;
 use crate::event::{Base, Watch};
 use crate::flags;
 use crate::mem::{Box, CString, NoMemory, Shared};
@@ -20,6 +22,7 @@ use crate::raw::cell::{cloned, lend};
 use crate::raw::http::Callback;
 use crate::raw::shared_list::{Link, Member};
 use crate::sys::address::SocketAddress;
+use crate::sys::options::SocketOption;
 use crate::sys::{Errno, Fd};
 
 /// The timeout of a client that set none, and of any connection whose timeout is set to null.
@@ -76,12 +79,25 @@ pub struct Connection {
     pub(super) input_ended: Cell<bool>,
     /// Set while the parts of a message go into the output, which a filter may empty in between.
     pub(super) composing: Cell<bool>,
+    /// What the program added to its streamed reply meanwhile, and whether it ended the reply.
+    pub(super) held_back: Cell<Option<Shared<Buffer>>>,
+    pub(super) end_held_back: Cell<bool>,
+    /// Whether more input came behind a server's request than may wait. All of it is dropped.
+    pub(super) overrun: Cell<bool>,
+    pub(super) lookout: Cell<Option<Shared<Lookout>>>,
+    /// Whether the lookout has sent the first byte of the next reply.
+    pub(super) sent_first_byte: Cell<bool>,
+    /// Whether the program has heard that the client of its unanswered request has gone.
+    pub(super) client_gone: Cell<bool>,
+    pub(super) has_no_delay: Cell<bool>,
+    /// How often `close_notify` has found no room.
+    pub(super) parting_attempts: Cell<u16>,
     /// How much of a finished reply was still under the connection's filter at the last look.
     unsent_below: Cell<usize>,
     /// The same for any other message, at the last timeout of each side.
     unsent_at_timeout: [Cell<usize>; 2],
     pub(super) on_drained: Cell<Option<Callback<Self>>>,
-    on_close: Cell<Option<Callback<Self>>>,
+    pub(super) on_close: Cell<Option<Callback<Self>>>,
     pub(super) timeout: Cell<Option<timeval>>,
     pub(super) timer: Watch,
     pub(super) host: CString,
@@ -113,6 +129,14 @@ impl Connection {
             spent: Cell::new(false),
             input_ended: Cell::new(false),
             composing: Cell::new(false),
+            held_back: Cell::new(None),
+            end_held_back: Cell::new(false),
+            overrun: Cell::new(false),
+            lookout: Cell::new(None),
+            sent_first_byte: Cell::new(false),
+            client_gone: Cell::new(false),
+            has_no_delay: Cell::new(false),
+            parting_attempts: Cell::new(0),
             unsent_below: Cell::new(0),
             unsent_at_timeout: Default::default(),
             on_drained: Cell::new(None),
@@ -200,10 +224,6 @@ impl Connection {
         Ok(())
     }
 
-    pub fn set_on_close(&self, callback: Option<Callback<Self>>) {
-        self.on_close.set(callback);
-    }
-
     pub(super) fn apply_timeout(&self, default: timeval) -> Result<(), Errno> {
         let timeout = self.timeout.get().or(Some(default));
         self.stream.set_timeouts(timeout, timeout)
@@ -219,6 +239,25 @@ impl Connection {
         matches!(self.phase.get(), Idle | Reading | Handling | Streaming | Broken | Writing)
     }
 
+    /// Whether no message of ours is half sent. Only then may TLS vouch that the peer has got everything.
+    pub(super) fn is_between_messages(&self) -> bool {
+        matches!(self.phase.get(), Phase::Idle | Phase::Reading | Phase::Handling) && !self.client_gone.get()
+    }
+
+    /// A program that keeps its `SSL` may free it in the close callback, or before the connection.
+    pub(super) fn owns_tls_sessions(&self) -> bool {
+        let is_safe = |stream: Bev| {
+            stream.options().any(bev::Options::CLOSE_ON_FREE) || stream.with_ssl(|_| ()).is_none()
+        };
+        core::iter::once(self.stream.clone()).chain(self.stream.layers_below()).all(is_safe)
+    }
+
+    /// Keeps the end of a message from waiting for the peer to acknowledge the part before it.
+    pub(super) fn stop_delaying(&self) {
+        // Only TCP has the option, and only TCP delays.
+        let _ = Errno::preserved(|| self.stream.fd().enable(SocketOption::NoDelay));
+    }
+
     /// Tells the peer that nothing more will come, even if another process shares the socket.
     pub(super) fn shut_down(&self) -> Option<Fd> {
         let fd = Some(self.stream.fd()).filter(|&fd| fd != Fd::NONE)?;
@@ -229,13 +268,20 @@ impl Connection {
 }
 
 impl Shared<Connection> {
+    pub fn set_on_close(&self, callback: Option<Callback<Connection>>) {
+        self.on_close.set(callback);
+        self.recall_lookout();
+        self.post_lookout();
+    }
+
     /// Closes the connection, and frees those of its requests that the program does not own.
     pub fn free(&self) {
-        let connected = self.is_connected();
+        let (connected, is_orderly) = (self.is_connected(), self.is_between_messages());
         if self.phase.replace(Phase::Freed) == Phase::Freed {
             return;
         }
         self.timer.delete();
+        self.recall_lookout();
         if let Some(server) = self.server() {
             server.connections.remove(self);
         }
@@ -246,6 +292,9 @@ impl Shared<Connection> {
         for request in self.current.take().into_iter().chain(waiting) {
             request.connection.set(None);
             request.release();
+        }
+        if is_orderly && self.owns_tls_sessions() {
+            self.stream.end_tls_sessions();
         }
         let own_fd = self.shut_down().filter(|_| !self.stream.options().any(bev::Options::CLOSE_ON_FREE));
         self.stream.disable(Ways::BOTH);
@@ -270,6 +319,7 @@ impl Shared<Connection> {
         match self.client() {
             Some(_) if was_current => self.reset(),
             Some(client) => drop(client.waiting.remove(request)),
+            None if was_current && self.client_gone.get() => self.abandon_soon(),
             None => {}
         }
     }

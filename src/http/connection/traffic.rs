@@ -4,14 +4,11 @@ use super::{Connection, Phase, Role};
 use crate::bev::{self, Bev, Calls, Side, Ways};
 use crate::buffer::{self, Buffer};
 use crate::event::{self, Timeout, Watch};
-use crate::http::Request;
 use crate::http::reader::Step;
+use crate::http::{Request, RequestError};
 use crate::mem::Shared;
 use crate::raw::cell::cloned;
 use crate::sys::{Errno, Fd};
-
-/// While a connection writes, it reads only to notice a close. It stops once this much input waits.
-const MAX_BACKLOG: usize = 64 << 10;
 
 impl Shared<Connection> {
     /// Makes the stream report here, also if the program has borrowed it.
@@ -27,9 +24,16 @@ impl Shared<Connection> {
         fill: impl FnOnce(&Buffer) -> buffer::Result<()>,
     ) -> Result<(), Errno> {
         self.take_stream();
+        self.recall_lookout();
         self.composing.set(true);
         let filled = fill(self.stream.output()).map_err(|_| Errno::NOMEM);
-        let reads = !self.input_ended.get() && self.stream.input().len() < MAX_BACKLOG;
+        if self.client_gone.get() {
+            self.composing.set(false);
+            self.abandon_soon();
+            return filled;
+        }
+        // A peer may read no more until it has written, so reading never stops for a write.
+        let reads = !self.input_ended.get();
         let result = filled.and_then(|()| self.stream.enable(Ways::WRITE | Ways::READ.when(reads)));
         self.composing.set(false);
         if result.is_ok() && self.stream.output().is_empty() {
@@ -46,23 +50,41 @@ impl Shared<Connection> {
         if !self.input_ended.get() && self.stream.enable(Ways::READ).is_err() {
             return self.on_stream_end(bev::What::ERROR);
         }
+        if !self.stream.input().is_empty() && self.base().is_some_and(|base| base.got_break()) {
+            self.set_timer(|this, _| this.take_waiting_input());
+            return self.timer.activate(event::What::TIMEOUT);
+        }
+        self.take_waiting_input();
+    }
+
+    #[inline]
+    fn take_waiting_input(&self) {
         self.read();
         if self.input_ended.get() && self.phase.get() == Phase::Reading {
             self.on_stream_end(bev::What::READING | bev::What::EOF);
         }
     }
 
-    /// Calls `on_timer` after `delay`, or on the loop's next turn if there is no delay or no memory to wait.
+    /// Ends a client's pause after `delay`.
     pub(in crate::http) fn wake_after(&self, delay: Option<Timeout>) {
-        let on_timer = |this: &Self, _| match this.role {
-            Role::Incoming(_) if this.phase.get() == Phase::Broken => this.abandon(),
-            Role::Incoming(_) => this.check_progress_below(),
-            Role::Outgoing(_) => this.on_pause_over(),
-        };
-        Watch::bind(self, |this| &this.timer, self.base().as_ref(), Fd::NONE, event::What::NONE, on_timer);
+        self.call_after(delay, |this, _| this.on_pause_over());
+    }
+
+    /// Calls `handler` after `delay`, or on the loop's next turn if there is no delay or no memory to wait.
+    pub(in crate::http) fn call_after(
+        &self,
+        delay: Option<Timeout>,
+        handler: impl Fn(&Self, event::What) + Copy + 'static,
+    ) {
+        self.set_timer(handler);
         if delay.is_none_or(|delay| self.timer.add(Some(delay)).is_err()) {
             self.timer.activate_later(event::What::TIMEOUT);
         }
+    }
+
+    /// Stops the timer, and gives it `handler`.
+    pub(in crate::http) fn set_timer(&self, handler: impl Fn(&Self, event::What) + Copy + 'static) {
+        Watch::bind(self, |this| &this.timer, self.base().as_ref(), Fd::NONE, event::What::NONE, handler);
     }
 
     fn read(&self) {
@@ -76,7 +98,8 @@ impl Shared<Connection> {
                 }
                 match (step, &self.role) {
                     (Ok(Step::Again), _) => continue,
-                    (Ok(Step::Starved), _) => return,
+                    (Ok(Step::Starved), Role::Incoming(_)) => return self.limit_silence(),
+                    (Ok(Step::Starved), Role::Outgoing(_)) => return self.on_response_starved(),
                     (Ok(Step::Data), _) => deliver(&request),
                     (Ok(Step::Head), Role::Incoming(server)) => self.on_request_head(server, &request),
                     (Ok(Step::End), Role::Incoming(server)) => self.on_request(server, &request),
@@ -123,15 +146,15 @@ fn deliver(request: &Shared<Request>) {
 impl bev::Handler for Connection {
     fn on_read(this: &Shared<Self>, stream: &Bev) {
         match this.phase.get() {
-            Phase::Reading => {
-                this.read();
-                if this.phase.get() == Phase::Writing && !this.is_outgoing() {
-                    stream.write_if_due();
-                }
-            }
+            Phase::Reading => this.read(),
             Phase::Idle if !stream.input().is_empty() => this.drop_idle_socket(),
-            _ if stream.input().len() >= MAX_BACKLOG => stream.disable(Ways::READ),
-            _ => {}
+            _ if !this.overrun.get() && stream.input().len() as u64 <= this.reader.limits.get().backlog() => {
+            }
+            Phase::Writing if this.is_outgoing() => this.fail(RequestError::TooLong),
+            _ => {
+                this.overrun.set(!this.is_outgoing());
+                stream.input().clear();
+            }
         }
     }
 
@@ -154,6 +177,7 @@ impl bev::Handler for Connection {
 
     fn on_event(this: &Shared<Self>, stream: &Bev, what: bev::What) {
         if what.any(bev::What::CONNECTED) {
+            this.stop_delaying();
             this.on_connected();
         } else if let Some(ways) = this.timed_out_too_soon(what) {
             if stream.enable(ways).is_err() {

@@ -4,7 +4,8 @@ use core::fmt::Write;
 
 use super::Server;
 use crate::bev::tls::ending::fails_during;
-use crate::bev::{self, What};
+use crate::bev::{self, Side, Ways, What};
+use crate::engine::time::Span;
 use crate::http::connection::{Phase, Role};
 use crate::http::request::Bit;
 use crate::http::{Connection, Request};
@@ -12,12 +13,19 @@ use crate::mem::{CString, NoMemory, Shared, Vec};
 use crate::proto::address::Text;
 use crate::proto::http::framing::{self, Expectation, Framing};
 use crate::proto::http::head::Kind;
-use crate::proto::http::{Error, status};
+use crate::proto::http::{Error, host, status};
 use crate::proto::uri::Part;
 use crate::raw::cell::{cloned, lend};
 use crate::raw::http::Flags;
 use crate::sys::address::SocketAddress;
 use crate::sys::{Errno, Fd, OwnedFd};
+
+/// How long a request that has begun may be silent, unless the program chose a timeout.
+const DEFAULT_SILENCE: Span = Span::from_millis(600_000);
+
+/// `close_notify` waits for room for about as long as a client waits for anything.
+const PARTING_PAUSE: Span = Span::from_millis(50);
+const MAX_PARTING_ATTEMPTS: u16 = 1000;
 
 impl Shared<Server> {
     /// Serves an accepted socket, or closes it.
@@ -41,8 +49,10 @@ impl Shared<Server> {
         if stream.fd() == fd {
             socket.release();
         }
-        if let Some(timeout) = self.timeout.get() {
-            connection.timeout.set(Some(timeout));
+        connection.timeout.set(self.timeout.get());
+        if let Some(timeout) =
+            self.timeout.get().filter(|timeout| timeout.tv_sec != 0 || timeout.tv_usec != 0)
+        {
             result = result.and_then(|()| connection.apply_timeout(timeout));
         }
         if result.is_ok() && !self.is_freed() {
@@ -73,11 +83,27 @@ fn describe(peer: &SocketAddress) -> Result<(CString, u16), NoMemory> {
     Ok((CString::new(&text)?, address.port()))
 }
 
+/// With two hosts, a proxy in front could check one while the program serves the other.
+#[inline]
+fn names_one_host(request: &Request) -> bool {
+    let fields = &request.input_headers;
+    if fields.count(b"Host") <= 1 {
+        return true;
+    }
+    let (mut first, mut same) = (None, true);
+    fields.each_named(b"Host", |value| {
+        let name = host::without_port(value);
+        let first = first.get_or_insert_with(|| Vec::from_slice(name));
+        same &= first.as_ref().is_ok_and(|first| first.eq_ignore_ascii_case(name));
+    });
+    same
+}
+
 impl Shared<Connection> {
     /// Makes the request that the waiting input starts. An idle connection has none.
     #[inline]
     pub(in crate::http) fn begin_request(&self) -> Option<Shared<Request>> {
-        let server = self.server().filter(|_| !self.stream.input().is_empty())?;
+        let server = self.server().filter(|_| !self.stream.input().is_empty() || self.overrun.get())?;
         let request = server.spares.request().or_else(|| self.new_request())?;
         request.set_kind(Kind::Request);
         request.flags.set(Flags::INCOMING);
@@ -86,7 +112,26 @@ impl Shared<Connection> {
         self.current.set(Some(request.clone()));
         self.reader.restart();
         request.remote_host.assign(self.host.to_bytes()).inspect_err(|_| self.free()).ok()?;
+        if self.overrun.get() {
+            self.refuse(&request, status::TOO_LARGE);
+            return None;
+        }
         Some(request)
+    }
+
+    /// The request waits for more input.
+    pub(in crate::http) fn limit_silence(&self) {
+        let has_own_timeout = self.timeout.get().is_some() || self.stream.timeout(Side::Read).is_some();
+        if has_own_timeout || !self.reader.has_begun() {
+            return;
+        }
+        self.set_timer(|this, _| {
+            let is_heard = this.stream.enabled().any(Ways::READ) && this.stream.fields.is_handled_by(this);
+            if is_heard && this.timeout.get().is_none() { this.abandon() } else { this.limit_silence() }
+        });
+        if self.timer.add(Some(DEFAULT_SILENCE.into())).is_err() {
+            self.free();
+        }
     }
 
     fn new_request(&self) -> Option<Shared<Request>> {
@@ -106,8 +151,8 @@ impl Shared<Connection> {
         if server.is_asked_to_proxy(request) {
             request.flags.set(request.flags.get() | Flags::PROXY);
         }
-        let framing = match framing::of_request(&request.input_headers, request.version()) {
-            Ok(framing) if request.input_headers.count(b"Host") <= 1 => framing,
+        let framing = match framing::of_request(&request.input_headers) {
+            Ok(framing) if names_one_host(request) => framing,
             _ => return self.refuse(request, status::BAD_REQUEST),
         };
         let expectation = match framing {
@@ -135,7 +180,12 @@ impl Shared<Connection> {
             return request.send_error(status::NOT_IMPLEMENTED, None);
         }
         match server.handler_for(request) {
-            Ok(Some(handler)) => handler.call(request),
+            // An allocation hook has just freed the connection.
+            _ if !self.is_current(request) || self.phase.get() != Phase::Handling => {}
+            Ok(Some(handler)) => {
+                handler.call(request);
+                self.post_lookout();
+            }
             Ok(None) => request.send_not_found(),
             Err(NoMemory) => request.send_error(status::INTERNAL_ERROR, None),
         }
@@ -163,17 +213,35 @@ impl Shared<Connection> {
         if let Some(server) = self.server() {
             server.spares.keep(request);
         }
-        if closes {
+        if self.phase.get() != Phase::Handling {
+        } else if closes {
+            self.part();
+        } else {
+            // A close sends what waits, so only a connection that is kept pays for this call.
+            if !self.has_no_delay.replace(true) {
+                self.stop_delaying();
+            }
+            self.start_reading();
+        }
+    }
+
+    /// Closes the connection after its last reply.
+    fn part(&self) {
+        let attempts = self.parting_attempts.replace(self.parting_attempts.get() + 1);
+        if self.stream.end_tls_sessions() || attempts == MAX_PARTING_ATTEMPTS {
             self.free();
         } else if self.phase.get() == Phase::Handling {
-            self.start_reading();
+            self.stream.disable(Ways::BOTH);
+            self.call_after(Some(PARTING_PAUSE.into()), |this, _| this.part());
         }
     }
 
     pub(in crate::http) fn on_incoming_end(&self, what: What) {
         if self.phase.get() == Phase::Writing && what == What::READING | What::EOF {
             self.input_ended.set(true);
-        } else {
+        } else if self.sent_first_byte.get() && what.any(What::WRITING) {
+            self.on_client_gone();
+        } else if !self.client_gone.get() {
             self.abandon();
         }
     }
@@ -186,7 +254,17 @@ impl Shared<Connection> {
             request.connection.set(None);
             self.current.set(None);
         }
+        if self.phase.get() == Phase::Reading {
+            self.stream.end_tls_sessions();
+        }
         self.free();
+    }
+
+    /// The same from the loop, so that the program does not hear of it in the middle of its own call.
+    pub(in crate::http) fn abandon_soon(&self) {
+        if self.phase.get() != Phase::Freed {
+            self.call_after(None, |this, _| this.abandon());
+        }
     }
 
     fn refuse(&self, request: &Shared<Request>, code: i32) {
@@ -198,6 +276,7 @@ impl Shared<Connection> {
     #[inline]
     fn stop_reading(&self) {
         self.phase.set(Phase::Handling);
+        self.timer.delete();
         self.stream.disable(self.stream.enabled());
     }
 }

@@ -1,6 +1,7 @@
 //! `struct evhttp`: its sockets, its settings and its connections.
 
 mod incoming;
+mod lookout;
 mod reply;
 mod reply_head;
 mod routes;
@@ -11,6 +12,7 @@ use core::ffi::{CStr, c_int};
 
 use libc::timeval;
 
+pub(super) use lookout::Lookout;
 pub use routes::RouteError;
 
 use super::reader::Limits;
@@ -42,7 +44,7 @@ pub struct Server {
     routes: routes::Routes,
     /// A mask of [`Method`] values.
     pub methods: Cell<u16>,
-    /// What each new connection starts with.
+    /// What each new connection starts with. A zero timeout is the program's choice of none.
     pub timeout: Cell<Option<timeval>>,
     pub lingers: Cell<bool>,
     pub stream_maker: Cell<Option<StreamMaker<Base, Stream>>>,
@@ -137,7 +139,8 @@ impl Shared<Server> {
             listener.free();
         }
         while let Some(connection) = self.connections.pop_front() {
-            connection.free();
+            // A program that has heard of the close frees the request itself.
+            if connection.client_gone.get() { connection.abandon() } else { connection.free() }
         }
         self.clear_routes();
     }

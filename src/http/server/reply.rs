@@ -5,6 +5,7 @@
 
 use core::ffi::c_int;
 
+use super::lookout::FIRST_BYTE;
 use crate::bev::Ways;
 use crate::buffer::{self, Buffer};
 use crate::http::connection::Phase;
@@ -59,7 +60,12 @@ impl Request {
         } else if !self.carries_body() {
             body.drain(usize::MAX)
         } else if self.has(Bit::Chunked) {
-            output.add_all(&[Digits::hex(body.len() as u64).as_bytes(), b"\r\n"])?;
+            let size = body.len();
+            output.add_all(&[Digits::hex(size as u64).as_bytes(), b"\r\n"])?;
+            // A hook or a callback of the output may have changed the body under its size.
+            if body.len() != size {
+                return Err(buffer::Error::Invalid);
+            }
             output.add_buffer(body)?;
             output.add(b"\r\n")
         } else {
@@ -90,7 +96,9 @@ impl Shared<Request> {
     pub fn start_reply(&self, code: c_int, reason: Option<&[u8]>) {
         if let Some(connection) = self.connection_in(Phase::Handling) {
             connection.phase.set(Phase::Streaming);
-            connection.stream_part(|output| self.write_head(&connection, output, (code, reason), None));
+            self.stream_part(&connection, |output| {
+                self.write_head(&connection, output, (code, reason), None)
+            });
         }
     }
 
@@ -101,11 +109,35 @@ impl Shared<Request> {
         };
         // Where nothing is written, the callback would make a program produce its chunks without pause.
         connection.on_drained.set(on_drained.filter(|_| self.carries_body()));
-        connection.stream_part(|output| self.write_body(output, chunk));
+        if connection.composing.get() {
+            connection.hold_back(chunk).unwrap_or_else(|_| connection.break_stream());
+        } else {
+            self.stream_part(&connection, |output| self.write_body(output, chunk));
+        }
+    }
+
+    /// Writes a part of a stream, and then what hooks and callbacks added to the reply meanwhile.
+    fn stream_part(&self, connection: &Shared<Connection>, fill: impl FnOnce(&Buffer) -> buffer::Result<()>) {
+        let mut sent = connection.send(fill);
+        while let Some(later) = connection.held_back.take()
+            && sent.is_ok()
+            && connection.phase.get() == Phase::Streaming
+        {
+            sent = connection.send(|output| self.write_body(output, &later));
+        }
+        if sent.is_err() {
+            connection.break_stream();
+        }
+        if connection.end_held_back.take() {
+            self.end_reply();
+        }
     }
 
     /// Ends a streamed reply. The library frees the request afterwards.
     pub fn end_reply(&self) {
+        if let Some(connection) = self.connection_in(Phase::Streaming).filter(|it| it.composing.get()) {
+            return connection.end_held_back.set(true);
+        }
         let Some(connection) = self.connection_for_last_word(Phase::Streaming) else { return };
         connection.on_drained.set(None);
         self.finish(
@@ -142,10 +174,11 @@ impl Shared<Request> {
         let server = connection.server().ok_or(buffer::Error::Invalid)?;
         self.set_status(code, reason)?;
         let head = self.reply_head(connection, server, length)?;
+        let head = &head[if connection.sent_first_byte.take() { FIRST_BYTE.len() } else { 0 }..];
         if self.carries_body() && !self.has(Bit::Chunked) {
-            return output.add_with_head(&head, self.output());
+            return output.add_with_head(head, self.output());
         }
-        output.add(&head)?;
+        output.add(head)?;
         self.write_body(output, self.output())
     }
 
@@ -189,13 +222,21 @@ impl Shared<Request> {
 }
 
 impl Shared<Connection> {
-    /// Writes a part of a stream. After a failure nothing more is sent, and the program hears of the
-    /// close from the loop, not in the middle of its own call.
-    fn stream_part(&self, fill: impl FnOnce(&Buffer) -> buffer::Result<()>) {
-        if self.send(fill).is_err() && self.phase.get() == Phase::Streaming {
+    /// Keeps a piece that the program sent in the middle of another.
+    #[cold]
+    fn hold_back(&self, chunk: &Buffer) -> buffer::Result<()> {
+        let fresh = Buffer::shared()?;
+        let held = self.held_back.take().unwrap_or(fresh);
+        self.held_back.set(Some(held.clone()));
+        held.add_buffer(chunk)
+    }
+
+    /// A part of the stream was lost, so nothing more is sent.
+    fn break_stream(&self) {
+        if self.phase.get() == Phase::Streaming {
             self.phase.set(Phase::Broken);
             self.stream.disable(Ways::BOTH);
-            self.wake_after(None);
+            self.abandon_soon();
         }
     }
 }

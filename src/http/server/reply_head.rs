@@ -6,7 +6,7 @@ use crate::http::request::Bit;
 use crate::http::{Connection, Request};
 use crate::mem::{NoMemory, Vec};
 use crate::proto::http::Version;
-use crate::proto::http::framing::{Fields, Persistence, Sequel};
+use crate::proto::http::framing::{self, Fields, Persistence, Sequel};
 use crate::proto::http::text::Digits;
 use crate::proto::http::write::Head;
 use crate::raw::http::Flags;
@@ -66,7 +66,9 @@ impl Request {
 
         let modern = version >= Version::HTTP_1_1;
         let unframed = sequel == Sequel::Body && !given.any(Given::LENGTH | Given::ENCODING);
-        let persists = asked.persists(version) && (modern || length.is_some() || !unframed);
+        let persists = asked.persists(version)
+            && (modern || length.is_some() || !unframed)
+            && !framing::is_chunked_too_early(&self.input_headers, version);
         let chunked = length.is_none() && modern && sequel == Sequel::Body && !given.any(Given::LENGTH);
         connection.spent.set(!persists && sequel != Sequel::Tunnel);
         self.set_bit(Bit::Chunked, chunked);

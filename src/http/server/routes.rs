@@ -129,10 +129,6 @@ impl Shared<Server> {
             return Ok(self.handler_for_path(request));
         }
         let is_named = !request.host()?.is_null();
-        // An allocation hook may just have freed the connection.
-        if request.connection_ptr().is_null() {
-            return Ok(None);
-        }
         let host = request.host_cache.with_bytes(|name| is_named.then(|| self.host_called(name))?);
         Ok(host.as_ref().unwrap_or(self).handler_for_path(request))
     }

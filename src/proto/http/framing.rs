@@ -1,6 +1,7 @@
 //! What the fields of a head say about the end of the body and of the connection (RFC 9112, 6 and 9).
 
-use super::text::{members, parse_decimal};
+use super::head::Kind;
+use super::text::{members, parse_decimal, trim};
 use super::{Error, Method, Version};
 
 /// The fields of a head, wherever they are kept.
@@ -41,8 +42,8 @@ impl Sequel {
     pub fn of(method: Option<Method>, code: i32) -> Self {
         match (method, code) {
             (_, 101) | (Some(Method::Connect), 200..300) => Self::Tunnel,
-            (_, 100..200) => Self::Response,
-            (Some(Method::Head), _) | (_, 204 | 304) => Self::Nothing,
+            (_, 100 | 102..=104) => Self::Response,
+            (Some(Method::Head), _) | (_, 100..200 | 204 | 304) => Self::Nothing,
             _ => Self::Body,
         }
     }
@@ -50,23 +51,28 @@ impl Sequel {
 
 /// The framing of a request's body, which does not depend on its method.
 #[inline]
-pub fn of_request(fields: &impl Fields, version: Version) -> Result<Framing, Error> {
-    match declared(fields, version)? {
+pub fn of_request(fields: &impl Fields) -> Result<Framing, Error> {
+    match declared(fields, Kind::Request)? {
         Some(Framing::UntilClose) => Err(Error::Malformed),
         framing => Ok(framing.unwrap_or(Framing::Length(0))),
     }
 }
 
 /// The framing of a response whose [`Sequel`] is a body.
-pub fn of_response(fields: &impl Fields, version: Version) -> Result<Framing, Error> {
-    Ok(declared(fields, version)?.unwrap_or(Framing::UntilClose))
+pub fn of_response(fields: &impl Fields) -> Result<Framing, Error> {
+    Ok(declared(fields, Kind::Response)?.unwrap_or(Framing::UntilClose))
 }
 
-fn declared(fields: &impl Fields, version: Version) -> Result<Option<Framing>, Error> {
+fn declared(fields: &impl Fields, kind: Kind) -> Result<Option<Framing>, Error> {
     let mut sound = true;
     let mut length = None;
     fields.each(b"Content-Length", |value| {
-        let this = parse_decimal(value).filter(|&length| i64::try_from(length).is_ok());
+        let digits = match trim(value) {
+            [b'+', digits @ ..] if kind == Kind::Response => digits,
+            b"-0" if kind == Kind::Response => b"0",
+            digits => digits,
+        };
+        let this = parse_decimal(digits).filter(|&length| i64::try_from(length).is_ok());
         sound &= this.is_some() && (length.is_none() || length == this);
         length = this;
     });
@@ -76,15 +82,27 @@ fn declared(fields: &impl Fields, version: Version) -> Result<Option<Framing>, E
     fields.each(b"Transfer-Encoding", |value| {
         coded.get_or_insert(Framing::UntilClose);
         for coding in members(value) {
-            let chunked = coding.eq_ignore_ascii_case(b"chunked");
+            let name = trim(coding.split(|&byte| byte == b';').next().unwrap_or_default());
+            let chunked = name.eq_ignore_ascii_case(b"chunked");
             times_chunked += usize::from(chunked);
             coded = Some(if chunked { Framing::Chunked } else { Framing::UntilClose });
         }
     });
     if coded.is_some() {
-        sound &= length.is_none() && times_chunked <= 1 && version >= Version::HTTP_1_1;
+        sound &= length.is_none() && times_chunked == usize::from(coded == Some(Framing::Chunked));
     }
     if sound { Ok(coded.or(length.map(Framing::Length))) } else { Err(Error::Malformed) }
+}
+
+/// Whether a message is chunked in a version that has no chunks, after which its connection must close
+/// (RFC 9112, 6.1).
+#[inline]
+pub fn is_chunked_too_early(fields: &impl Fields, version: Version) -> bool {
+    let mut found = false;
+    if version < Version::HTTP_1_1 {
+        fields.each(b"Transfer-Encoding", |_| found = true);
+    }
+    found
 }
 
 /// What the `Connection` fields of one message ask for.
@@ -132,7 +150,7 @@ impl Expectation {
         let mut found = Self::Nothing;
         if version >= Version::HTTP_1_1 {
             fields.each(b"Expect", |value| {
-                let known = found != Self::Unknown && value.eq_ignore_ascii_case(b"100-continue");
+                let known = found != Self::Unknown && trim(value).eq_ignore_ascii_case(b"100-continue");
                 found = if known { Self::Continue } else { Self::Unknown };
             });
         }

@@ -5,7 +5,7 @@
 
 use super::Error;
 use super::start_line::{RequestLine, StatusLine};
-use super::text::{find_break, is_blank, token_len, trim};
+use super::text::{find_break, position, token_len, trim};
 use crate::mem::Vec;
 
 /// Receives the parts of a head. None of them holds a CR, an LF or a NUL.
@@ -14,7 +14,7 @@ pub trait Sink {
     fn request_line(&mut self, line: RequestLine<'_>) -> Result<(), Error>;
     /// The first line of a response.
     fn status_line(&mut self, line: StatusLine<'_>) -> Result<(), Error>;
-    /// A field, with its value trimmed.
+    /// A field, without the spaces before its value and the blanks after it.
     fn field(&mut self, name: &[u8], value: &[u8]) -> Result<(), Error>;
     /// Text that was folded under the last field, to append to its value. Called at most once
     /// for a field, however many lines it takes.
@@ -41,7 +41,7 @@ pub struct Progress {
 enum Place {
     StartLine,
     FirstField,
-    AfterField { has_text: bool },
+    AfterField,
 }
 
 /// Reads the head of one message, and then any that belongs with it: its trailers, or the final
@@ -72,6 +72,11 @@ impl Parser {
         self.size
     }
 
+    /// Whether anything but empty lines has arrived since the last head ended.
+    pub fn has_begun(&self) -> bool {
+        self.place != Place::StartLine || !matches!(*self.partial, [] | [b'\r'])
+    }
+
     /// Reads from `input` up to the end of the head. [`Self::size`] may grow to `limit`.
     #[inline(never)]
     pub fn feed(&mut self, input: &[u8], limit: usize, sink: &mut impl Sink) -> Result<Progress, Error> {
@@ -81,7 +86,7 @@ impl Parser {
         }
         let mut rest = &input[used..];
         while !done && !rest.is_empty() {
-            let (text, Some(ending)) = split_line(rest, limit.saturating_sub(self.size))? else {
+            let (text, Some(ending)) = split_line(rest, limit.saturating_sub(self.size), self.kind)? else {
                 self.partial.extend_from_slice(rest)?;
                 return Ok(Progress { used: input.len(), done });
             };
@@ -100,8 +105,11 @@ impl Parser {
                 self.partial.pop();
                 (0, Some(1))
             }
-            (Some(b'\r'), [_, ..]) => return Err(Error::Malformed),
-            _ => split_line(input, room)?,
+            (Some(b'\r'), [_, ..]) if self.kind == Kind::Request => return Err(Error::Malformed),
+            (_, [_, ..]) if self.size.saturating_add(self.partial.len()) > limit => {
+                return Err(Error::HeadTooLarge);
+            }
+            _ => split_line(input, room, self.kind)?,
         };
         let Some(ending) = ending else {
             self.partial.extend_from_slice(input)?;
@@ -116,6 +124,7 @@ impl Parser {
     #[inline(always)]
     fn line(&mut self, line: &[u8], limit: usize, sink: &mut impl Sink) -> Result<bool, Error> {
         self.size = self.size.saturating_add(line.len());
+        let line = if self.kind == Kind::Response { self.readable_part(line)? } else { line };
         match (self.place, line.first()) {
             // RFC 9112, 2.2 asks to skip empty lines here. They count, so that they cannot go on for ever.
             (Place::StartLine, None) => {
@@ -131,12 +140,12 @@ impl Parser {
                 }
                 self.place = Place::FirstField;
             }
-            (Place::AfterField { has_text }, Some(b' ' | b'\t')) => self.fold(trim(line), has_text)?,
+            (Place::AfterField, Some(b' ' | b'\t')) => self.fold(trim(line))?,
             (_, Some(_)) => {
                 self.end_field(sink)?;
                 let (name, value) = split_field(line, self.kind).ok_or(Error::Malformed)?;
                 sink.field(name, value)?;
-                self.place = Place::AfterField { has_text: !value.is_empty() };
+                self.place = Place::AfterField;
             }
             (_, None) => {
                 self.end_field(sink)?;
@@ -147,16 +156,19 @@ impl Parser {
         Ok(false)
     }
 
-    #[cold]
-    fn fold(&mut self, text: &[u8], has_text: bool) -> Result<(), Error> {
-        if !text.is_empty() {
-            if has_text {
-                self.folded.push(b' ')?;
-            }
-            self.folded.extend_from_slice(text)?;
-            self.place = Place::AfterField { has_text: true };
+    /// As in libevent, a NUL ends the text of a response's line, and its status line may hold a CR.
+    fn readable_part<'a>(&self, line: &'a [u8]) -> Result<&'a [u8], Error> {
+        match find_break(line) {
+            None => Ok(line),
+            Some(at @ 1..) if line[at] == 0 || self.place == Place::StartLine => Ok(&line[..at]),
+            Some(_) => Err(Error::Malformed),
         }
-        Ok(())
+    }
+
+    #[cold]
+    fn fold(&mut self, text: &[u8]) -> Result<(), Error> {
+        self.folded.push(b' ')?;
+        Ok(self.folded.extend_from_slice(text)?)
     }
 
     #[inline(always)]
@@ -170,8 +182,14 @@ impl Parser {
 
 /// The length of the text of the first line, and of its ending if that has arrived.
 #[inline(always)]
-fn split_line(input: &[u8], room: usize) -> Result<(usize, Option<usize>), Error> {
-    let text = find_break(input).unwrap_or(input.len());
+fn split_line(input: &[u8], room: usize, kind: Kind) -> Result<(usize, Option<usize>), Error> {
+    let text = match kind {
+        Kind::Request => find_break(input).unwrap_or(input.len()),
+        Kind::Response => {
+            let end = position(input, |byte| byte == b'\n').unwrap_or(input.len());
+            end - usize::from(input[..end].ends_with(b"\r"))
+        }
+    };
     if text > room {
         return Err(Error::HeadTooLarge);
     }
@@ -185,14 +203,36 @@ fn split_line(input: &[u8], room: usize) -> Result<(usize, Option<usize>), Error
 
 #[inline(always)]
 fn split_field(line: &[u8], kind: Kind) -> Option<(&[u8], &[u8])> {
-    let mut colon = token_len(line);
-    if kind == Kind::Response && colon > 0 {
-        // Servers send names with spaces and slashes inside, and libevent's clients read them.
-        // Such a name cannot be taken for one that frames the message.
-        colon += line[colon..].iter().position(|&byte| byte == b':' || byte.is_ascii_control())?;
+    let (name, mut value) = match line.split_at(token_len(line)) {
+        (name, [b':', value @ ..]) => (name, value),
+        _ => split_odd_field(line, kind)?,
+    };
+    while let [b' ', rest @ ..] = value {
+        value = rest;
     }
-    match line.split_at(colon) {
-        (name @ [.., last], [b':', value @ ..]) if !is_blank(*last) => Some((name, trim(value))),
-        _ => None,
+    while let [rest @ .., b' ' | b'\t'] = value {
+        value = rest;
+    }
+    Some((name, value))
+}
+
+/// Peers send names that are no tokens, and libevent reads them. What matters is that no other reader
+/// takes such a name for another one.
+#[cold]
+fn split_odd_field(line: &[u8], kind: Kind) -> Option<(&[u8], &[u8])> {
+    let (name, value) = line.split_at(line.iter().position(|&byte| byte == b':')?);
+    let is_invisible = |byte: &u8| *byte == b' ' || byte.is_ascii_control();
+    let resembles = |known: &[u8]| {
+        let visible = name.iter().filter(|byte| byte.is_ascii_graphic());
+        visible.map(u8::to_ascii_lowercase).eq(known.iter().map(u8::to_ascii_lowercase))
+    };
+    let frames = [&b"Content-Length"[..], b"Transfer-Encoding"].into_iter().find(|known| resembles(known));
+    match (kind, name) {
+        (_, [b' ' | b'\t', ..]) => None,
+        // A proxy that passes the field on must frame the message as we did.
+        (Kind::Response, _) => Some((frames.unwrap_or(name), &value[1..])),
+        // RFC 9112, 5.1.
+        (Kind::Request, [end, ..] | [.., end]) if is_invisible(end) => None,
+        (Kind::Request, _) => (frames.is_none() && !resembles(b"Host")).then_some((name, &value[1..])),
     }
 }

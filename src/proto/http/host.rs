@@ -8,7 +8,8 @@ pub fn without_port(value: &[u8]) -> &[u8] {
     }
 }
 
-/// Whether `name` matches `pattern`, ignoring case. `*` stands for any text and `?` for one byte.
+/// Whether `name` matches `pattern`, ignoring case. `*` stands for any text, but as in libevent a pattern
+/// that ends in one matches nothing.
 ///
 /// Only the last `*` is ever retried, so the time is bounded by the product of the two lengths.
 pub fn matches(pattern: &[u8], name: &[u8]) -> bool {
@@ -17,13 +18,12 @@ pub fn matches(pattern: &[u8], name: &[u8]) -> bool {
     loop {
         rest = match (rest, retry) {
             (([], []), _) => return true,
+            (([b'*'], _), _) => return false,
             (([b'*', pattern @ ..], name), _) => {
                 retry = Some((pattern, name));
                 (pattern, name)
             }
-            (([wanted, pattern @ ..], [byte, name @ ..]), _)
-                if *wanted == b'?' || wanted.eq_ignore_ascii_case(byte) =>
-            {
+            (([wanted, pattern @ ..], [byte, name @ ..]), _) if wanted.eq_ignore_ascii_case(byte) => {
                 (pattern, name)
             }
             (_, Some((pattern, [_, name @ ..]))) => {

@@ -1,6 +1,6 @@
 //! The first line of a request or a response.
 
-use super::text::{parse_decimal, position, token_len};
+use super::text::{parse_decimal, token_len};
 use super::{Error, Version};
 
 /// `GET /index.html HTTP/1.1`
@@ -15,7 +15,7 @@ pub struct RequestLine<'a> {
 #[derive(Debug, PartialEq, Eq)]
 pub struct StatusLine<'a> {
     pub version: Version,
-    pub code: u16,
+    pub code: i32,
     pub reason: &'a [u8],
 }
 
@@ -26,11 +26,10 @@ impl<'a> RequestLine<'a> {
         while let [rest @ .., b' '] = line {
             line = rest;
         }
-        let (rest, version) = line.split_last_chunk().ok_or(Error::Malformed)?;
-        let (method, rest) = rest.split_at(token_len(rest));
-        match rest {
-            [b' ', target @ .., b' '] if !method.is_empty() && is_target(target) => {
-                Ok(Self { method, target, version: parse_version(version)? })
+        let (rest, version) = line.split_at(line.iter().rposition(|&byte| byte == b' ').unwrap_or(0));
+        match (rest.split_at(token_len(rest)), version) {
+            ((method @ [_, ..], [b' ', target @ ..]), [b' ', version @ ..]) if !target.is_empty() => {
+                Ok(Self { method, target, version: parse_version(version).ok_or(Error::Malformed)? })
             }
             _ => Err(Error::Malformed),
         }
@@ -38,31 +37,38 @@ impl<'a> RequestLine<'a> {
 }
 
 impl<'a> StatusLine<'a> {
-    /// Parses a line without its ending. The reason may be missing, with or without its space.
+    /// Parses a line without its ending. As in libevent, the code is the number that the second word starts
+    /// with, as in `404.3` or `200OK`, and the reason is whatever follows that word.
     pub fn parse(line: &'a [u8]) -> Result<Self, Error> {
-        let (version, rest) = line.split_first_chunk().ok_or(Error::Malformed)?;
-        let (digits, reason) = match *rest {
-            [b' ', a, b, c] => ([a, b, c], &[][..]),
-            [b' ', a, b, c, b' ', ref reason @ ..] => ([a, b, c], reason),
-            _ => return Err(Error::Malformed),
-        };
-        match parse_decimal(&digits) {
-            Some(code @ 100..) => Ok(Self { version: parse_version(version)?, code: code as u16, reason }),
+        let mut words = line.splitn(3, |&byte| byte == b' ');
+        let version = words.next().and_then(parse_version).ok_or(Error::Malformed)?;
+        match words.next().and_then(leading_number) {
+            Some((code, _)) if code != 0 => {
+                Ok(Self { version, code, reason: words.next().unwrap_or_default() })
+            }
             _ => Err(Error::Malformed),
         }
     }
 }
 
-/// Whether `target` can stand in a request line.
-pub fn is_target(target: &[u8]) -> bool {
-    !target.is_empty() && position(target, |byte| (byte < b' ') | (byte == 0x7f)).is_none()
+#[inline]
+fn parse_version(text: &[u8]) -> Option<Version> {
+    if text == b"HTTP/1.1" {
+        return Some(Version::HTTP_1_1);
+    }
+    let (major @ 0..=1, [b'.', rest @ ..]) = leading_number(text.strip_prefix(b"HTTP/")?)? else {
+        return None;
+    };
+    let (minor, []) = leading_number(rest)? else { return None };
+    Some(Version { major: major as u8, minor: minor.try_into().ok()? })
 }
 
-fn parse_version(text: &[u8; 8]) -> Result<Version, Error> {
-    match *text {
-        [b'H', b'T', b'T', b'P', b'/', major @ b'0'..=b'1', b'.', minor @ b'0'..=b'9'] => {
-            Ok(Version { major: major - b'0', minor: minor - b'0' })
-        }
-        _ => Err(Error::Malformed),
-    }
+/// A decimal number after any white space and a sign, and the text after it.
+fn leading_number(text: &[u8]) -> Option<(i32, &[u8])> {
+    let (sign, text) = match text.trim_ascii_start() {
+        [b'-', rest @ ..] => (-1, rest),
+        [b'+', rest @ ..] | rest => (1, rest),
+    };
+    let (digits, rest) = text.split_at(text.iter().take_while(|byte| byte.is_ascii_digit()).count());
+    Some((sign * i32::try_from(parse_decimal(digits)?).ok()?, rest))
 }

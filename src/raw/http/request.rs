@@ -265,6 +265,10 @@ impl<R, C, U, B> RequestFields<R, C, U, B> {
         }
     }
 
+    pub fn has_chunk_callback(&self) -> bool {
+        self.on_chunk.get().is_some()
+    }
+
     /// Calls the chunk callback, and tells whether there is one.
     pub fn report_chunk(&self, request: &Shared<R>) -> bool {
         // SAFETY: the promise of `set_on_chunk`.

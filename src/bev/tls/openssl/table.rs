@@ -86,6 +86,7 @@ table! {
     fn SSL_set_connect_state(*mut RawSsl);
     fn SSL_set_options(*mut RawSsl, u64) -> u64;
     fn SSL_set_read_ahead(*mut RawSsl, c_int);
+    fn SSL_set_shutdown(*mut RawSsl, c_int);
     fn SSL_shutdown(*mut RawSsl) -> c_int;
     fn SSL_want(*const RawSsl) -> c_int;
     fn SSL_write(*mut RawSsl, *const c_void, c_int) -> c_int;
