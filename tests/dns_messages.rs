@@ -69,7 +69,6 @@ fn sample(random: &mut Rng) -> Sample {
         reply.answers.insert(position - 1, record(random, canonical.as_ref().unwrap_or(&asked), content));
     }
     let stray = |owner, content| Record::from_rdata(theirs(owner), 0, content);
-    reply.add_answer(stray("stray.", RData::A(A(Ipv4Addr::LOCALHOST))));
     reply.add_answer(stray(&asked, RData::TXT(TXT::try_new([*b"text"].into_iter()).unwrap())));
     reply.add_authority(stray(".", RData::SOA(SOA::new(theirs(&asked), theirs("x."), 1, 2, 3, 4, 5))));
     reply.add_additional(stray(&asked, RData::A(A(Ipv4Addr::LOCALHOST))));
@@ -77,7 +76,7 @@ fn sample(random: &mut Rng) -> Sample {
 }
 
 #[test]
-fn hickorys_replies_give_their_answers_and_no_prefix_of_one_is_accepted() {
+fn hickorys_replies_give_their_answers_and_a_cut_one_gives_only_their_start() {
     let mut random = Rng::with_seed(1);
     for _ in 0..300 {
         let Sample { question, message, data, ttl, canonical } = sample(&mut random);
@@ -85,7 +84,12 @@ fn hickorys_replies_give_their_answers_and_no_prefix_of_one_is_accepted() {
         assert_eq!((&answer.data[..], answer.ttl), (&data[..], ttl));
         assert_eq!((!answer.canonical.is_empty()).then(|| dotted(&answer.canonical)), canonical);
         for cut in (0..10).map(|_| random.usize(..message.len())).chain([message.len() - 1]) {
-            assert!(Reply::check(&message[..cut], &question).is_err());
+            let reply = Reply::check(&message[..cut], &question).ok();
+            assert!(
+                reply
+                    .and_then(|reply| reply.answer().unwrap())
+                    .is_none_or(|part| data.starts_with(&part.data))
+            );
         }
     }
 }

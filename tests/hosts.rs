@@ -25,11 +25,18 @@ fn names_keep_their_addresses_in_order_however_the_files_are_laid_out() {
                 }
                 text += ["\n", "\r\n", "\r", " \n", "# host3\n", " #\r\n"][random.usize(..6)];
             }
-            hosts.load(if random.bool() { &text } else { text.trim_end() }.as_bytes()).unwrap();
+            hosts.load(if random.bool() { &text } else { text.trim_end() }.as_bytes(), |_| None).unwrap();
         }
         for number in 0..=u8::MAX {
-            let expected = model.iter().filter(|entry| entry.0 == number).map(|entry| &entry.1);
-            assert!(hosts.find(format!("hOsT{number}").as_bytes()).unwrap().iter().eq(expected));
+            let expected = model.iter().filter(|entry| entry.0 == number).map(|entry| entry.1);
+            assert!(
+                hosts
+                    .find(format!("hOsT{number}").as_bytes())
+                    .unwrap()
+                    .iter()
+                    .map(|found| found.ip())
+                    .eq(expected)
+            );
         }
     }
 }

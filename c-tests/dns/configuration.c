@@ -1,22 +1,9 @@
 // test-backends: epoll
 /* resolv.conf, options and the global resolver. Each case has a network with loopback alone. */
-#include "mock.h"
+#include "isolation.h"
 
 #include <event2/dns_compat.h>
 #include <event2/event_compat.h>
-#include <net/if.h>
-#include <sched.h>
-#include <sys/ioctl.h>
-
-static void isolate(void) {
-    CHECK_EQ(unshare(CLONE_NEWNET | CLONE_NEWUTS | (geteuid() ? CLONE_NEWUSER : 0)), 0);
-    struct ifreq loopback = {.ifr_name = "lo"};
-    loopback.ifr_flags = IFF_UP;
-    int fd = socket(AF_INET, SOCK_DGRAM, 0);
-    CHECK_EQ(ioctl(fd, SIOCSIFFLAGS, &loopback), 0);
-    close(fd);
-    CHECK_EQ(sethostname(BYTES("me.dom.ain")), 0);
-}
 
 static int parse(int flags, const char *text) {
     return evdns_base_resolv_conf_parse(dns, flags, temp_file(text, strlen(text)));
@@ -97,6 +84,27 @@ TEST(a_file_is_read_as_meant) {
     CHECK_STR(tried_under("Search A\r\n\r\nOPTIONS NDots:2\r\n", "h.x"), "h.x.a h.x ");
     CHECK_STR(tried_under("search a # b\n", "h"), "h.a h ");
     CHECK_STR(tried_under("search .\n", "h"), "h ");
+    CHECK_STR(tried_under("search a . b\n", "h"), "h.a h h.b ");
+}
+
+TEST(values_behind_a_comment_mark_still_count) {
+    isolate();
+    CHECK_CONTAINS(tried_under("search a # b.c\n", "h"), "h.b.c h ");
+    CHECK_STR(tried_under("search a\noptions ndots:1 ; ndots:2\n", "h.x"), "h.x.a h.x ");
+}
+
+TEST(the_default_server_will_do_only_if_it_is_there) {
+    isolate_with_empty_etc();
+    start(0);
+    CHECK(!evdns_base_new(base, EVDNS_BASE_INITIALIZE_NAMESERVERS));
+    write_file("/etc/resolv.conf", "search a\n");
+    CHECK(!evdns_base_new(base, EVDNS_BASE_INITIALIZE_NAMESERVERS));
+    DIFFERS("the reference makes no resolver for the default server");
+    free_resolver(0);
+    socket_at(SOCK_DGRAM, "127.0.0.1", 53);
+    CHECK(dns = evdns_base_new(base, EVDNS_BASE_INITIALIZE_NAMESERVERS));
+    CHECK_STR(servers(), "127.0.0.1 53 ");
+    finish();
 }
 
 static char warning[512];

@@ -78,7 +78,7 @@ TEST(a_server_failure_moves_on_at_once) {
     CHECK_TEXT(resolve("a.test"), "127.0.0.1 ");
     good->script = give_code;
     good->code = DNS_ERR_SERVERFAILED;
-    CHECK_EQ(resolve("a.test").code, on_eventide() ? DNS_ERR_SERVERFAILED : DNS_ERR_TIMEOUT);
+    CHECK_EQ(resolve("a.test").code, DNS_ERR_TIMEOUT);
     CHECK_EQ(failing->queries + good->queries, 2 + 3);
     finish();
 }

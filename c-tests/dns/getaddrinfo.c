@@ -2,6 +2,8 @@
 /* evdns_getaddrinfo, and the hosts table behind it. */
 #include "mock.h"
 
+#include <ifaddrs.h>
+
 static void load_hosts(const char *text) {
     CHECK_EQ(evdns_base_load_hosts(dns, temp_file(text, strlen(text))), 0);
 }
@@ -92,6 +94,74 @@ TEST(the_slower_family_gets_only_the_allowed_skew) {
     mock->code = DNS_ERR_NOTEXIST;
     CHECK_EQ(addresses_of("a.test", AF_UNSPEC, 0).code, EVUTIL_EAI_NONAME);
     settle();
+    finish();
+}
+
+static bool know_only_ipv4(struct mock *mock, struct message *m) {
+    return mock->type != EVDNS_TYPE_A || give_answer(mock, m);
+}
+
+TEST(a_silent_server_hides_neither_family) {
+    DIFFERS("the reference gives up on the query that went to the silent server");
+    for (int silent = 0; silent < 2; silent++) {
+        start(0);
+        option("timeout", "100");
+        for (int i = 0; i < 2; i++)
+            add_mock(i == silent ? stay_silent : know_only_ipv4);
+        CHECK_TEXT(addresses_of("a.test", AF_UNSPEC, 0), "127.0.0.1/80 ");
+        mocks[!silent].script = give_answer;
+        CHECK_TEXT(addresses_of("a.test", AF_UNSPEC, 0), "127.0.0.1/80 2001:db8::1/80 ");
+        finish();
+    }
+}
+
+static bool lose_first_query(struct mock *mock, struct message *m) {
+    return mock->queries > 1 && know_only_ipv4(mock, m);
+}
+
+TEST(an_empty_answer_does_not_cut_the_other_family_short) {
+    DIFFERS("the reference fails once the skew has passed");
+    start(0);
+    add_mock(lose_first_query);
+    option("timeout", "0.2");
+    option("getaddrinfo-allow-skew", "0.01");
+    CHECK_TEXT(addresses_of("a.test", AF_UNSPEC, 0), "127.0.0.1/80 ");
+    finish();
+}
+
+TEST(ipv4_addresses_are_mapped_on_request) {
+    DIFFERS("the reference ignores the flags");
+    start(0);
+    struct mock *mock = add_mock(know_only_ipv4);
+    CHECK_TEXT(addresses_of("1.2.3.4", AF_INET6, AI_V4MAPPED), "::ffff:1.2.3.4/80 ");
+    CHECK_TEXT(addresses_of("a.test", AF_INET6, AI_V4MAPPED), "::ffff:127.0.0.1/80 ");
+    mock->script = give_answer;
+    CHECK_TEXT(addresses_of("a.test", AF_INET6, AI_V4MAPPED), "2001:db8::1/80 ");
+    CHECK_TEXT(addresses_of("a.test", AF_INET6, AI_V4MAPPED | AI_ALL), "2001:db8::1/80 ::ffff:127.0.0.1/80 ");
+    finish();
+}
+
+static int interface_lists;
+
+/* Stands in for libc's. */
+int getifaddrs(struct ifaddrs **list) {
+    interface_lists++;
+    *list = NULL;
+    return 0;
+}
+
+TEST(addrconfig_does_not_list_the_interfaces_for_each_lookup) {
+    start(0);
+    for (int i = 0; i < 20; i++)
+        CHECK_TEXT(addresses_of("192.0.2.1", AF_UNSPEC, AI_ADDRCONFIG), "192.0.2.1/80 ");
+    CHECK_LE(interface_lists, 1);
+    finish();
+}
+
+TEST(hosts_takes_brackets_zones_and_leading_zeros) {
+    start(0);
+    load_hosts("[::2] h\nfe80::1%lo h\n010.000.000.001 h\n");
+    CHECK_TEXT(addresses_of("h", AF_UNSPEC, 0), "::2/80 fe80::1%lo/80 10.0.0.1/80 ");
     finish();
 }
 

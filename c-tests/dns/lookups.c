@@ -61,9 +61,14 @@ TEST(a_name_that_cannot_be_encoded_is_refused) {
     CHECK(!evdns_base_resolve_ipv4(dns, name, 0, keep_result, NULL));
     name[253] = 0;
     CHECK_TEXT(resolve(name), "127.0.0.1 ");
-    DIFFERS("the reference sends a malformed query for an empty label");
-    CHECK(!evdns_base_resolve_ipv4(dns, "a..b", 0, keep_result, NULL));
-    CHECK(!evdns_base_resolve_ipv4(dns, ".a", 0, keep_result, NULL));
+    finish();
+}
+
+TEST(a_name_with_an_empty_label_fails_through_its_callback) {
+    start(0);
+    add_mock(give_code)->code = DNS_ERR_FORMAT;
+    CHECK_EQ(resolve("a..b").code, DNS_ERR_FORMAT);
+    CHECK_EQ(resolve(".a").code, DNS_ERR_FORMAT);
     finish();
 }
 

@@ -1,6 +1,6 @@
 // test-backends: epoll
 /* What the resolver takes from a reply, and which replies it ignores. */
-#include "mock.h"
+#include "isolation.h"
 
 #define WRONG BYTES("\6\6\6\6")
 
@@ -81,44 +81,124 @@ REPLY(unrelated_owner) {
     give_answer(mock, m);
 }
 
-TEST(records_of_unrelated_names_are_left_out) {
-    DIFFERS("the reference takes every address in the answer section");
-    CHECK_TEXT(result_of(unrelated_owner), "127.0.0.1 ");
+TEST(a_record_may_have_any_owner) {
+    CHECK_TEXT(result_of(unrelated_owner), "6.6.6.6 127.0.0.1 ");
+}
+
+static int oddity;
+
+REPLY(odd) {
+    size_t record = m->length;
+    int port;
+    give_answer(mock, m);
+    switch (oddity) {
+    case 0: set16(m, record - 4, EVDNS_TYPE_AAAA); break;
+    case 1: set16(m, record - 2, 3); break;
+    case 2: set16(m, 2, RESPONSE | 0x2800); break;
+    case 3: set16(m, ADDITIONALS, 0xffff); break;
+    case 4: set16(m, AUTHORITIES, 1); break;
+    case 5: put_record(m, AUTHORITIES, "\4test", EVDNS_TYPE_SOA, 900, BYTES("x")); break;
+    case 6: put(m, BYTES("padding")); break;
+    case 7: put_record(m, ANSWERS, ASKED, EVDNS_TYPE_A, 60, BYTES("")); break;
+    case 8: put_record(m, ANSWERS, ASKED, EVDNS_TYPE_CNAME, 60, BYTES("\3a\0b\0")); break;
+    case 9: put_record(m, ANSWERS, ASKED, EVDNS_TYPE_CNAME, 60, BYTES("\3a.b\0")); break;
+    case 10:
+        set16(m, record, 0xc000 | (unsigned)m->length);
+        put(m, BYTES("\1a\4test\0"));
+        break;
+    default:
+        send_from(udp_bind(&port), mock, m);
+        m->length = 0;
+    }
+}
+
+TEST(harmless_oddities_do_not_hide_the_answer) {
+    for (; oddity <= 11; oddity++)
+        CHECK_TEXT(result_of(odd), "127.0.0.1 ");
+}
+
+static unsigned bare_code, bare_questions;
+
+REPLY(bare_header) {
+    set16(m, 2, RESPONSE | bare_code);
+    set16(m, 4, bare_questions);
+    m->length = 12;
+}
+
+TEST(a_bare_header_is_a_verdict) {
+    static const unsigned codes[] = {DNS_ERR_FORMAT, DNS_ERR_NOTEXIST, DNS_ERR_NOTIMPL, DNS_ERR_REFUSED};
+    for (bare_questions = 0; bare_questions <= 1; bare_questions++)
+        for (size_t i = 0; i < COUNT(codes); i++) {
+            bare_code = codes[i];
+            CHECK_EQ(result_of(bare_header).code, bare_code);
+        }
+}
+
+REPLY(cut_short) {
+    give_answer(mock, m);
+    m->length--;
+}
+
+REPLY(pointer_loop) {
+    size_t record = m->length;
+    give_answer(mock, m);
+    set16(m, record, 0xc000 | (unsigned)record);
+}
+
+TEST(damaged_answers_end_the_lookup_at_once) {
+    CHECK_EQ(result_of(cut_short).code, DNS_ERR_UNKNOWN);
+    CHECK_EQ(result_of(pointer_loop).code, DNS_ERR_UNKNOWN);
+}
+
+REPLY(many) {
+    for (int i = 0; i < 120; i++)
+        give_answer(mock, m);
+}
+
+TEST(a_callback_gets_at_most_32_addresses_even_of_a_reply_that_was_cut) {
+    CHECK_EQ(result_of(many).count, 32);
+}
+
+static const char *host_name;
+
+REPLY(named) {
+    put_record(m, ANSWERS, ASKED, EVDNS_TYPE_PTR, 60, host_name, strlen(host_name) + 1);
+}
+
+static struct result name_given_as(const char *wire) {
+    struct result result = {0};
+    host_name = wire;
+    prepare = named;
+    start(0);
+    add_mock(send_prepared);
+    evdns_base_resolve_reverse(dns, &(struct in_addr){0}, 0, keep_result, &result);
+    RUN_UNTIL(result.calls);
+    finish();
+    return result;
+}
+
+TEST(a_name_may_hold_anything_but_control_characters) {
+    CHECK_TEXT(name_given_as("\6x.y \xc3\xa9\4test"), "x.y \xc3\xa9.test ");
+    DIFFERS("the reference hands a line break to the program");
+    CHECK_EQ(name_given_as("\3x\ny").code, DNS_ERR_NODATA);
 }
 
 static int flaw;
-enum { FLAWS_BOTH_IGNORE = 4, FLAWS = 20 };
+enum { FLAWS_BOTH_IGNORE = 4, FLAWS = 7 };
 
 /* Sends a wrong answer that has one flaw, and then the right one. */
 REPLY(flawed_then_right) {
     struct message bad = *m;
-    size_t record = m->length;
     put_record(&bad, ANSWERS, ASKED, EVDNS_TYPE_A, 60, WRONG);
-    int fd = mock->fd, port;
+    int fd = mock->fd;
     switch (flaw) {
     case 0: bad.bytes[0] ^= 1; break;
     case 1: set16(&bad, 2, RESPONSE & ~0x8000); break;
     case 2: bad.length = 11; break;
     case 3: bad.length = 0; break;
-    case 4: bad.bytes[13] = 'b'; break;
-    case 5: set16(&bad, record - 4, EVDNS_TYPE_AAAA); break;
-    case 6: set16(&bad, record - 2, 3); break;
-    case 7: set16(&bad, 2, RESPONSE | 0x2800); break;
-    case 8: set16(&bad, 2, RESPONSE | DNS_ERR_REFUSED), set16(&bad, 4, 0), bad.length = 12; break;
-    case 9: bad.length--; break;
-    case 10: set16(&bad, ANSWERS, 2); break;
-    case 11: set16(&bad, ADDITIONALS, 0xffff); break;
-    case 12: set16(&bad, record, 0xc000 | (unsigned)record); break;
-    case 13: set16(&bad, record, 0xffff); break;
-    case 14: bad.bytes[record] = 0x40; break;
-    case 15: put_record(&bad, ANSWERS, ASKED, EVDNS_TYPE_A, 60, BYTES("\1\2\3")); break;
-    case 16: put_record(&bad, ANSWERS, ASKED, EVDNS_TYPE_CNAME, 60, BYTES("\3a\0b\0")); break;
-    case 17: put_record(&bad, ANSWERS, ASKED, EVDNS_TYPE_CNAME, 60, BYTES("\3a.b\0")); break;
-    case 18:
-        put_record(&bad, ANSWERS, ASKED, EVDNS_TYPE_CNAME, 60, BYTES("\1x.."));
-        set16(&bad, bad.length - 2, 0xc000 | (unsigned)(bad.length - 4));
-        break;
-    default: fd = udp_bind(&port);
+    case 4: fd = socket_at(SOCK_DGRAM, "127.0.0.2", 0); break;
+    case 5: bad.bytes[13] = 'b'; break;
+    default: set16(&bad, 4, 0);
     }
     send_from(fd, mock, &bad);
     give_answer(mock, m);
@@ -127,7 +207,7 @@ REPLY(flawed_then_right) {
 TEST(a_flawed_reply_is_ignored_and_the_true_one_is_taken) {
     for (; flaw < FLAWS; flaw++) {
         if (flaw == FLAWS_BOTH_IGNORE)
-            DIFFERS("the reference fails the lookup or believes the reply");
+            DIFFERS("the reference stops reading, or fails the lookup");
         struct result result = result_of(flawed_then_right);
         if (strcmp(result.text, "127.0.0.1 ") != 0)
             FAIL("flaw %d gave error %d and \"%s\"", flaw, result.code, result.text);
@@ -156,5 +236,30 @@ TEST(a_server_that_was_not_asked_cannot_answer) {
     settle();
     CHECK_EQ(mocks[0].queries, 2);
     CHECK_EQ(result.calls, 0);
+    finish();
+}
+
+static bool hold_first_query(struct mock *mock, struct message *m) {
+    return mock->queries > 1 && give_answer(mock, m);
+}
+
+TEST(a_port_that_gets_guesses_is_given_up) {
+    DIFFERS("the reference keeps one port, for any number of guesses");
+    struct result result = {0};
+    struct message guess = {.length = 12};
+    start(0);
+    option("timeout", "100");
+    struct mock *mock = add_mock(hold_first_query);
+    ask("a.test", &result);
+    RUN_UNTIL(mock->queries);
+    int first_port = mock->client.sin_port;
+    for (unsigned id = 0; id < 257; id++) {
+        set16(&guess, 0, id);
+        send_from(mock->fd, mock, &guess);
+        event_base_loop(base, EVLOOP_NONBLOCK);
+    }
+    RUN_UNTIL(result.calls);
+    CHECK_STR(result.text, "127.0.0.1 ");
+    CHECK_NE(mock->client.sin_port, first_port);
     finish();
 }

@@ -132,12 +132,43 @@ TEST(malformed_queries_never_reach_the_callback) {
     CHECK(!send_query(0, 1, BYTES(ASKED "\0\1\0\1")));
     CHECK(!send_query(0, 1, BYTES("\1a" ASKED "\0\1\0\1")));
     CHECK(!readable_within(client, 0));
-    DIFFERS("the reference hands over other names, and takes an update for a query");
-    CHECK(!send_query(0, 1, BYTES("\3a.b\0\0\1\0\1")));
+    DIFFERS("the reference hands over the part before a NUL");
     CHECK(!send_query(0, 1, BYTES("\3a\0b\0\0\1\0\1")));
-    CHECK(!send_query(0x2800, 1, BYTES(QUESTION)));
-    receive();
-    check_reply(BYTES("\0\7\xa8\4\0\1\0\0\0\0\0\0" QUESTION));
+    stop_server();
+}
+
+TEST(a_dotted_label_and_a_notification_reach_the_callback) {
+    start_server();
+    CHECK(send_query(0, 1, BYTES("\3a.b\0\0\1\0\1")));
+    CHECK_STR(request->questions[0]->name, "a.b");
+    respond(0);
+    CHECK(send_query(0x2000, 1, BYTES(QUESTION)));
+    respond(0);
+    stop_server();
+}
+
+TEST(addresses_that_fit_in_no_other_way_share_a_record) {
+    struct in_addr addresses[40] = {{0}};
+    start_server();
+    CHECK(send_query(0, 1, BYTES(QUESTION)));
+    CHECK_EQ(evdns_server_request_add_a_reply(request, "a.b", COUNT(addresses), addresses, 9), 0);
+    respond(0);
+    CHECK_EQ(get16(&reply, 2), 0x8000);
+    CHECK_EQ(reply.length, 21 + 12 + sizeof addresses);
+    stop_server();
+}
+
+TEST(a_reply_near_64_kib_is_only_truncated) {
+    DIFFERS("the reference writes past its buffer");
+    static const char data[65536];
+    start_server();
+    for (int size = 65536 - 60; size < 65536; size++) {
+        CHECK(send_query(0, 1, BYTES(QUESTION)));
+        CHECK_EQ(evdns_server_request_add_reply(request, EVDNS_ANSWER_SECTION, "a.b", 16, 1, 1, size, 0, data), 0);
+        CHECK_EQ(evdns_server_request_add_cname_reply(request, "x.y", "z", 1), 0);
+        respond(0);
+        check_reply(BYTES("\0\7\x82\0\0\1\0\0\0\0\0\0" QUESTION));
+    }
     stop_server();
 }
 

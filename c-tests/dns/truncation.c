@@ -40,7 +40,7 @@ TEST(the_whole_answer_comes_over_tcp_however_it_is_split) {
             event_base_loop(base, EVLOOP_NONBLOCK);
         }
         RUN_UNTIL(result.calls);
-        CHECK_EQ(result.count, count);
+        CHECK_EQ(result.count, count < 32 ? count : 32);
         CHECK_CONTAINS(result.text, "10.0.0.0 10.0.0.1 10.0.0.2 ");
         check_closed(fd);
         finish();
@@ -54,7 +54,7 @@ TEST(a_server_without_tcp_leaves_the_reply_truncated) {
     finish();
 }
 
-TEST(so_does_a_bad_reply_over_tcp) {
+TEST(a_bad_reply_over_tcp_leaves_the_reply_truncated) {
     for (int flaw = 0; flaw < 6; flaw++) {
         struct message reply;
         int fd = connection_of_a_lookup(&reply, 2);
@@ -83,7 +83,7 @@ static bool truncate_and_hurry(struct mock *mock, struct message *m) {
     return give_truncated(mock, m);
 }
 
-TEST(so_does_silence_over_tcp) {
+TEST(silence_over_tcp_leaves_the_reply_truncated) {
     start(0);
     struct mock *mock = truncating_mock(&listener);
     mock->script = truncate_and_hurry;

@@ -75,10 +75,11 @@ TEST(numbers_do_not_wrap) {
     CHECK_EQ(evutil_inet_pton_scope(AF_INET6, "::1%99999999999", &address, &scope), 0);
 }
 
-TEST(ipv6_text_outside_the_rfc_is_refused) {
-    DIFFERS("the reference takes a stray last colon and 0x in a group");
-    CHECK_STR(parsed(AF_INET6, "1::2:"), NULL);
-    CHECK_STR(parsed(AF_INET6, "0x1::"), NULL);
+TEST(a_last_colon_and_0x_are_passed_over) {
+    CHECK_STR(parsed(AF_INET6, "1::2:"), "1::2");
+    CHECK_STR(parsed(AF_INET6, "0x1f::"), "1f::");
+    CHECK_STR(parsed(AF_INET6, "0x123::"), NULL);
+    CHECK_STR(parsed(AF_INET6, "::1.2.3.4:"), NULL);
 }
 
 TEST(ipv6_is_shown_in_its_short_form) {

@@ -23,12 +23,10 @@ TEST(a_failed_allocation_gives_no_list_and_leaks_nothing) {
     sweep_allocations(look_up_and_time);
 }
 
-TEST(results_live_in_the_programs_memory) {
+TEST(libc_can_free_a_list_whatever_the_allocator) {
     struct addrinfo *list;
-    DIFFERS("the reference returns the C library's list");
     track_allocations();
     CHECK_EQ(evutil_getaddrinfo("::1", NULL, NULL, &list), 0);
-    CHECK_GT(live_blocks(), 0);
-    evutil_freeaddrinfo(list);
     CHECK_EQ(live_blocks(), 0);
+    freeaddrinfo(list);
 }

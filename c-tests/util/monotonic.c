@@ -3,6 +3,7 @@
 #include "harness.h"
 
 #include <event2/util.h>
+#include <time.h>
 
 static int64_t microseconds(struct evutil_monotonic_timer *timer) {
     struct timeval now;
@@ -24,9 +25,10 @@ TEST(time_passes_with_every_flag) {
     evutil_monotonic_timer_free(NULL);
 }
 
-TEST(a_timer_reads_the_precise_monotonic_clock_even_unconfigured) {
-    DIFFERS("until it is configured, the reference's timer reads the wall clock");
+TEST(a_timer_reads_the_wall_clock_until_it_is_configured) {
     struct evutil_monotonic_timer *timer = evutil_monotonic_timer_new();
+    CHECK_LE(llabs(microseconds(timer) / 1000000 - time(NULL)), 30);
+    evutil_configure_monotonic_time(timer, EV_MONOT_PRECISE);
     double before = now_ms(), read = microseconds(timer) / 1000.0;
     CHECK(before - 0.002 <= read && read <= now_ms());
     evutil_monotonic_timer_free(timer);

@@ -8,7 +8,10 @@ use eventide::proto::dns::{
 fn check_name(name: &Name) {
     if let Ok(text) = name.to_text() {
         assert!(!text.contains(&0));
-        assert_eq!(Name::from_text(&text).as_ref(), Ok(name));
+        // A label may hold dots, which the text cannot tell from the others.
+        if let Ok(again) = Name::from_text(&text) {
+            assert_eq!(*again.to_text().unwrap(), *text.strip_suffix(b".").unwrap_or(&text));
+        }
     }
 }
 

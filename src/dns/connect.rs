@@ -9,7 +9,7 @@ use crate::mem::Shared;
 use crate::raw::addrinfo::Hints;
 use crate::sys::Result;
 
-/// Connects `bev` to the first address of `host`. Without a `resolver` it asks the system's, which blocks.
+/// Connects `bev` to an address of `host`. Without a `resolver` it asks the system's, which blocks.
 pub fn connect(
     bev: &Bev,
     resolver: Option<&Shared<Resolver>>,

@@ -1,10 +1,13 @@
 //! Host and service lookups that need no loop: literals, and the system's blocking resolver.
 
-use core::ffi::CStr;
+use core::ffi::{CStr, c_int};
 use core::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, SocketAddrV6};
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::sync::atomic::{AtomicI32, AtomicI64};
 
 use libc::{AF_INET, AF_INET6, AF_UNSPEC, EAI_MEMORY, EAI_NONAME};
 
+use crate::engine::time::{Instant, Span};
 use crate::proto::address::{parse_ipv4, parse_scoped_ipv6, whole_number};
 use crate::raw::addrinfo::{AddressList, Hints, LookupError, SystemList};
 use crate::sys::interfaces;
@@ -50,8 +53,10 @@ pub fn resolve_literal(
         }
         None => (Some(Ipv4Addr::LOCALHOST), Some((Ipv6Addr::LOCALHOST, 0))),
     };
+    let mapped = v4.filter(|_| host.is_some() && hints.maps_ipv4()).map(|ip| (ip.to_ipv6_mapped(), 0));
     let v4 = v4.filter(|_| hints.family != AF_INET6).map(|ip| SocketAddr::from((ip, port)));
     let v6 = v6
+        .or(mapped)
         .filter(|_| hints.family != AF_INET)
         .map(|(ip, scope)| SocketAddrV6::new(ip, port, 0, scope).into());
 
@@ -75,9 +80,23 @@ fn service_port(service: &CStr, hints: &Hints) -> Option<u16> {
 
 /// Under `AI_ADDRCONFIG`, narrows "any family" to the only one in which this machine can reach others.
 pub fn apply_addrconfig(hints: &mut Hints) {
+    /// Listing the interfaces blocks, for longer the more there are, so the finding is kept this long.
+    const LIFETIME: Span = Span::from_secs(30);
+    static FAMILY: AtomicI32 = AtomicI32::new(AF_UNSPEC);
+    static GOOD_UNTIL: AtomicI64 = AtomicI64::new(0);
+
     if !hints.has(libc::AI_ADDRCONFIG) || hints.family != AF_UNSPEC {
         return;
     }
+    let now = Instant::now();
+    if now.0 >= GOOD_UNTIL.load(Acquire) {
+        FAMILY.store(configured_family(), Relaxed);
+        GOOD_UNTIL.store((now + LIFETIME).0, Release);
+    }
+    hints.family = FAMILY.load(Relaxed);
+}
+
+fn configured_family() -> c_int {
     let (mut has_v4, mut has_v6) = (false, false);
     // If the interfaces cannot be listed, nothing is known, and both families stay.
     let _ = interfaces::for_each_address(|address| match address {
@@ -89,7 +108,9 @@ pub fn apply_addrconfig(hints: &mut Hints) {
                 || ip.is_unique_local())
         }
     });
-    if has_v4 != has_v6 {
-        hints.family = if has_v4 { AF_INET } else { AF_INET6 };
+    match (has_v4, has_v6) {
+        (true, false) => AF_INET,
+        (false, true) => AF_INET6,
+        _ => AF_UNSPEC,
     }
 }

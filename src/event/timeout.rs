@@ -39,6 +39,11 @@ impl Timeout {
         &self.0
     }
 
+    /// How long it is, even if it is a common timeout.
+    pub fn delay(self) -> Span {
+        Span::from(timeval { tv_sec: self.0.tv_sec, tv_usec: self.0.tv_usec & MICROSECONDS_MASK })
+    }
+
     pub(super) fn is_zero(self) -> bool {
         self.0.tv_sec == 0 && self.0.tv_usec == 0
     }

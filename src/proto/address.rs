@@ -17,8 +17,31 @@ pub fn parse_ipv4(text: &[u8]) -> Option<Ipv4Addr> {
     parts.next().is_none().then(|| octets.into())
 }
 
-/// Reads an IPv6 address in any form of RFC 4291, without a zone.
+/// Reads the forms of inet_aton(3): one to four numbers as in C, the last of which fills the rest.
+pub fn parse_short_ipv4(text: &[u8]) -> Option<Ipv4Addr> {
+    let number = |part: &[u8]| {
+        let (digits, radix) = match part {
+            [b'0', b'x' | b'X', digits @ ..] => (digits, 16),
+            [b'0', ..] => (part, 8),
+            _ => (part, 10),
+        };
+        u32::from_str_radix(str::from_utf8(digits).ok()?, radix).ok()
+    };
+    let mut parts = text.split(|&byte| byte == b'.');
+    let mut octets = number(parts.next_back()?)?.to_be_bytes();
+    for (index, part) in parts.enumerate() {
+        *octets[..3].get_mut(index).filter(|octet| **octet == 0)? = number(part)?.try_into().ok()?;
+    }
+    Some(octets.into())
+}
+
+/// Reads an IPv6 address in any form of RFC 4291, without a zone. Like libevent, it passes over a colon
+/// after the last group, and `0x` before a short one.
 pub fn parse_ipv6(text: &[u8]) -> Option<Ipv6Addr> {
+    let text = match text {
+        [.., digit, b':'] if digit.is_ascii_hexdigit() && !text.contains(&b'.') => &text[..text.len() - 1],
+        _ => text,
+    };
     let mut groups = [0; 8];
     let Some(gap) = text.windows(2).position(|pair| pair == b"::") else {
         return (parse_groups(text, &mut groups)? == 8).then(|| groups.into());
@@ -51,7 +74,11 @@ fn parse_groups(text: &[u8], groups: &mut [u16]) -> Option<usize> {
         if !(1..=4).contains(&part.len()) {
             return None;
         }
-        *groups.get_mut(count)? = part
+        let digits = match part {
+            [b'0', b'x' | b'X', _, ..] => &part[2..],
+            _ => part,
+        };
+        *groups.get_mut(count)? = digits
             .iter()
             .try_fold(0, |group, &digit| Some(group << 4 | char::from(digit).to_digit(16)? as u16))?;
         count += 1;

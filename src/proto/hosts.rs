@@ -1,7 +1,8 @@
 //! hosts(5), and the table that it fills.
 
-use core::net::IpAddr;
+use core::net::SocketAddr;
 
+use super::address::parse_socket_address;
 use super::words::lines;
 use crate::mem::{NoMemory, Vec};
 
@@ -13,7 +14,8 @@ struct Entry {
     /// Where the name ends in `Hosts::names`. It starts where the previous entry's ends.
     name_end: u32,
     next: u32,
-    address: IpAddr,
+    /// Its port is 0.
+    address: SocketAddr,
 }
 
 /// Addresses by name, whatever its case.
@@ -28,16 +30,20 @@ pub struct Hosts {
 
 impl Hosts {
     /// Adds all the entries of a file, or none. Like glibc, this passes over lines with no valid address.
-    pub fn load(&mut self, text: &[u8]) -> Result<(), NoMemory> {
+    pub fn load(
+        &mut self,
+        text: &[u8],
+        interface_index: impl Fn(&[u8]) -> Option<u32>,
+    ) -> Result<(), NoMemory> {
         let (names, entries) = (self.names.len(), self.entries.len());
-        self.append(text).and_then(|()| self.index_from(entries)).inspect_err(|_| {
+        self.append(text, interface_index).and_then(|()| self.index_from(entries)).inspect_err(|_| {
             self.names.truncate(names);
             self.entries.truncate(entries);
         })
     }
 
     /// The addresses of `name`, in the order they were loaded.
-    pub fn find(&self, name: &[u8]) -> Result<Vec<IpAddr>, NoMemory> {
+    pub fn find(&self, name: &[u8]) -> Result<Vec<SocketAddr>, NoMemory> {
         let mut found = Vec::new();
         let mut index = self.buckets.get(self.bucket(name)).map_or(END, |&first| first) as usize;
         while let Some(entry) = self.entries.get(index) {
@@ -50,9 +56,14 @@ impl Hosts {
         Ok(found)
     }
 
-    fn append(&mut self, text: &[u8]) -> Result<(), NoMemory> {
-        for mut words in lines(text, b"#") {
-            let Some(address) = words.next().and_then(|word| str::from_utf8(word).ok()?.parse().ok()) else {
+    fn append(
+        &mut self,
+        text: &[u8],
+        interface_index: impl Fn(&[u8]) -> Option<u32>,
+    ) -> Result<(), NoMemory> {
+        for (mut words, _comment) in lines(text, b"#") {
+            let address = words.next().and_then(|word| parse_socket_address(word, &interface_index));
+            let Some(address) = address.filter(|address| address.port() == 0) else {
                 continue;
             };
             for name in words {

@@ -8,4 +8,4 @@ pub mod http;
 pub mod resolv_conf;
 pub mod tag;
 pub mod uri;
-mod words;
+pub mod words;

@@ -9,25 +9,45 @@ pub enum Directive<'a> {
     /// The text of a server's address.
     Nameserver(&'a [u8]),
     /// A `search` or `domain` line: the domains that replace the search list, in the order to try them.
-    Search(core::iter::Take<Words<'a>>),
+    Search(core::iter::Take<Values<'a>>),
     /// Words of the form `name` or `name:value`; see [`split_option`].
-    Options(Words<'a>),
+    Options(Values<'a>),
+}
+
+/// The values on a line. glibc and libevent know no comment after a keyword, so hosts have come to depend on
+/// what seems to be commented out. Such a word counts if it has the form of a value; prose does not.
+#[derive(Clone, Copy)]
+pub struct Values<'a> {
+    words: Words<'a>,
+    comment: Words<'a>,
+    /// What a value has inside it.
+    separator: u8,
+}
+
+impl<'a> Iterator for Values<'a> {
+    type Item = &'a [u8];
+
+    fn next(&mut self) -> Option<&'a [u8]> {
+        let is_value = |word: &&[u8]| matches!(word, [first, inside @ .., _] if first.is_ascii_alphanumeric() && inside.contains(&self.separator));
+        self.words.next().or_else(|| self.comment.find(is_value))
+    }
 }
 
 /// The directives of a file. Like glibc, this passes over unknown keywords and those with no value.
 pub fn directives(text: &[u8]) -> impl Iterator<Item = Directive<'_>> {
-    lines(text, b"#;").filter_map(|mut words| {
+    lines(text, b"#;").filter_map(|(mut words, comment)| {
         let keyword = words.next()?;
+        let values = |separator| Values { words, comment, separator };
         let first = { words }.next()?;
         let is = |name: &[u8]| keyword.eq_ignore_ascii_case(name);
         if is(b"nameserver") {
             Some(Directive::Nameserver(first))
         } else if is(b"domain") {
-            Some(Directive::Search(words.take(1)))
+            Some(Directive::Search(values(b'.').take(1)))
         } else if is(b"search") {
-            Some(Directive::Search(words.take(usize::MAX)))
+            Some(Directive::Search(values(b'.').take(usize::MAX)))
         } else {
-            is(b"options").then_some(Directive::Options(words))
+            is(b"options").then_some(Directive::Options(values(b':')))
         }
     })
 }

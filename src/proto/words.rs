@@ -4,6 +4,12 @@
 #[derive(Clone, Copy)]
 pub struct Words<'a>(&'a [u8]);
 
+impl<'a> Words<'a> {
+    pub fn of(text: &'a [u8]) -> Self {
+        Self(text)
+    }
+}
+
 impl<'a> Iterator for Words<'a> {
     type Item = &'a [u8];
 
@@ -15,11 +21,14 @@ impl<'a> Iterator for Words<'a> {
     }
 }
 
-/// The lines of `text`, each up to its first NUL or comment mark. A byte order mark is skipped.
-pub fn lines<'a>(text: &'a [u8], comment_marks: &'a [u8]) -> impl Iterator<Item = Words<'a>> {
+/// The lines of `text`, each up to its first NUL: the words before a comment mark, and those from it on.
+/// A byte order mark is skipped.
+pub fn lines<'a>(text: &'a [u8], comment_marks: &'a [u8]) -> impl Iterator<Item = (Words<'a>, Words<'a>)> {
     let text = text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(text);
     text.split(|byte| matches!(byte, b'\n' | b'\r')).map(|line| {
-        let end = line.iter().position(|byte| *byte == 0 || comment_marks.contains(byte));
-        Words(&line[..end.unwrap_or(line.len())])
+        let line = line.split(|&byte| byte == 0).next().unwrap_or_default();
+        let end = line.iter().position(|byte| comment_marks.contains(byte));
+        let (words, comment) = line.split_at(end.unwrap_or(line.len()));
+        (Words(words), Words(comment))
     })
 }

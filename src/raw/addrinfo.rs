@@ -30,6 +30,11 @@ impl Hints {
         self.flags & flag != 0
     }
 
+    /// Whether IPv4 addresses are wanted in their IPv6 form.
+    pub fn maps_ipv4(&self) -> bool {
+        self.family == libc::AF_INET6 && self.has(libc::AI_V4MAPPED)
+    }
+
     /// The pairs of socket type and protocol that an address is listed with.
     fn transports(&self) -> impl Iterator<Item = (c_int, c_int)> {
         const TCP: (c_int, c_int) = (libc::SOCK_STREAM, libc::IPPROTO_TCP);
@@ -222,6 +227,11 @@ impl SystemList {
     pub fn iter(&self) -> impl Iterator<Item = Entry> {
         // SAFETY: libc's list lasts until `self` is dropped.
         unsafe { entries(self.0.as_ref()) }
+    }
+
+    /// Hands the list to C, which gives it back through [`free`] or libc's `freeaddrinfo`.
+    pub fn into_raw(self) -> *mut addrinfo {
+        ManuallyDrop::new(self).0
     }
 
     /// The same list in the program's memory.

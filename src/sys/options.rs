@@ -67,6 +67,36 @@ impl Fd {
         self.set_option(libc::SOL_SOCKET, name, bytes)
     }
 
+    /// Takes the options that programs set on a TCP socket that is connecting, where `other` has them changed.
+    pub fn copy_options_of(self, other: Fd) {
+        use libc::*;
+        const SO_BINDTOIFINDEX: c_int = 62;
+        let levels: [(c_int, &[c_int]); 4] = [
+            (SOL_SOCKET, &[SO_KEEPALIVE, SO_MARK, SO_PRIORITY, SO_BINDTOIFINDEX]),
+            (IPPROTO_TCP, &[TCP_NODELAY, TCP_KEEPIDLE, TCP_KEEPINTVL, TCP_KEEPCNT, TCP_USER_TIMEOUT]),
+            (IPPROTO_IP, &[IP_TOS, IP_FREEBIND, IP_TRANSPARENT]),
+            (IPPROTO_IPV6, &[IPV6_TCLASS]),
+        ];
+        for (level, name) in
+            levels.into_iter().flat_map(|(level, names)| names.iter().map(move |&name| (level, name)))
+        {
+            if let Some(value) =
+                other.int_option(level, name).filter(|&value| self.int_option(level, name) != Some(value))
+            {
+                let _ = self.set_option(level, name, value);
+            }
+        }
+    }
+
+    fn int_option(self, level: c_int, name: c_int) -> Option<c_int> {
+        let mut value: c_int = 0;
+        let mut size = size_of_val(&value) as libc::socklen_t;
+        // SAFETY: `value` is writable for `size` bytes.
+        check(unsafe { libc::getsockopt(self.0, level, name, (&raw mut value).cast(), &mut size) })
+            .ok()
+            .map(|_| value)
+    }
+
     fn set_option(self, level: c_int, name: c_int, value: c_int) -> Result<()> {
         let size = size_of_val(&value) as libc::socklen_t;
         // SAFETY: `value` is readable for `size` bytes.

@@ -66,6 +66,12 @@ impl Fd {
         check(unsafe { libc::shutdown(self.0, libc::SHUT_WR) }).map(drop)
     }
 
+    pub fn local_address(self) -> Result<SocketAddress> {
+        // SAFETY: the address is writable for its size.
+        let (result, local) = SocketAddress::fill(|at, size| unsafe { libc::getsockname(self.0, at, size) });
+        check(result).map(|_| local)
+    }
+
     pub fn peer_address(self) -> Result<SocketAddress> {
         // SAFETY: the address is writable for its size.
         let (result, peer) = SocketAddress::fill(|at, size| unsafe { libc::getpeername(self.0, at, size) });

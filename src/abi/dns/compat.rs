@@ -13,6 +13,7 @@ use super::retain;
 use super::server::{evdns_add_server_port_with_base, evdns_request_callback_fn_type};
 use crate::abi::event::current_base;
 use crate::abi::status;
+use crate::dns::resolver::SYSTEM_FILE;
 use crate::dns::resolver::{Parts, Resolver as evdns_base};
 use crate::dns::server::Port as evdns_server_port;
 use crate::mem::Shared;

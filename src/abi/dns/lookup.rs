@@ -20,7 +20,7 @@ const QUERY_NO_SEARCH: c_int = 1;
 
 /// Receives the outcome of a lookup, once, from the loop. `result` is a `DNS_ERR_*` code.
 ///
-/// On success, `addresses` holds `count` items until the callback returns: `struct in_addr` if `kind` is
+/// On success, `addresses` holds `count` items, at most 32, until the callback returns: `struct in_addr` if `kind` is
 /// `DNS_IPv4_A`, `struct in6_addr` for `DNS_IPv6_AAAA`, and one `char *` for `DNS_PTR`. `ttl` is how many
 /// seconds the outcome may be cached.
 pub type evdns_callback_type = Option<
@@ -67,8 +67,8 @@ unsafe fn forward<'a>(kind: Type, name: *const c_char, flags: c_int) -> Option<S
 
 /// Looks up the IPv4 addresses of `name`. `flags` is 0 or `DNS_QUERY_NO_SEARCH`.
 ///
-/// Returns a handle that is good until the callback returns. For a bad name or lack of memory it returns
-/// null, and the callback is never called.
+/// Returns a handle that is good until the callback returns. For a name or label that is too long, or lack
+/// of memory, it returns null, and the callback is never called.
 ///
 /// # Safety
 /// `base` is a live resolver, `name` is a C string, and `callback` may be called with `ptr`.
@@ -163,7 +163,7 @@ pub unsafe extern "C" fn evdns_cancel_request(base: *mut evdns_base, req: *mut e
 }
 
 /// Works as `getaddrinfo` without blocking, from literals, the hosts entries and then the name servers.
-/// IPv4 addresses from a server come before its IPv6 ones. `AI_V4MAPPED` and `AI_ALL` have no effect.
+/// IPv4 addresses from a server come before its IPv6 ones. All are those of one name of the search.
 ///
 /// If the outcome is known at once, it calls `cb` and then returns null. Otherwise the loop calls `cb`,
 /// and the handle is good until then.

@@ -1,6 +1,6 @@
 //! Making and configuring a resolver.
 
-use core::ffi::{CStr, c_char, c_int, c_uint, c_ulong};
+use core::ffi::{c_char, c_int, c_uint, c_ulong};
 use core::net::Ipv4Addr;
 use core::ptr;
 
@@ -19,7 +19,6 @@ use crate::sys::address::SocketAddress;
 const INITIALIZE_NAMESERVERS: c_int = 1;
 const DISABLE_WHEN_INACTIVE: c_int = 0x8000;
 const NAMESERVERS_NO_DEFAULT: c_int = 0x10000;
-pub(super) const SYSTEM_FILE: &CStr = c"/etc/resolv.conf";
 
 /// Receives a message of the DNS functions, and whether it is a warning.
 pub type evdns_debug_log_fn_type = Option<unsafe extern "C" fn(is_warning: c_int, msg: *const c_char)>;
@@ -27,7 +26,8 @@ pub type evdns_debug_log_fn_type = Option<unsafe extern "C" fn(is_warning: c_int
 /// Makes a resolver on `event_base`, or on the current base if that is null. `flags` are `EVDNS_BASE_*`.
 ///
 /// Returns null if memory runs out, or if it was to read /etc/resolv.conf and that fails as
-/// `evdns_base_resolv_conf_parse` can.
+/// `evdns_base_resolv_conf_parse` can. A file that is missing or names no server is no failure if one listens
+/// at 127.0.0.1.
 ///
 /// # Safety
 /// `event_base` is null or a live base.
@@ -47,7 +47,7 @@ pub unsafe extern "C" fn evdns_base_new(event_base: *mut event_base, mut flags: 
         return ptr::null_mut();
     };
     let parts = Parts::ALL | Parts::NO_DEFAULT_SERVER.when(flags & NAMESERVERS_NO_DEFAULT != 0);
-    if flags & INITIALIZE_NAMESERVERS != 0 && resolver.read_resolv_conf(Some(SYSTEM_FILE), parts).is_err() {
+    if flags & INITIALIZE_NAMESERVERS != 0 && resolver.read_system_files(parts).is_err() {
         resolver.close(Pending::Forget);
         return ptr::null_mut();
     }
@@ -268,7 +268,7 @@ pub unsafe extern "C" fn evdns_base_search_clear(base: *mut evdns_base) {
 pub unsafe extern "C" fn evdns_base_search_add(base: *mut evdns_base, domain: *const c_char) {
     // SAFETY: the caller's promise.
     let (resolver, domain) = unsafe { (retain(base), c_str(domain)) };
-    if resolver.add_search_domain(domain.unwrap_or_default().to_bytes()).is_err() {
+    if resolver.add_search_domains(domain.map(|domain| domain.to_bytes()).into_iter()).is_err() {
         log(Severity::Warning, format_args!("evdns_base_search_add: out of memory"));
     }
 }

@@ -6,19 +6,36 @@ use libc::{timeval, tm};
 
 use super::text::write_cut;
 use crate::abi::{or_null, store};
-use crate::engine::time::Instant;
+use crate::engine::time::{Instant, Span};
 use crate::mem::Box;
 use crate::proto::date::Date;
 use crate::raw::log::Line;
 use crate::sys::clock;
 
-/// A reader of the monotonic clock.
-pub struct evutil_monotonic_timer;
+const FALLBACK: c_int = 2;
 
-/// Returns a new timer, or null if memory is short.
+/// A reader of a clock that never goes back.
+#[derive(Default)]
+pub struct evutil_monotonic_timer {
+    is_monotonic: bool,
+    /// For the wall clock: its last reading, and how far it has been set back in all.
+    last: Instant,
+    setbacks: Span,
+}
+
+impl evutil_monotonic_timer {
+    fn read_wall(&mut self) -> Instant {
+        let now = Instant::wall() + self.setbacks;
+        self.setbacks = self.setbacks + (self.last - now).max(Span::ZERO);
+        self.last = self.last.max(now);
+        self.last
+    }
+}
+
+/// Returns a new timer, which is as with `EV_MONOT_FALLBACK` until it is configured, or null if memory is short.
 #[unsafe(no_mangle)]
 pub extern "C" fn evutil_monotonic_timer_new() -> *mut evutil_monotonic_timer {
-    or_null(Box::new(evutil_monotonic_timer).map(Box::into_raw))
+    or_null(Box::new(evutil_monotonic_timer::default()).map(Box::into_raw))
 }
 
 /// Frees a timer.
@@ -33,17 +50,27 @@ pub unsafe extern "C" fn evutil_monotonic_timer_free(timer: *mut evutil_monotoni
     }
 }
 
-/// Accepts `EV_MONOT_*` flags and returns 0. Whatever they are, a timer reads the precise `CLOCK_MONOTONIC`.
+/// Has the timer read the precise `CLOCK_MONOTONIC`, or with `EV_MONOT_FALLBACK` the wall clock, less its
+/// steps backwards. Returns 0.
+///
+/// # Safety
+/// `timer` is null or a live timer that no other thread is using.
 #[unsafe(no_mangle)]
-pub extern "C" fn evutil_configure_monotonic_time(timer: *mut evutil_monotonic_timer, flags: c_int) -> c_int {
-    let _ = (timer, flags);
+pub unsafe extern "C" fn evutil_configure_monotonic_time(
+    timer: *mut evutil_monotonic_timer,
+    flags: c_int,
+) -> c_int {
+    // SAFETY: the caller's promise.
+    if let Some(timer) = unsafe { timer.as_mut() } {
+        *timer = evutil_monotonic_timer { is_monotonic: flags & FALLBACK == 0, ..Default::default() };
+    }
     0
 }
 
 /// Stores the time since some fixed moment in `tp`. Returns 0, or -1 if an argument is null.
 ///
 /// # Safety
-/// `tp` is null or writable.
+/// `timer` is null or a live timer; one on the wall clock serves one thread at a time. `tp` is null or writable.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn evutil_gettime_monotonic(
     timer: *mut evutil_monotonic_timer,
@@ -53,7 +80,10 @@ pub unsafe extern "C" fn evutil_gettime_monotonic(
         return -1;
     }
     // SAFETY: the caller's promise.
-    unsafe { store(tp, Instant::now().to_timeval()) };
+    unsafe {
+        let now = if (*timer).is_monotonic { Instant::now() } else { (*timer).read_wall() };
+        store(tp, now.to_timeval());
+    }
     0
 }
 

@@ -5,9 +5,8 @@ use core::ffi::{c_char, c_int};
 use libc::addrinfo;
 
 use crate::abi::{c_str, store};
-use crate::event::lookup;
 use crate::raw;
-use crate::raw::addrinfo::EAI_CANCEL;
+use crate::raw::addrinfo::{EAI_CANCEL, SystemList};
 
 const EAI_ADDRFAMILY: c_int = -9;
 
@@ -25,7 +24,7 @@ pub unsafe extern "C" fn evutil_getaddrinfo(
 ) -> c_int {
     // SAFETY: the caller's promise.
     unsafe {
-        let found = lookup::resolve(c_str(nodename), c_str(servname), &hints.as_ref().into());
+        let found = SystemList::look_up(c_str(nodename), c_str(servname), &hints.as_ref().into());
         found.map(|list| store(res, list.into_raw())).err().unwrap_or(0)
     }
 }

@@ -1,19 +1,25 @@
 //! Connecting a socket stream, to an address or to a name.
 
+mod race;
+
 use core::cell::Cell;
 use core::ffi::c_int;
 use core::net::SocketAddr;
 
+use self::race::Race;
 use super::Socket;
 use crate::bev::flow::Pause;
 use crate::bev::transport::{Kind, Transport};
 use crate::bev::{Bev, Side, Trigger, Ways, What};
-use crate::mem::Shared;
+use crate::mem::{Shared, Vec};
+use crate::raw::addrinfo::AddressList;
 use crate::raw::callback::WeakCall;
 use crate::raw::cell::cloned;
 use crate::sys::address::SocketAddress;
 use crate::sys::{Errno, Fd, OwnedFd, Result, socket};
 
+/// How many addresses of a name are tried.
+const ADDRESS_LIMIT: usize = 64;
 const REFUSED: Errno = Errno(libc::ECONNREFUSED);
 const IN_PROGRESS: Errno = Errno(libc::EINPROGRESS);
 
@@ -21,6 +27,11 @@ impl Bev {
     /// Starts to connect, on a new socket if the stream has none. With no `address`, its socket is already
     /// connecting. A stream on top of a socket stream connects that one.
     pub fn connect(&self, address: Option<&SocketAddress>) -> Result<()> {
+        self.attempt(address, true).map(drop)
+    }
+
+    /// Returns whether the attempt is still under way. An immediate refusal is an event if this `is_last`.
+    fn attempt(&self, address: Option<&SocketAddress>, is_last: bool) -> Result<bool> {
         self.while_open(|| {
             let mut fd = self.fd();
             let mut opened = None;
@@ -30,7 +41,7 @@ impl Bev {
             }
             let attempt = address.map_or(Err(IN_PROGRESS), |address| fd.connect(address));
             if let Err(errno) = attempt
-                && ![IN_PROGRESS, Errno::INTR, REFUSED].contains(&errno)
+                && !(errno == IN_PROGRESS || errno == Errno::INTR || errno == REFUSED && is_last)
             {
                 return Err(errno);
             }
@@ -40,8 +51,32 @@ impl Bev {
             } else if opened.is_some() {
                 let _ = self.set_fd(Fd::NONE);
             }
-            watched
+            watched.map(|()| attempt.is_err_and(|errno| errno != REFUSED))
         })
+    }
+
+    /// Connects to any of `addresses`. If none can even be tried, the error is the first one's.
+    fn connect_to_any(&self, mut addresses: Vec<SocketAddr>) -> Result<()> {
+        let bound =
+            (addresses.len() > 1 && self.fd().0 >= 0).then(|| self.fd().local_address().ok()?.to_ip());
+        let local = bound.flatten().filter(|local| !local.ip().is_unspecified()).map(|mut local| {
+            local.set_port(0);
+            local
+        });
+        let mut first_error = None;
+        while !addresses.is_empty() {
+            let address = addresses.remove(0);
+            self.extra().inspect(|extra| extra.looked_up.set(Some(address)));
+            match self.attempt(Some(&address.into()), addresses.is_empty()) {
+                Ok(true) if !addresses.is_empty() => {
+                    let _ = Race::start(self, address, local, addresses);
+                    return Ok(());
+                }
+                Ok(_) => return Ok(()),
+                Err(errno) => first_error = first_error.or(Some(errno)),
+            }
+        }
+        Err(first_error.unwrap_or(Errno::INVAL))
     }
 
     fn await_connection(&self, attempt: Result<()>) -> Result<()> {
@@ -69,14 +104,14 @@ impl Bev {
         }
     }
 
-    /// Connects to the address that `resolve` finds, at once or later. No data moves until then.
+    /// Connects to an address that `resolve` finds, at once or later. No data moves until then.
     pub fn connect_host(&self, family: c_int, port: u16, resolve: impl FnOnce(Lookup)) -> Result<()> {
         if ![libc::AF_INET, libc::AF_INET6, libc::AF_UNSPEC].contains(&family) || port == 0 {
             return Err(Errno::INVAL);
         }
         let lookup = self.while_open(|| {
             let extra = self.make_extra()?;
-            let resolution = Shared::new(Resolution { port, cancel: Cell::new(None) })?;
+            let resolution = Shared::new(Resolution { port, cancel: Cell::new(None), _race: None })?;
             self.cancel_lookup();
             extra.dns_error.set(0);
             extra.resolution.set(Some(resolution.clone()));
@@ -135,6 +170,21 @@ impl Socket {
 pub(in crate::bev) struct Resolution {
     port: u16,
     cancel: Cell<Option<WeakCall>>,
+    /// Keeps the race among its addresses alive, once there is one.
+    _race: Option<Shared<Race>>,
+}
+
+impl Resolution {
+    fn addresses_in(&self, list: &AddressList) -> core::result::Result<Vec<SocketAddr>, c_int> {
+        let mut addresses = Vec::new();
+        for mut entry in list.iter() {
+            entry.address.set_port(self.port);
+            if addresses.len() < ADDRESS_LIMIT && !addresses.contains(&entry.address) {
+                addresses.push(entry.address).map_err(|_| libc::EAI_MEMORY)?;
+            }
+        }
+        if addresses.is_empty() { Err(libc::EAI_NONAME) } else { Ok(addresses) }
+    }
 }
 
 /// The way back to a stream that waits for an address.
@@ -151,8 +201,8 @@ impl Lookup {
         self.resolution.cancel.set(Some(WeakCall::new(owner, cancel)));
     }
 
-    /// Connects to the address, whatever port it has, or reports the `EAI_*` code.
-    pub fn finish(self, found: core::result::Result<SocketAddr, c_int>) {
+    /// Connects to one of the addresses, whatever port they have, or reports the `EAI_*` code.
+    pub fn finish(self, found: core::result::Result<AddressList, c_int>) {
         let Self { bev, resolution } = &self;
         let _guard = bev.guard();
         let Some(extra) = bev.extra() else { return };
@@ -160,15 +210,11 @@ impl Lookup {
             return;
         }
         bev.end_lookup();
-        match found {
-            Ok(mut address) => {
-                address.set_port(resolution.port);
-                extra.looked_up.set(Some(address));
-                match bev.connect(Some(&address.into())) {
-                    Ok(()) => return,
-                    Err(errno) => errno.set(),
-                }
-            }
+        match found.and_then(|list| resolution.addresses_in(&list)) {
+            Ok(addresses) => match bev.connect_to_any(addresses) {
+                Ok(()) => return,
+                Err(errno) => errno.set(),
+            },
             Err(code) => extra.dns_error.set(code),
         }
         bev.notify_event(What::ERROR, Trigger::NONE);

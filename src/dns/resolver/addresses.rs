@@ -1,14 +1,20 @@
 //! `getaddrinfo` without blocking: literals, then the hosts table, then an A and an AAAA query side by side.
+//!
+//! Each query goes through the search list by itself. The result is that of the first name with any
+//! address, so that it never mixes two hosts.
 
 use core::cell::Cell;
 use core::ffi::CStr;
-use core::net::{IpAddr, SocketAddr};
+use core::net::{IpAddr, Ipv4Addr, SocketAddr};
 
 use libc::{AF_INET, AF_INET6, EAI_FAIL, EAI_MEMORY, EAI_NONAME};
 
+use super::exchange::Finding;
+use super::nameserver::Nameserver;
 use super::query::Purpose;
 use super::{Error, Query, Resolver};
 use crate::bev;
+use crate::engine::time::Span;
 use crate::event::lookup::{Literal, apply_addrconfig, resolve_literal};
 use crate::event::{Deferred, Turn, Watch, What};
 use crate::mem::{NoMemory, Shared, Weak};
@@ -17,6 +23,11 @@ use crate::raw::addrinfo::{AddressList, EAI_CANCEL, Hints, LookupError};
 use crate::raw::cell::lend;
 use crate::raw::dns::{Callback, ListFunction};
 use crate::sys::Fd;
+
+/// How long one query may lag behind the other before it also goes to the server that answered that one.
+const PATIENCE: Span = Span::from_millis(250);
+const IPV4: usize = 0;
+const IPV6: usize = 1;
 
 /// Who gets the list.
 pub enum Receiver {
@@ -28,9 +39,7 @@ impl Receiver {
     pub fn give(self, result: Result<AddressList, LookupError>) {
         match self {
             Self::Program(callback) => callback.call(result),
-            Self::Stream(stream) => {
-                stream.finish(result.and_then(|list| Ok(list.iter().next().ok_or(EAI_NONAME)?.address)))
-            }
+            Self::Stream(stream) => stream.finish(result),
         }
     }
 }
@@ -42,14 +51,19 @@ pub struct AddressLookup {
     port: u16,
     /// Taken when the result is delivered.
     receiver: Cell<Option<Receiver>>,
-    /// IPv4, then IPv6: the order of the result.
+    /// At `IPV4` and `IPV6`.
     families: [Family; 2],
+    /// The family whose addresses count even if the other has some for an earlier name.
+    preferred: Option<usize>,
     /// The error of the query that failed last. It counts only if neither found addresses.
     error: Cell<LookupError>,
     /// An error that counts whatever was found.
     verdict: Cell<Option<LookupError>>,
     /// Runs from the first outcome, and limits the wait for the second.
     skew_timer: Watch,
+    stage: Cell<Stage>,
+    /// The server that answered the query that ended first.
+    replier: Cell<Weak<Nameserver>>,
     delivery: Deferred,
 }
 
@@ -58,6 +72,18 @@ struct Family {
     /// While it is pending.
     query: Cell<Weak<Query>>,
     answer: Cell<Option<Answer>>,
+    /// The step of the search that gave the answer.
+    step: Cell<Option<usize>>,
+}
+
+/// What the skew timer is running for.
+#[derive(Clone, Copy)]
+enum Stage {
+    /// Then comes `skew`, if the lookup can do without the second query.
+    Patience {
+        skew: Option<Span>,
+    },
+    Skew(Span),
 }
 
 enum Start {
@@ -96,10 +122,15 @@ impl Shared<Resolver> {
     }
 
     fn look_up_name(&self, name: &[u8], port: u16, hints: Hints) -> Result<Start, LookupError> {
-        let wants = |is_ipv4| hints.family != if is_ipv4 { AF_INET6 } else { AF_INET };
-        let known = lend(&self.hosts, |hosts| hosts.find(name)).map_err(|_| EAI_MEMORY)?;
-        let known = known.iter().copied().filter(|address| wants(address.is_ipv4()));
-        let list = list_of(known, port, &hints).map_err(|_| EAI_MEMORY)?;
+        let maps = hints.maps_ipv4();
+        let wants =
+            |is_ipv4| if is_ipv4 { hints.family != AF_INET6 || maps } else { hints.family != AF_INET };
+        let mut known = lend(&self.hosts, |hosts| hosts.find(name)).map_err(|_| EAI_MEMORY)?;
+        if hints.family == AF_INET && !known.iter().any(SocketAddr::is_ipv4) {
+            known.iter_mut().for_each(|address| address.set_ip(as_ipv4(address.ip())));
+        }
+        known.retain(|address| wants(address.is_ipv4()));
+        let list = list_of(known.iter().copied(), port, &hints).map_err(|_| EAI_MEMORY)?;
         if !list.is_empty() {
             return Ok(Start::Found(list));
         }
@@ -110,9 +141,12 @@ impl Shared<Resolver> {
             port,
             receiver: Cell::new(None),
             families: Default::default(),
+            preferred: self.settings.prefer_ipv4.get().then_some(IPV4).or(maps.then_some(IPV6)),
             error: Cell::new(EAI_FAIL),
             verdict: Cell::new(None),
             skew_timer: Watch::new(),
+            stage: Cell::new(Stage::Patience { skew: None }),
+            replier: Cell::default(),
             delivery: Deferred::new(),
         })
         .map_err(|_| EAI_MEMORY)?;
@@ -148,18 +182,28 @@ impl Shared<AddressLookup> {
         self.receiver.take();
     }
 
-    pub(super) fn take_outcome(&self, kind: Type, outcome: Result<Answer, Error>) {
-        let family = &self.families[usize::from(kind == Type::AAAA)];
+    pub(super) fn take_outcome(&self, query: &Query, outcome: Result<Answer, Error>) {
+        let index = if query.exchange.kind() == Type::AAAA { IPV6 } else { IPV4 };
+        let family = &self.families[index];
         family.query.take();
+        let is_telling = outcome.is_ok() || query.exchange.finding() == Finding::NoSuchName;
         match outcome {
-            Ok(answer) => family.answer.set(Some(answer)),
+            Ok(answer) => {
+                family.answer.set(Some(answer));
+                family.step.set(Some(query.search.step()));
+            }
             Err(error @ (Error::Shutdown | Error::NoMemory)) => self.verdict.set(Some(lookup_error(error))),
             Err(error) => self.error.set(lookup_error(error)),
         }
-        let is_pending = |family: &Family| lend(&family.query, |query| query.upgrade()).is_some();
-        if self.verdict.get().is_some() || !self.families.iter().any(is_pending) {
-            return self.conclude();
-        }
+        let last_step = self.last_useful_step(1 - index);
+        let other = self.pending().filter(|other| other.search.step() <= last_step);
+        let (Some(other), None) = (other, self.verdict.get()) else { return self.conclude() };
+        other.search.end_at(last_step);
+        self.replier.set(query.exchange.replier().map_or_else(Weak::new, |server| server.downgrade()));
+
+        let skew = self.resolver.settings.allowed_skew.get();
+        let patience = PATIENCE.min(Span(skew.0 / 2));
+        self.stage.set(Stage::Patience { skew: is_telling.then_some(Span(skew.0 - patience.0)) });
         let base = self.resolver.base.get();
         Watch::bind(
             self,
@@ -167,14 +211,50 @@ impl Shared<AddressLookup> {
             base,
             Fd::NONE,
             What::NONE,
-            |lookup, _| {
-                let _guard = lookup.resolver.lock.acquire();
-                lookup.conclude();
-                lookup.resolver.send_waiting();
-            },
+            |lookup, _| lookup.on_lag(),
         );
         // Without this timer, the other query still ends by its own.
-        let _ = self.skew_timer.add(Some(self.resolver.settings.allowed_skew.get().into()));
+        let _ = self.skew_timer.add(Some(patience.into()));
+    }
+
+    fn pending(&self) -> Option<Shared<Query>> {
+        self.families.iter().find_map(|family| lend(&family.query, |query| query.upgrade()))
+    }
+
+    /// How far the search of `family` can still add to the result.
+    fn last_useful_step(&self, family: usize) -> usize {
+        match self.families[1 - family].step.get().filter(|_| self.preferred != Some(family)) {
+            None => usize::MAX,
+            Some(_) if self.hints.maps_ipv4() && !self.hints.has(libc::AI_ALL) => 0,
+            Some(step) => step,
+        }
+    }
+
+    fn on_lag(&self) {
+        let _guard = self.resolver.lock.acquire();
+        let Some(query) = self.pending() else { return };
+        let wait = match self.stage.get() {
+            Stage::Patience { skew } => {
+                if let Some(server) = self.replier.take().upgrade().filter(|server| server.is_usable()) {
+                    query.ask_also(server);
+                }
+                skew
+            }
+            Stage::Skew(skew) => {
+                // A query that is getting replies may yet find that an earlier name is the host.
+                let is_behind =
+                    |family: &Family| family.step.get().is_some_and(|step| query.search.step() < step);
+                if query.exchange.finding() == Finding::NoReply || !self.families.iter().any(is_behind) {
+                    self.conclude();
+                }
+                Some(skew)
+            }
+        };
+        if let Some(wait) = wait.filter(|_| self.pending().is_some()) {
+            self.stage.set(Stage::Skew(wait));
+            let _ = self.skew_timer.add(Some(wait.into()));
+        }
+        self.resolver.send_waiting();
     }
 
     /// Stops what is pending, and has the loop deliver what there is.
@@ -199,7 +279,10 @@ impl Shared<AddressLookup> {
     fn deliver(&self, turn: Turn) {
         let guard = self.resolver.lock.acquire();
         let (receiver, verdict, error) = (self.receiver.take(), self.verdict.get(), self.error.get());
-        let answers = self.families.each_ref().map(|family| family.answer.take());
+        let steps = self.families.each_ref().map(|family| family.step.get());
+        let chosen = self.preferred.and_then(|family| steps[family]).or(steps.into_iter().flatten().min());
+        let answers =
+            [IPV4, IPV6].map(|index| self.families[index].answer.take().filter(|_| steps[index] == chosen));
         drop(guard);
         let (Some(receiver), Turn::Loop) = (receiver, turn) else { return };
         receiver.give(match (verdict, answers) {
@@ -214,7 +297,7 @@ impl Shared<AddressLookup> {
             answers.each_ref().map(|answer| answer.as_ref().map_or(&[][..], |answer| &answer.data));
         let v4 = v4.as_chunks::<4>().0.iter().map(|&octets| IpAddr::from(octets));
         let v6 = v6.as_chunks::<16>().0.iter().map(|&octets| IpAddr::from(octets));
-        let mut list = list_of(v4.chain(v6), self.port, &self.hints)?;
+        let mut list = list_of(v4.chain(v6).map(|ip| SocketAddr::new(ip, 0)), self.port, &self.hints)?;
         if self.hints.has(libc::AI_CANONNAME)
             && let Some(answer) = answers.iter().flatten().find(|answer| !answer.canonical.is_empty())
         {
@@ -224,13 +307,28 @@ impl Shared<AddressLookup> {
     }
 }
 
+/// As glibc does, this takes IPv6 loopback and mapped addresses in hosts for IPv4 ones.
+fn as_ipv4(address: IpAddr) -> IpAddr {
+    if address.is_loopback() { Ipv4Addr::LOCALHOST.into() } else { address.to_canonical() }
+}
+
 fn list_of(
-    mut addresses: impl Iterator<Item = IpAddr>,
+    addresses: impl Iterator<Item = SocketAddr> + Clone,
     port: u16,
     hints: &Hints,
 ) -> Result<AddressList, NoMemory> {
     let mut list = AddressList::new();
-    addresses.try_for_each(|address| list.push(SocketAddr::new(address, port), hints))?;
+    for mut address in addresses.clone().filter(|address| address.is_ipv6() || !hints.maps_ipv4()) {
+        address.set_port(port);
+        list.push(address, hints)?;
+    }
+    if hints.maps_ipv4() && (list.is_empty() || hints.has(libc::AI_ALL)) {
+        for address in addresses {
+            if let IpAddr::V4(ip) = address.ip() {
+                list.push((ip.to_ipv6_mapped(), port).into(), hints)?;
+            }
+        }
+    }
     Ok(list)
 }
 

@@ -10,6 +10,8 @@ pub enum Error {
     /// The server's verdict, and how long it may be cached. `NO_ERROR` means that there were no records.
     Reply(ResponseCode, u32),
     Truncated,
+    /// The reply had no answer that could be read.
+    Damaged,
     Timeout,
     Shutdown,
     Cancelled,
@@ -23,7 +25,7 @@ impl Error {
             Self::Reply(ResponseCode::NO_ERROR, _) => 70,
             Self::Reply(ResponseCode(code @ 1..=5), _) => code.into(),
             Self::Truncated => 65,
-            Self::Reply(..) | Self::NoMemory => 66,
+            Self::Reply(..) | Self::Damaged | Self::NoMemory => 66,
             Self::Timeout => 67,
             Self::Shutdown => 68,
             Self::Cancelled => 69,

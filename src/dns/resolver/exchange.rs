@@ -6,9 +6,9 @@ use super::nameserver::{Fault, Nameserver};
 use super::query::Purpose;
 use super::stream::Stream;
 use super::{Error, Query};
-use crate::mem::Shared;
+use crate::mem::{Shared, Weak};
 use crate::proto::dns::{CLASS_INTERNET, Name, Question, Reply, ResponseCode, Type, Writer};
-use crate::raw::cell::cloned;
+use crate::raw::cell::{cloned, lend};
 use crate::sys::Errno;
 
 /// The state of asking for one name of a query's search.
@@ -23,9 +23,26 @@ pub struct Exchange {
     asked: Cell<u64>,
     attempts: Cell<u8>,
     was_rejected: Cell<bool>,
+    /// A server reported a failure for this name.
+    has_failed: Cell<bool>,
+    /// What the replies have said of the names so far.
+    finding: Cell<Finding>,
+    /// The server that last gave a verdict on a name.
+    replier: Cell<Weak<Nameserver>>,
     /// The server's socket was full.
     is_unsent: Cell<bool>,
     stream: Cell<Option<Shared<Stream>>>,
+}
+
+/// Each outweighs those before it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Finding {
+    NoReply,
+    NoSuchName,
+    /// A name may exist, though it gave no records of this type.
+    Open,
+    /// A name was passed over because its servers failed.
+    Failure,
 }
 
 impl Exchange {
@@ -38,6 +55,9 @@ impl Exchange {
             asked: Cell::new(0),
             attempts: Cell::new(0),
             was_rejected: Cell::new(false),
+            has_failed: Cell::new(false),
+            finding: Cell::new(Finding::NoReply),
+            replier: Cell::default(),
             is_unsent: Cell::new(false),
             stream: Cell::new(None),
         }
@@ -45,6 +65,26 @@ impl Exchange {
 
     pub fn kind(&self) -> Type {
         self.kind
+    }
+
+    pub fn finding(&self) -> Finding {
+        self.finding.get()
+    }
+
+    pub fn replier(&self) -> Option<Shared<Nameserver>> {
+        lend(&self.replier, |replier| replier.upgrade()).filter(|server| server.is_usable())
+    }
+
+    fn note(&self, finding: Finding) {
+        self.finding.set(self.finding.get().max(finding));
+    }
+
+    fn has_asked(&self, server: &Nameserver) -> bool {
+        self.asked.get() & server.bit != 0
+    }
+
+    fn is_on_tcp(&self) -> bool {
+        cloned(&self.stream).is_some()
     }
 
     fn question(&self) -> Question {
@@ -73,6 +113,7 @@ impl Shared<Query> {
         exchange.asked.set(0);
         exchange.attempts.set(0);
         exchange.was_rejected.set(false);
+        exchange.has_failed.set(false);
         self.attempt(server);
     }
 
@@ -125,17 +166,30 @@ impl Shared<Query> {
         self.exchange.is_unsent.get() && self.exchange.is_with(server)
     }
 
+    pub(super) fn mark_unsent_to(&self, server: &Shared<Nameserver>) {
+        if self.exchange.is_with(server) && !self.exchange.is_on_tcp() {
+            self.exchange.is_unsent.set(true);
+        }
+    }
+
+    /// An address lookup is as persistent as glibc's: it tries every server, and searches on past failures.
+    fn is_for_addresses(&self) -> bool {
+        matches!(self.purpose, Purpose::Addresses(_))
+    }
+
     pub(super) fn time_out(&self) {
         let _guard = self.resolver.lock.acquire();
         // While this call waited for the lock, another thread may have withdrawn the query or sent it anew.
         let Some(server) = cloned(&self.exchange.server).filter(|_| !self.timer.is_added()) else { return };
-        if cloned(&self.exchange.stream).is_some() {
-            self.try_next_name(Error::Truncated);
+        if self.exchange.is_on_tcp() {
+            self.take_stream_result(Err(Error::Truncated));
+        } else if self.is_for_addresses() && self.resolver.settings.use_tcp.get() {
+            self.ask_over_tcp(&server);
         } else {
             server.note_timeout();
             if !self.retry(&server) {
                 server.mark_down(Fault::Silent);
-                self.finish(Err(Error::Timeout));
+                self.run_out_of_attempts();
             }
         }
         self.resolver.send_waiting();
@@ -144,20 +198,47 @@ impl Shared<Query> {
     /// Asks again, another server if possible. Returns false if the attempts are used up.
     fn retry(&self, last: &Shared<Nameserver>) -> bool {
         if self.exchange.attempts.get() >= self.resolver.settings.attempts.get() {
-            return false;
+            return self.ask_the_rest();
         }
         let server = match &self.purpose {
             Purpose::Probe(server) => Some(server.clone()),
-            _ => self.resolver.pick_server(Some(last)),
+            _ => self
+                .resolver
+                .pick_server(|server| (server.is_down(), self.exchange.has_asked(server), server == last)),
         };
         server.map(|server| self.attempt(server)).is_some()
+    }
+
+    /// Has an address lookup ask a server that it has not asked yet. Returns false if there is none.
+    fn ask_the_rest(&self) -> bool {
+        let is_wanted = self.is_for_addresses() && self.exchange.id.get().is_some();
+        let rank = |server: &Shared<Nameserver>| (self.exchange.has_asked(server), server.is_down());
+        let server = is_wanted.then(|| self.resolver.pick_server(rank)).flatten();
+        server.is_some_and(|server| self.ask_also(server))
+    }
+
+    /// Asks `server` too, unless it has been asked or the query is not waiting for a datagram.
+    pub(super) fn ask_also(&self, server: Shared<Nameserver>) -> bool {
+        let exchange = &self.exchange;
+        let is_new = exchange.id.get().is_some() && !exchange.is_on_tcp() && !exchange.has_asked(&server);
+        is_new.then(|| self.attempt(server)).is_some()
+    }
+
+    /// libevent reports a timeout here, even if every attempt met a server failure.
+    fn run_out_of_attempts(&self) {
+        if self.is_for_addresses() && self.exchange.has_failed.get() {
+            self.exchange.note(Finding::Failure);
+            self.try_next_name(Error::Timeout);
+        } else {
+            self.finish(Err(Error::Timeout));
+        }
     }
 
     /// Takes a datagram that has this query's id, if it is the reply.
     pub(super) fn take_datagram(&self, server: &Shared<Nameserver>, message: &[u8]) {
         let question = self.exchange.question();
-        if self.exchange.asked.get() & server.bit != 0
-            && cloned(&self.exchange.stream).is_none()
+        if self.exchange.has_asked(server)
+            && !self.exchange.is_on_tcp()
             && let Ok(reply) = Reply::check(message, &question)
         {
             self.take_reply(server, &reply);
@@ -180,22 +261,31 @@ impl Shared<Query> {
         });
         match reply {
             Ok(reply) => self.take_reply(&server, &reply),
-            Err(error) => self.try_next_name(error),
+            Err(error) => self.give_up_tcp(error),
+        }
+    }
+
+    fn give_up_tcp(&self, error: Error) {
+        if error == Error::NoMemory || !self.ask_the_rest() {
+            self.try_next_name(error);
         }
     }
 
     fn take_reply(&self, server: &Shared<Nameserver>, reply: &Reply) {
         let error = Error::Reply(reply.code, reply.negative_ttl);
+        let is_missing = reply.code == ResponseCode::NO_SUCH_NAME;
         match reply.code {
             // The fault may lie with the name's own servers, so this one's health stays as it is.
             ResponseCode::SERVER_FAILURE => {
+                self.exchange.has_failed.set(true);
+                self.exchange.note(Finding::Open);
                 if self.exchange.is_with(server) && !self.retry(server) {
-                    self.finish(Err(error));
+                    self.run_out_of_attempts();
                 }
             }
             ResponseCode::NOT_IMPLEMENTED | ResponseCode::REFUSED => {
                 server.mark_down(Fault::Rejects(reply.code));
-                if self.exchange.is_with(server) && !self.ask_another(server) {
+                if self.exchange.is_with(server) && !self.ask_another(server) && !self.ask_the_rest() {
                     self.try_next_name(error);
                 }
             }
@@ -203,6 +293,8 @@ impl Shared<Query> {
             _ if matches!(self.purpose, Purpose::Probe(_)) => server.mark_up(),
             _ => {
                 server.mark_up();
+                self.exchange.note(if is_missing { Finding::NoSuchName } else { Finding::Open });
+                self.exchange.replier.set(server.downgrade());
                 if reply.truncated {
                     self.ask_over_tcp(server);
                 } else if reply.code != ResponseCode::NO_ERROR {
@@ -210,7 +302,7 @@ impl Shared<Query> {
                 } else {
                     match reply.answer().transpose() {
                         Some(answer) => self.finish(answer.map_err(Error::from)),
-                        None => self.try_next_name(error),
+                        None => self.try_next_name(if reply.damaged { Error::Damaged } else { error }),
                     }
                 }
             }
@@ -223,7 +315,10 @@ impl Shared<Query> {
             return false;
         }
         self.exchange.attempts.set(0);
-        let other = self.resolver.pick_server(Some(rejecting)).filter(|other| other != rejecting);
+        let rank = |server: &Shared<Nameserver>| {
+            (server.is_down(), self.exchange.has_asked(server), server == rejecting)
+        };
+        let other = self.resolver.pick_server(rank).filter(|other| other != rejecting);
         other.map(|other| self.attempt(other)).is_some()
     }
 
@@ -237,7 +332,7 @@ impl Shared<Query> {
                 self.exchange.is_unsent.set(false);
                 self.start_timer();
             }
-            Err(error) => self.try_next_name(error),
+            Err(error) => self.give_up_tcp(error),
         }
     }
 
@@ -247,9 +342,11 @@ impl Shared<Query> {
         }
         // A later name's addresses must not stand in for those that there was no memory for.
         let name = self.search.next().filter(|_| error != Error::NoMemory);
-        let Some((name, server)) = name.and_then(|name| Some((name, self.resolver.pick_server(None)?)))
-        else {
-            return self.finish(Err(error));
+        // A search stays with the server that is answering it.
+        let server = || self.exchange.replier().or_else(|| self.resolver.next_server());
+        let Some((name, server)) = name.and_then(|name| Some((name, server()?))) else {
+            let is_unsure = self.exchange.finding() == Finding::Failure && matches!(error, Error::Reply(..));
+            return self.finish(Err(if is_unsure { Error::Timeout } else { error }));
         };
         self.exchange.name.set(name);
         if self.recall() {

@@ -1,18 +1,22 @@
 //! Setting a resolver up from resolv.conf and hosts.
 
 use core::ffi::CStr;
-use core::net::Ipv4Addr;
+use core::net::{Ipv4Addr, SocketAddr};
 
 use super::search::Domains;
 use super::{AddError, PORT, Resolver};
 use crate::flags;
 use crate::mem::{NoMemory, Shared, Vec};
+use crate::proto::address::{parse_ipv4, parse_short_ipv4};
+use crate::proto::dns::{CLASS_INTERNET, Name, Question, Type, Writer};
 use crate::proto::resolv_conf::{Directive, directives, split_option};
+use crate::proto::words::Words;
 use crate::raw::cell::lend;
 use crate::raw::dns::log;
 use crate::raw::log::{Severity, Text};
-use crate::sys::{Errno, fd, process};
+use crate::sys::{Errno, env, fd, interfaces, process, socket};
 
+pub const SYSTEM_FILE: &CStr = c"/etc/resolv.conf";
 const RESOLV_CONF_LIMIT: usize = 1 << 20;
 const HOSTS_LIMIT: usize = 256 << 20;
 const LOCALHOST: &[u8] = b"127.0.0.1 localhost\n::1 localhost";
@@ -46,6 +50,19 @@ impl From<NoMemory> for ConfigError {
 }
 
 impl Shared<Resolver> {
+    /// Sets a new resolver up. Where the file names no server, the default one will do if it is there. If not,
+    /// this fails, and the program may know of other servers.
+    pub fn read_system_files(&self, parts: Parts) -> Result<(), ConfigError> {
+        match self.read_resolv_conf(Some(SYSTEM_FILE), parts) {
+            Err(ConfigError::Missing | ConfigError::NoNameservers)
+                if self.server_count() > 0 && knock_locally().is_ok() =>
+            {
+                Ok(())
+            }
+            outcome => outcome,
+        }
+    }
+
     /// A file that is missing or leaves something out gets the defaults of resolv.conf(5).
     pub fn read_resolv_conf(&self, path: Option<&CStr>, parts: Parts) -> Result<(), ConfigError> {
         // Having no hosts file is common, and no fault of this one.
@@ -59,13 +76,13 @@ impl Shared<Resolver> {
             Err(ConfigError::Missing) => {}
             Err(error) => return Err(*error),
         }
-        if parts.any(Parts::SEARCH)
-            && !self.has_search_domains()
-            && !text.as_ref().is_ok_and(|text| names_domains(text))
-        {
+        if parts.any(Parts::SEARCH) && !self.has_search_domains() {
             let mut buffer = [0; 256];
             let domain = process::host_name(&mut buffer).splitn(2, |&byte| byte == b'.').nth(1);
             self.domains.set(Domains::new(domain.into_iter())?);
+        }
+        if path == Some(SYSTEM_FILE) {
+            self.obey_environment(parts)?;
         }
         let wants_server = parts.any(Parts::NAMESERVERS) && !parts.any(Parts::NO_DEFAULT_SERVER);
         if wants_server && self.server_count() == 0 {
@@ -78,7 +95,11 @@ impl Shared<Resolver> {
     fn obey(&self, directive: Directive, parts: Parts) -> Result<(), NoMemory> {
         match directive {
             Directive::Nameserver(address) if parts.any(Parts::NAMESERVERS) => {
-                match self.add_server_by_text(address) {
+                let added = match parse_short_ipv4(address).filter(|_| parse_ipv4(address).is_none()) {
+                    Some(short) => self.add_server((short, PORT).into()),
+                    None => self.add_server_by_text(address),
+                };
+                match added {
                     Err(AddError::NoMemory) => return Err(NoMemory),
                     // The other servers still work, as when this one is IPv6 and the kernel has none.
                     Err(AddError::NoSocket | AddError::Unusable) => {
@@ -90,17 +111,31 @@ impl Shared<Resolver> {
             Directive::Search(domains) if parts.any(Parts::SEARCH) => {
                 self.domains.set(Domains::new(domains)?)
             }
-            Directive::Options(options) => {
-                for option in options {
-                    let (name, value) = split_option(option);
-                    if !self.set_option(name, value, parts) {
-                        log(Severity::Warning, format_args!("Bad value in resolver option {}", Text(option)));
-                    }
-                }
-            }
+            Directive::Options(options) => self.set_options(options, parts),
             _ => {}
         }
         Ok(())
+    }
+
+    fn set_options<'a>(&self, options: impl Iterator<Item = &'a [u8]>, parts: Parts) {
+        for option in options {
+            let (name, value) = split_option(option);
+            if !self.set_option(name, value, parts) {
+                log(Severity::Warning, format_args!("Bad value in resolver option {}", Text(option)));
+            }
+        }
+    }
+
+    /// The variables of resolv.conf(5). libevent reads neither, so the file's domains stay, behind these.
+    fn obey_environment(&self, parts: Parts) -> Result<(), NoMemory> {
+        let copy = |name| env::with(name, |value| Vec::from_slice(value.to_bytes())).transpose();
+        if let Some(options) = copy(c"RES_OPTIONS")? {
+            self.set_options(Words::of(&options), parts);
+        }
+        match copy(c"LOCALDOMAIN")? {
+            Some(domains) if parts.any(Parts::SEARCH) => self.add_search_domains(Words::of(&domains)),
+            _ => Ok(()),
+        }
     }
 
     /// Adds a file's entries. With no file, or one that cannot be read, it adds those for localhost.
@@ -112,7 +147,7 @@ impl Shared<Resolver> {
             _ => LOCALHOST,
         };
         let _guard = self.lock.acquire();
-        lend(&self.hosts, |hosts| hosts.load(entries))?;
+        lend(&self.hosts, |hosts| hosts.load(entries, interfaces::index))?;
         text.map(drop)
     }
 
@@ -122,9 +157,15 @@ impl Shared<Resolver> {
     }
 }
 
-/// `search .` is how a file says that there is no domain.
-fn names_domains(text: &[u8]) -> bool {
-    directives(text).any(|directive| matches!(directive, Directive::Search(_)))
+/// Fails if nothing listens at the default server's address. On loopback the kernel says so at once.
+fn knock_locally() -> Result<(), Errno> {
+    let socket = socket::open(libc::AF_INET, libc::SOCK_DGRAM | libc::SOCK_NONBLOCK | libc::SOCK_CLOEXEC)?;
+    socket.fd().connect(&SocketAddr::from((Ipv4Addr::LOCALHOST, PORT)).into())?;
+    let name = Name::from_text(b"localhost").unwrap_or(Name::ROOT);
+    socket
+        .fd()
+        .send(Writer::query(0, &Question { name, kind: Type::A, class: CLASS_INTERNET }).datagram())?;
+    socket.fd().take_error()
 }
 
 /// `path` reaches the kernel as it is: tor's sandbox knows the files it allows by the string's address.

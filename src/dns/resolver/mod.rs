@@ -19,7 +19,7 @@ use core::cell::{Cell, OnceCell};
 
 pub use addresses::{AddressLookup, Receiver};
 pub use error::Error;
-pub use files::{ConfigError, Parts};
+pub use files::{ConfigError, Parts, SYSTEM_FILE};
 pub use nameserver::{AddError, PORT};
 pub use query::{Query, Subject};
 
@@ -135,7 +135,7 @@ impl Resolver {
     fn send_waiting(&self) {
         while !self.waiting.is_empty() && self.sent.len() < self.settings.max_in_flight.get() {
             let (true, Some(query)) = (self.ids.make_room(), self.waiting.first()) else { return };
-            let Some(server) = self.pick_server(None) else { return };
+            let Some(server) = self.next_server() else { return };
             query.dequeue();
             query.ask(server);
         }

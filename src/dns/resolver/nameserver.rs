@@ -24,6 +24,8 @@ pub const PORT: u16 = 53;
 /// The reference's choice, which test servers know.
 const PROBE_NAME: &[u8] = b"google.com";
 const PROBE_BACKOFF: i64 = 3;
+/// After this many replies to no query, someone may know the socket's port and be guessing ids.
+const STRAY_LIMIT: u32 = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum AddError {
@@ -54,6 +56,8 @@ pub struct Nameserver {
     fault: Cell<Option<Fault>>,
     /// Queries in a row that it left unanswered.
     timeouts: Cell<u32>,
+    /// Replies to no query that the socket has had.
+    strays: Cell<u32>,
     probe_timer: Watch,
     probe_delay: Cell<Span>,
     probe: Cell<Weak<Query>>,
@@ -91,6 +95,7 @@ impl Shared<Resolver> {
             writable: Watch::new(),
             fault: Cell::new(None),
             timeouts: Cell::new(0),
+            strays: Cell::new(0),
             probe_timer: Watch::new(),
             probe_delay: Cell::default(),
             probe: Cell::default(),
@@ -163,16 +168,19 @@ impl Resolver {
         lend(&self.servers, |servers| servers.get(index).map(|server| server.address))
     }
 
-    /// The next server in turn. One that is up goes before one that is down, and then any before `avoid`.
-    pub(super) fn pick_server(&self, avoid: Option<&Shared<Nameserver>>) -> Option<Shared<Nameserver>> {
+    /// The next server in turn. One that is up goes before one that is down.
+    pub(super) fn next_server(&self) -> Option<Shared<Nameserver>> {
+        self.pick_server(|server| server.is_down())
+    }
+
+    /// The next in turn among the servers of the lowest `rank`.
+    pub(super) fn pick_server<R: Ord>(
+        &self,
+        rank: impl Fn(&Shared<Nameserver>) -> R,
+    ) -> Option<Shared<Nameserver>> {
         lend(&self.servers, |servers| {
             let turn = self.turn.get().min(servers.len());
-            let mut in_turn = (turn..servers.len()).chain(0..turn);
-            let rank = |&index: &usize| (servers[index].is_down(), Some(&servers[index]) == avoid);
-            let index = in_turn
-                .clone()
-                .find(|index| rank(index) == (false, false))
-                .or_else(|| in_turn.by_ref().min_by_key(rank))?;
+            let index = (turn..servers.len()).chain(0..turn).min_by_key(|&index| rank(&servers[index]))?;
             self.turn.set(index + 1);
             Some(servers[index].clone())
         })
@@ -187,6 +195,10 @@ impl Resolver {
 impl Nameserver {
     pub fn is_down(&self) -> bool {
         self.fault.get().is_some()
+    }
+
+    pub fn is_usable(&self) -> bool {
+        !self.is_down() && self.fd().is_some()
     }
 
     fn fd(&self) -> Option<Fd> {
@@ -216,10 +228,10 @@ impl Nameserver {
     }
 
     /// The kernel sends to loopback what is addressed to no address, so the reply comes from there.
+    /// Any port will do: some servers reply from another, and a forger would know the right one.
     fn is_sender(&self, sender: SocketAddr) -> bool {
         let (ours, theirs) = (self.address.ip(), sender.ip());
-        sender.port() == self.address.port()
-            && (theirs == ours || ours.is_unspecified() && theirs.is_loopback())
+        theirs == ours || ours.is_unspecified() && theirs.is_loopback()
     }
 }
 
@@ -236,6 +248,8 @@ impl Shared<Nameserver> {
                 Reader::open(message).ok().and_then(|(header, _)| resolver.ids.find(header.id))
             {
                 query.take_datagram(self, message);
+            } else if self.strays.replace((self.strays.get() + 1) % STRAY_LIMIT) == STRAY_LIMIT - 1 {
+                self.change_port();
             }
             // With nothing left to wait for, another call would only say that the socket is empty.
             if resolver.ids.is_empty() {
@@ -251,6 +265,20 @@ impl Shared<Nameserver> {
                 format_args!("Address mismatch on received DNS packet.  Apparent source was {sender}"),
             );
         }
+    }
+
+    /// Moves to a new socket, and sends again what was on its way. On failure the old socket stays.
+    fn change_port(&self) {
+        let Ok(socket) = self.resolver.open_socket(self.address) else { return };
+        let Some(fd) = self.fd() else { return };
+        self.readable.delete();
+        self.writable.delete();
+        let _ = fd.take_over(socket.fd());
+        if let Err(error) = self.readable.add(None) {
+            self.mark_down(Fault::Socket(error));
+        }
+        self.resolver.sent.iter().for_each(|query| query.mark_unsent_to(self));
+        self.flush();
     }
 
     fn flush(&self) {

@@ -10,10 +10,13 @@ use super::search::Search;
 use super::{AddressLookup, Error, Resolver};
 use crate::event::{Deferred, Turn, Watch, What};
 use crate::mem::{NoMemory, Shared, Vec};
-use crate::proto::dns::{Answer, Name, Type};
+use crate::proto::dns::{Answer, Name, ResponseCode, Type};
 use crate::raw::dns::{Callback, Records, ResultFunction};
 use crate::raw::shared_list::{Link, Member};
 use crate::sys::Fd;
+
+/// libevent gives a callback no more, and programs size their arrays by it.
+const ADDRESS_LIMIT: usize = 32;
 
 /// What the program wants to know.
 #[derive(Clone, Copy)]
@@ -22,6 +25,14 @@ pub enum Subject<'a> {
     Searched(Type, &'a [u8]),
     Exact(Type, &'a [u8]),
     NameOf(IpAddr),
+}
+
+impl Subject<'_> {
+    /// Whether libevent would send this name even if it is bad, so that programs wait for a callback.
+    fn is_tolerated(self) -> bool {
+        let (Self::Searched(_, text) | Self::Exact(_, text)) = self else { return true };
+        (1..=255).contains(&text.len()) && text.split(|&byte| byte == b'.').all(|label| label.len() <= 63)
+    }
 }
 
 /// Who gets the outcome.
@@ -60,7 +71,7 @@ impl Member for Query {
 }
 
 impl Shared<Resolver> {
-    /// Starts a lookup. It is refused for a bad name or for lack of memory, and then never calls back.
+    /// Starts a lookup. It is refused for a name that is too long or for lack of memory, and then never calls back.
     pub fn resolve(&self, subject: Subject, callback: Callback<ResultFunction>) -> Option<Shared<Query>> {
         let _guard = self.lock.acquire();
         let (kind, search) = match subject {
@@ -68,9 +79,15 @@ impl Shared<Resolver> {
             Subject::Exact(kind, name) => (kind, Name::from_text(name).map(Search::exact)),
             Subject::NameOf(address) => (Type::PTR, Name::reverse(address).map(Search::exact)),
         };
-        let query = Query::new(self, kind, search.ok()?, Purpose::Program(callback)).ok()?;
-        query.enqueue();
-        self.send_waiting();
+        let is_sound = search.is_ok();
+        let search = search.ok().or_else(|| subject.is_tolerated().then(|| Search::exact(Name::ROOT)))?;
+        let query = Query::new(self, kind, search, Purpose::Program(callback)).ok()?;
+        if is_sound {
+            query.enqueue();
+            self.send_waiting();
+        } else {
+            query.finish(Err(Error::Reply(ResponseCode::FORMAT_ERROR, 0)));
+        }
         Some(query)
     }
 }
@@ -165,7 +182,7 @@ impl Shared<Query> {
         }
         match (&self.purpose, self.resolver.base.get()) {
             (Purpose::Probe(server), _) => server.probe_failed(),
-            (Purpose::Addresses(lookup), _) => lookup.take_outcome(self.exchange.kind(), outcome),
+            (Purpose::Addresses(lookup), _) => lookup.take_outcome(self, outcome),
             (Purpose::Program(_), None) => {}
             (Purpose::Program(_), Some(base)) => {
                 self.outcome.set(outcome);
@@ -199,6 +216,7 @@ impl Shared<Query> {
 }
 
 fn records(kind: Type, data: &mut Vec<u8>) -> Result<Records<'_>, NoMemory> {
+    data.truncate(kind.address_len().map_or(usize::MAX, |len| len * ADDRESS_LIMIT));
     Ok(match kind {
         Type::A => Records::Ipv4(data),
         Type::AAAA => Records::Ipv6(data),

@@ -8,20 +8,21 @@ use crate::mem::{NoMemory, Shared, Vec};
 use crate::proto::dns::{BadName, Name};
 use crate::raw::cell::cloned;
 
+const ROOT: &[u8] = b".";
+
 /// Domains in the order to try them, each ended by a NUL. A list is never changed, only replaced, so a
 /// search can keep the one it began with.
 #[derive(Clone, Default)]
 pub struct Domains(Option<Shared<Vec<u8>>>);
 
 impl Domains {
-    /// The root is left out: the bare name is tried in any case.
+    /// The root stands for the bare name.
     pub fn new<'a>(domains: impl Iterator<Item = &'a [u8]>) -> Result<Self, NoMemory> {
         let mut text = Vec::new();
         for domain in domains {
-            if let Some(start) = domain.iter().position(|&byte| byte != b'.') {
-                text.extend_from_slice(&domain[start..])?;
-                text.push(0)?;
-            }
+            let start = domain.iter().position(|&byte| byte != b'.');
+            text.extend_from_slice(start.map_or(ROOT, |start| &domain[start..]))?;
+            text.push(0)?;
         }
         Ok(Self((!text.is_empty()).then(|| Shared::new(text)).transpose()?))
     }
@@ -46,20 +47,46 @@ pub struct Search {
     domains: Domains,
     position: Cell<usize>,
     bare: Cell<Bare>,
+    /// How many names it has given, and may give.
+    step: Cell<usize>,
+    last_step: Cell<usize>,
 }
 
 impl Search {
     pub fn exact(name: Name) -> Self {
-        Self { name, domains: Domains::default(), position: Cell::new(0), bare: Cell::new(Bare::First) }
+        Self {
+            name,
+            domains: Domains::default(),
+            position: Cell::new(0),
+            bare: Cell::new(Bare::First),
+            step: Cell::new(0),
+            last_step: Cell::new(usize::MAX),
+        }
+    }
+
+    /// The place of the current name in the search, from 1.
+    pub fn step(&self) -> usize {
+        self.step.get()
+    }
+
+    pub fn end_at(&self, step: usize) {
+        self.last_step.set(step);
     }
 
     /// The first call always gives a name. Domains that would make a bad one are passed over.
     pub fn next(&self) -> Option<Name> {
+        let name = self.find_next().filter(|_| self.step() < self.last_step.get())?;
+        self.step.set(self.step() + 1);
+        Some(name)
+    }
+
+    fn find_next(&self) -> Option<Name> {
         if self.bare.get() != Bare::First {
             for domain in self.domains.starting_at(self.position.get()) {
                 self.position.set(self.position.get() + domain.len() + 1);
                 let mut name = self.name;
-                if name.push_text(domain).is_ok() {
+                let is_repeated = domain == ROOT && self.bare.replace(Bare::Done) == Bare::Done;
+                if !is_repeated && name.push_text(domain).is_ok() {
                     return Some(name);
                 }
             }
@@ -86,11 +113,11 @@ impl Resolver {
         Ok(search)
     }
 
-    /// Puts `domain` at the head of the list.
-    pub fn add_search_domain(&self, domain: &[u8]) -> Result<(), NoMemory> {
+    /// Puts `domains` at the head of the list.
+    pub fn add_search_domains<'a>(&self, domains: impl Iterator<Item = &'a [u8]>) -> Result<(), NoMemory> {
         let _guard = self.lock.acquire();
         let old = cloned(&self.domains);
-        self.domains.set(Domains::new([domain].into_iter().chain(old.starting_at(0)))?);
+        self.domains.set(Domains::new(domains.map(|domain| -> &[u8] { domain }).chain(old.starting_at(0)))?);
         Ok(())
     }
 

@@ -22,6 +22,10 @@ pub struct Settings {
     pub randomize_case: Cell<bool>,
     pub first_probe_delay: Cell<Span>,
     pub allowed_skew: Cell<Span>,
+    /// Address lookups ask a silent server again over TCP.
+    pub use_tcp: Cell<bool>,
+    /// A name with IPv4 addresses goes before an earlier one of the search that has only IPv6.
+    pub prefer_ipv4: Cell<bool>,
     pub bind_to: Cell<Option<SocketAddr>>,
     /// Zero leaves the kernel's choice.
     pub receive_buffer: Cell<i32>,
@@ -39,6 +43,8 @@ impl Default for Settings {
             randomize_case: Cell::new(true),
             first_probe_delay: Cell::new(Span::from_secs(10)),
             allowed_skew: Cell::new(Span::from_secs(3)),
+            use_tcp: Cell::new(false),
+            prefer_ipv4: Cell::new(false),
             bind_to: Cell::new(None),
             receive_buffer: Cell::new(0),
             send_buffer: Cell::new(0),
@@ -74,6 +80,10 @@ impl Resolver {
             set(&settings.first_probe_delay, span().map(|delay| delay.min(PROBE_DELAY_LIMIT)), misc)
         } else if is("getaddrinfo-allow-skew") {
             set(&settings.allowed_skew, span(), misc)
+        } else if is("use-vc") {
+            set(&settings.use_tcp, Some(true), misc)
+        } else if is("no-aaaa") {
+            set(&settings.prefer_ipv4, Some(true), misc)
         } else if is("bind-to") {
             let address = parse_socket_address(value, interfaces::index);
             set(&settings.bind_to, address.map(Some), parts.any(Parts::NAMESERVERS))

@@ -9,7 +9,7 @@ pub use request::{Content, Refused, Request};
 use super::{DATAGRAMS_PER_TURN, RECEIVE_LIMIT};
 use crate::event::{Base, Watch, What};
 use crate::mem::{NoMemory, Shared};
-use crate::proto::dns::{Datagram, Header, Reader, ResponseCode, Writer};
+use crate::proto::dns::{Datagram, Header, Reader};
 use crate::raw::dns::{Callback, RequestFunction};
 use crate::raw::lock::Lock;
 use crate::raw::shared_list::{Link, Member, SharedList};
@@ -135,22 +135,10 @@ impl Shared<Port> {
             if header.has(Header::RESPONSE) {
                 continue;
             }
-            if header.has(Header::OPCODE) {
-                self.decline(&header, reader, &client);
-            } else if let Some(request) = Request::parse(self, &header, reader, client) {
+            if let Some(request) = Request::parse(self, &header, reader, client) {
                 self.requests.set(self.requests.get() + 1);
                 self.callback.call(request);
             }
         }
-    }
-
-    /// The callback cannot see the opcode, so it would take an update or a notification for a query.
-    fn decline(&self, header: &Header, mut reader: Reader, client: &SocketAddress) {
-        let flags = Header::RESPONSE | header.flags & Header::OPCODE | ResponseCode::NOT_IMPLEMENTED.0;
-        let mut writer = Writer::new(header.id, flags);
-        if let (1.., Ok(question)) = (header.questions, reader.question()) {
-            writer.question(&question);
-        }
-        let _ = self.send(writer.datagram(), client);
     }
 }

@@ -35,7 +35,7 @@ pub enum Content<'a> {
     Bytes(&'a [u8]),
     /// The text of a name.
     Name(&'a [u8]),
-    /// Addresses end to end. Each gets a record of its own.
+    /// Addresses end to end.
     Addresses(&'a [u8]),
 }
 
@@ -44,6 +44,14 @@ enum Form {
     Bytes,
     Name,
     Addresses,
+}
+
+/// How the addresses of one call are written.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Packing {
+    RecordForEach,
+    /// Only libevent's resolver reads this form, so it is for replies that fit in no other way.
+    OneRecord,
 }
 
 struct Item {
@@ -125,7 +133,20 @@ impl Request {
             return Err(Refused);
         }
         let _guard = self.port.lock.acquire();
-        let mut writer = Writer::new(self.id, Header::RESPONSE | (self.view.flags.get() | code) as u16);
+        let flags = Header::RESPONSE | (self.view.flags.get() | code) as u16;
+        let mut writer = self.write(flags, Packing::RecordForEach)?;
+        if writer.is_full() {
+            writer = Some(self.write(flags, Packing::OneRecord)?)
+                .filter(|packed| !packed.is_full())
+                .unwrap_or(writer);
+        }
+        self.port.send(writer.datagram(), &self.client)?;
+        self.port.end_request();
+        Ok(())
+    }
+
+    fn write(&self, flags: u16, packing: Packing) -> Result<Writer, BadName> {
+        let mut writer = Writer::new(self.id, flags);
         self.view.for_each_question(|kind, class, name| {
             if let Ok(name) = Name::from_text(name) {
                 writer.question(&Question { name, kind: Type(kind), class });
@@ -135,11 +156,9 @@ impl Request {
             Section::ALL
                 .into_iter()
                 .flat_map(|section| items.iter().filter(move |item| item.section == section))
-                .try_for_each(|item| item.write(&mut writer))
+                .try_for_each(|item| item.write(&mut writer, packing))
         })?;
-        self.port.send(writer.datagram(), &self.client)?;
-        self.port.end_request();
-        Ok(())
+        Ok(writer)
     }
 
     /// Ends the request with no reply.
@@ -150,13 +169,15 @@ impl Request {
 }
 
 impl Item {
-    fn write(&self, writer: &mut Writer) -> Result<(), BadName> {
+    fn write(&self, writer: &mut Writer, packing: Packing) -> Result<(), BadName> {
         let (owner, content) = self.bytes.split_at(self.owner_len);
         let key = Question { name: Name::from_text(owner)?, kind: self.kind, class: self.class };
         let mut record = |data| writer.record(self.section, &key, self.ttl, data);
         let target;
         match (self.form, self.kind.address_len()) {
-            (Form::Addresses, Some(len)) => content.chunks(len).map(Data::Bytes).for_each(record),
+            (Form::Addresses, Some(len)) if packing == Packing::RecordForEach => {
+                content.chunks(len).map(Data::Bytes).for_each(record)
+            }
             (Form::Name, _) => {
                 target = Name::from_text(content)?;
                 record(Data::Name(&target));

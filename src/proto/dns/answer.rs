@@ -1,4 +1,7 @@
 //! What a reply says about the question that was asked.
+//!
+//! Whoever can match a query's id and name can forge any answer, so being strict about the rest would guard
+//! nothing. A reply is read as far as it makes sense.
 
 use super::{Header, Malformed, Name, Question, Reader, Record, ResponseCode, Type};
 use crate::mem::{NoMemory, Vec};
@@ -6,11 +9,13 @@ use crate::mem::{NoMemory, Vec};
 /// How often the answers are read again in search of aliases that are out of order.
 const ALIAS_PASSES: usize = 16;
 
-/// A reply to our question that is well formed throughout.
+/// A reply to our question.
 pub struct Reply<'a> {
     pub code: ResponseCode,
-    /// The server had more to say. The records of such a reply are not looked at.
+    /// The server had more to say.
     pub truncated: bool,
+    /// Some of the answers cannot be read. Those before them can.
+    pub damaged: bool,
     /// How long the absence of an answer may be cached.
     pub negative_ttl: u32,
     question: &'a Question,
@@ -30,68 +35,76 @@ pub struct Answer {
 }
 
 impl<'a> Reply<'a> {
-    /// Accepts `message` only if it is a response to `question` alone. The caller matches the id.
+    /// Accepts a response that repeats the name of `question`, or that has no question and gives no
+    /// records, as a server's bare refusal does. The caller matches the id.
     pub fn check(message: &'a [u8], question: &'a Question) -> Result<Self, Malformed> {
         let (header, mut reader) = Reader::open(message)?;
-        let is_response = header.has(Header::RESPONSE) && !header.has(Header::OPCODE);
-        if !is_response || header.questions != 1 {
-            return Err(Malformed);
-        }
-        reader.expect(question)?;
         let mut reply = Self {
             code: ResponseCode(header.flags & Header::RESPONSE_CODE),
             truncated: header.has(Header::TRUNCATED),
+            damaged: false,
             negative_ttl: 0,
             question,
             answers: reader,
             count: 0,
             has_aliases: false,
         };
-        if reply.truncated {
+        if !header.has(Header::RESPONSE) {
+            return Err(Malformed);
+        }
+        let gives_records = header.answers > 0 && !header.has(Header::TRUNCATED | Header::RESPONSE_CODE);
+        if !gives_records && message.len() == super::HEADER_LEN {
             return Ok(reply);
         }
-        reply.count = header.answers;
-        for _ in 0..header.answers {
-            let record = reader.record()?;
-            if record.class == question.class {
-                check_data(&record)?;
-                reply.has_aliases |= record.kind == Type::CNAME;
-            }
+        let mut is_ours = header.questions == 0 && !gives_records;
+        for _ in 0..header.questions {
+            is_ours |= reader.question_is_about(&question.name)?;
         }
-        for _ in 0..header.authorities {
-            let record = reader.record()?;
-            if record.kind == Type::SOA && record.class == question.class {
-                reply.negative_ttl = record.negative_ttl()?;
-            }
+        if !is_ours {
+            return Err(Malformed);
         }
-        for _ in 0..header.additionals {
-            reader.record()?;
+        reply.answers = reader;
+        reply.damaged = reply.survey_answers(&mut reader, header.answers).is_err();
+        if !reply.damaged {
+            let authorities = (0..header.authorities).map_while(|_| reader.record().ok());
+            let zones =
+                authorities.filter(|record| record.kind == Type::SOA && record.class == question.class);
+            reply.negative_ttl = zones.last().and_then(|zone| zone.negative_ttl().ok()).unwrap_or(0);
         }
         Ok(reply)
     }
 
-    /// Gathers the records of the type asked for that belong to the name asked for, or to the name
-    /// that its aliases lead to. Of PTR records it takes the first.
+    fn survey_answers(&mut self, reader: &mut Reader, count: u16) -> Result<(), Malformed> {
+        while self.count < count {
+            self.has_aliases |= reader.record()?.kind == Type::CNAME;
+            self.count += 1;
+        }
+        Ok(())
+    }
+
+    /// Gathers the records of the type asked for, whatever name the server gave them, as glibc does.
+    /// Of PTR records it takes the first that is fit to print.
     pub fn answer(&self) -> Result<Option<Answer>, NoMemory> {
-        let Question { name, kind, .. } = self.question;
-        let alias = self.follow_aliases();
+        let kind = self.question.kind;
         let mut answer = Answer { data: Vec::new(), ttl: u32::MAX, canonical: Vec::new() };
-        if let Some((target, ttl)) = &alias {
+        if let Some((target, ttl)) = &self.follow_aliases() {
             answer.ttl = *ttl;
             append_text(&mut answer.canonical, target)?;
         }
-        let is_ours = |record: &Record| {
-            record.points_to_question()
-                || record.belongs_to(name)
-                || alias.as_ref().is_some_and(|(target, _)| record.belongs_to(target))
-        };
-        for record in self.records(*kind).filter(is_ours) {
-            answer.ttl = answer.ttl.min(record.ttl);
-            if kind.address_len().is_some() {
-                answer.data.extend_from_slice(record.data)?;
-            } else if let Ok(target) = record.target() {
-                append_text(&mut answer.data, &target)?;
-                break;
+        for record in self.records(kind) {
+            let before = answer.data.len();
+            match (kind.address_len(), before) {
+                // libevent's server packs several addresses into one record.
+                (Some(len), _) if record.data.len().is_multiple_of(len) => {
+                    answer.data.extend_from_slice(record.data)?
+                }
+                (None, 0) => {
+                    record.target().map_or(Ok(()), |target| append_text(&mut answer.data, &target))?
+                }
+                _ => {}
+            }
+            if answer.data.len() > before {
+                answer.ttl = answer.ttl.min(record.ttl);
             }
         }
         Ok((!answer.data.is_empty()).then_some(answer))
@@ -127,16 +140,8 @@ impl<'a> Reply<'a> {
     }
 }
 
-fn check_data(record: &Record) -> Result<(), Malformed> {
-    let is_sound = match record.kind.address_len() {
-        // libevent's server packs several addresses into one record.
-        Some(len) => !record.data.is_empty() && record.data.len().is_multiple_of(len),
-        None if matches!(record.kind, Type::CNAME | Type::PTR) => record.target()?.to_text().is_ok(),
-        None => true,
-    };
-    if is_sound { Ok(()) } else { Err(Malformed) }
-}
-
+/// Leaves out a name with a control character, which could forge a line of a log or a header.
 fn append_text(text: &mut Vec<u8>, name: &Name) -> Result<(), NoMemory> {
-    name.to_text().map_or(Ok(()), |name| text.extend_from_slice(&name))
+    let name = name.to_text().ok().filter(|name| !name.iter().any(u8::is_ascii_control));
+    name.map_or(Ok(()), |name| text.extend_from_slice(&name))
 }

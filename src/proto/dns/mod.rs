@@ -46,6 +46,7 @@ pub struct ResponseCode(pub u16);
 
 impl ResponseCode {
     pub const NO_ERROR: Self = Self(0);
+    pub const FORMAT_ERROR: Self = Self(1);
     pub const SERVER_FAILURE: Self = Self(2);
     pub const NO_SUCH_NAME: Self = Self(3);
     pub const NOT_IMPLEMENTED: Self = Self(4);
@@ -65,7 +66,6 @@ pub struct Header {
 
 impl Header {
     pub const RESPONSE: u16 = 0x8000;
-    pub const OPCODE: u16 = 0x7800;
     pub const TRUNCATED: u16 = 0x0200;
     pub const RECURSION_DESIRED: u16 = 0x0100;
     pub const CHECKING_DISABLED: u16 = 0x0010;

@@ -101,11 +101,11 @@ impl Name {
         }
     }
 
-    /// The dotted form. A label with a dot or a NUL in it has none: C would read another name.
+    /// The dotted form. A name with a NUL in it has none: C would read only a part.
     pub fn to_text(&self) -> Result<NameText, BadName> {
         let mut text = NameText { bytes: [0; WIRE_LIMIT], len: 0 };
         for label in self.labels() {
-            if label.iter().any(|byte| matches!(byte, b'.' | 0)) {
+            if label.contains(&0) {
                 return Err(BadName);
             }
             if text.len > 0 {

@@ -1,9 +1,9 @@
 //! Reads a message from front to back.
 
 use super::name::{LABEL_LIMIT, WIRE_LIMIT};
-use super::{HEADER_LEN, Header, Malformed, Name, Question, Type};
+use super::{Header, Malformed, Name, Question, Type};
 
-/// A name has at most 127 labels, and no encoder needs more than one pointer for each.
+/// A name has at most 127 labels, and no encoder needs more than one pointer for each. This also ends loops.
 const POINTER_LIMIT: usize = 128;
 
 /// A position in a message. Copy it to read a part twice.
@@ -44,14 +44,16 @@ impl<'a> Reader<'a> {
         Ok(Question { name: self.name()?, kind: Type(self.u16()?), class: self.u16()? })
     }
 
-    /// Reads a question that must be `expected`.
-    pub(super) fn expect(&mut self, expected: &Question) -> Result<(), Malformed> {
-        self.expect_name(&expected.name)?;
-        if (Type(self.u16()?), self.u16()?) == (expected.kind, expected.class) {
-            Ok(())
+    /// Reads a question, and tells whether it has `name`.
+    pub(super) fn question_is_about(&mut self, name: &Name) -> Result<bool, Malformed> {
+        let mut after = *self;
+        let is_same = after.expect_name(name).is_ok();
+        if is_same {
+            *self = after
         } else {
-            Err(Malformed)
+            self.labels(|_| Ok(()))?
         }
+        self.bytes(4).map(|_type_and_class| is_same)
     }
 
     pub fn record(&mut self) -> Result<Record<'a>, Malformed> {
@@ -93,7 +95,6 @@ impl<'a> Reader<'a> {
         let mut end = None;
         let (mut pointers, mut wire_len) = (0, 0);
         loop {
-            let start = cursor.position;
             match cursor.array()? {
                 [0] => break,
                 [high @ 0xc0..=0xff] => {
@@ -101,7 +102,7 @@ impl<'a> Reader<'a> {
                     end.get_or_insert(cursor.position);
                     cursor.position = usize::from(u16::from_be_bytes([high & 0x3f, low]));
                     pointers += 1;
-                    if cursor.position >= start || pointers > POINTER_LIMIT {
+                    if pointers > POINTER_LIMIT {
                         return Err(Malformed);
                     }
                 }
@@ -140,11 +141,6 @@ impl<'a> Reader<'a> {
 }
 
 impl Record<'_> {
-    /// Whether the owner is written as a pointer to the first question's name, as it mostly is.
-    pub(super) fn points_to_question(&self) -> bool {
-        { self.owner }.u16() == Ok(0xc000 | HEADER_LEN as u16)
-    }
-
     /// Ignores ASCII case.
     pub(super) fn belongs_to(&self, name: &Name) -> bool {
         { self.owner }.expect_name(name).is_ok()
@@ -152,9 +148,7 @@ impl Record<'_> {
 
     /// The data of a CNAME or PTR record.
     pub fn target(&self) -> Result<Name, Malformed> {
-        let mut inside = self.inside;
-        let name = inside.name()?;
-        if inside.position == inside.message.len() { Ok(name) } else { Err(Malformed) }
+        { self.inside }.name()
     }
 
     /// How long an SOA record lets a negative answer be kept (RFC 2308, section 5).

@@ -91,6 +91,11 @@ impl Writer {
         });
     }
 
+    /// Whether an entry was left out.
+    pub fn is_full(&self) -> bool {
+        self.is_full
+    }
+
     pub fn datagram(&self) -> &Datagram {
         &self.out
     }
