@@ -153,6 +153,39 @@ TLS_TEST(close_notify_ends_a_body_that_has_no_length) {
     hang_up();
 }
 
+/* Leaves the socket, which holds the unread reply, without room. */
+static void choke(struct evhttp_request *request, void *arg UNUSED) {
+    int fd = bufferevent_getfd(evhttp_connection_get_bufferevent(request->evcon));
+    CHECK_EQ(setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &(int){1}, sizeof(int)), 0);
+    reply.done = true;
+}
+
+static void answer_and_choke(struct evhttp_request *request, void *arg UNUSED) {
+    bufferevent_disable(client.bev, EV_READ);
+    evbuffer_add(request->output_buffer, bytes, 50000);
+    evhttp_request_set_on_complete_cb(request, choke, NULL);
+    evhttp_send_reply(request, HTTP_OK, "OK", NULL);
+}
+
+TLS_TEST(close_notify_waits_for_room) {
+    DIFFERS("the reference sends none");
+    struct sockaddr_storage name = {.ss_family = AF_UNIX};
+    socklen_t size = sizeof name;
+    int listening = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0), fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0);
+    CHECK(bind(listening, (void *)&name, sizeof name.ss_family) == 0 && listen(listening, 1) == 0);
+    CHECK(getsockname(listening, (void *)&name, &size) == 0 && connect(fd, (void *)&name, size) == 0);
+    CHECK(serve() && evhttp_accept_socket(http, listening) == 0);
+    evhttp_set_gencb(http, answer_and_choke, NULL);
+    open_end(&client, fd, BUFFEREVENT_SSL_CONNECTING, BEV_OPT_CLOSE_ON_FREE);
+    bufferevent_write(client.bev, "GET / HTTP/1.0\r\n\r\n", 18);
+    RUN_UNTIL(reply.done);
+    bufferevent_enable(client.bev, EV_READ);
+    RUN_UNTIL(client.endings);
+    CHECK_GT(evbuffer_get_length(bufferevent_get_input(client.bev)), 50000);
+    CHECK(SSL_get_shutdown(client.ssl) & SSL_RECEIVED_SHUTDOWN);
+    hang_up();
+}
+
 static void cut_off(struct evhttp_connection *server_side, void *arg UNUSED) { evhttp_connection_free(server_side); }
 
 static void answer_and_cut_off(struct evhttp_request *request, void *arg UNUSED) {
