@@ -49,11 +49,20 @@ pub fn noted(made: Option<Bev>) -> Option<Bev> {
 }
 
 impl Bev {
+    /// This stream and those under it, from the top.
+    pub fn layers(&self) -> impl Iterator<Item = Bev> {
+        core::iter::successors(Some(self.clone()), Bev::underlying)
+    }
+
+    pub fn speaks_tls(&self) -> bool {
+        self.with_tls(|_| ()).is_some()
+    }
+
     /// Sends `close_notify` in each sound session from here down that has sent all of its output. Returns
     /// false if there was no room for it, and another call may find some.
     pub fn end_tls_sessions(&self) -> bool {
         let (mut has_tls, mut sent) = (false, true);
-        for stream in core::iter::once(self.clone()).chain(self.layers_below()) {
+        for stream in self.layers() {
             stream.with_tls(|tls| {
                 has_tls = true;
                 let is_sound = tls.phase.get() == Phase::Open && tls.failure(Job::Encrypt).is_none();

@@ -246,10 +246,9 @@ impl Connection {
 
     /// A program that keeps its `SSL` may free it in the close callback, or before the connection.
     pub(super) fn owns_tls_sessions(&self) -> bool {
-        let is_safe = |stream: Bev| {
-            stream.options().any(bev::Options::CLOSE_ON_FREE) || stream.with_ssl(|_| ()).is_none()
-        };
-        core::iter::once(self.stream.clone()).chain(self.stream.layers_below()).all(is_safe)
+        self.stream
+            .layers()
+            .all(|stream| !stream.speaks_tls() || stream.options().any(bev::Options::CLOSE_ON_FREE))
     }
 
     /// Keeps the end of a message from waiting for the peer to acknowledge the part before it.

@@ -214,8 +214,12 @@ impl Shared<Connection> {
             server.spares.keep(request);
         }
         if self.phase.get() != Phase::Handling {
+        } else if closes && self.stream.layers().any(|stream| stream.speaks_tls()) {
+            // A client in the same loop reads the reply first. With deferred callbacks, it would else hear
+            // of the end after it has stopped reading.
+            self.part_after(Span::ZERO);
         } else if closes {
-            self.part();
+            self.free();
         } else {
             // A close sends what waits, so only a connection that is kept pays for this call.
             if !self.has_no_delay.replace(true) {
@@ -225,14 +229,18 @@ impl Shared<Connection> {
         }
     }
 
-    /// Closes the connection after its last reply.
+    fn part_after(&self, pause: Span) {
+        self.stream.disable(Ways::BOTH);
+        self.call_after(Some(pause.into()), |this, _| this.part());
+    }
+
+    /// Closes a TLS connection after its last reply.
     fn part(&self) {
         let attempts = self.parting_attempts.replace(self.parting_attempts.get() + 1);
         if self.stream.end_tls_sessions() || attempts == MAX_PARTING_ATTEMPTS {
             self.free();
         } else if self.phase.get() == Phase::Handling {
-            self.stream.disable(Ways::BOTH);
-            self.call_after(Some(PARTING_PAUSE.into()), |this, _| this.part());
+            self.part_after(PARTING_PAUSE);
         }
     }
 
