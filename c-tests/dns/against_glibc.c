@@ -37,6 +37,9 @@ static void answer(struct message *m, enum conduct conduct, bool over_tcp) {
     m->length = 12 + strlen((char *)m->bytes + 12) + 5;
     uint32_t hash = hash_of(m->bytes + 12);
     enum fate fate = hash >> 24 < 96 ? MISSING : (hash >> 24) % FATES;
+    /* Beside a bad server, whether glibc searches on past a broken name is an accident of which it asked last. */
+    if (fate == BROKEN && (conducts[0] | conducts[1] | conducts[2]) != GOOD)
+        fate = MISSING;
     unsigned type = get16(m, m->length - 4);
     bool refuses = conduct == REFUSING || conduct == BARE_REFUSAL;
     unsigned code = refuses ? 5 : conduct == FAILING || fate == BROKEN ? 2 : fate == MISSING ? 3 : 0;
@@ -200,7 +203,8 @@ static bool compare(const char *name) {
     static const int families[] = {AF_UNSPEC, AF_UNSPEC, AF_UNSPEC, AF_INET, AF_INET6, AF_INET6};
     unsigned choice = rng_below(COUNT(families));
     struct addrinfo *theirs, hints = {.ai_family = families[choice], .ai_socktype = SOCK_STREAM};
-    hints.ai_flags = choice == 5 ? AI_V4MAPPED : 0;
+    /* Under LOCALDOMAIN an IPv6 address in the file's domains, which libevent finds, goes before a mapped one. */
+    hints.ai_flags = choice == 5 && !getenv("LOCALDOMAIN") ? AI_V4MAPPED : 0;
     if (getaddrinfo(name, "80", &hints, &theirs) != 0)
         return false;
     bool done = false;

@@ -1,4 +1,4 @@
-/* A seccomp filter that refuses what tor's does, of the calls that an event library might make. */
+/* Seccomp filters, which take system calls away for the rest of a case. */
 #ifndef HARNESS_SANDBOX_H
 #define HARNESS_SANDBOX_H
 
@@ -19,6 +19,21 @@
     BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 4), LOAD(args[index]),            \
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, 0, 1), REFUSED, LOAD(nr)
 
+static inline void install_filter(struct sock_filter *rules, size_t count) {
+    struct sock_fprog program = {(unsigned short)count, rules};
+    LEAKS("a leak checker cannot work behind a filter");
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 || prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) != 0)
+        SKIP("this kernel or emulator has no seccomp filters");
+}
+
+/* The call fails as on a kernel that lacks it. */
+static inline void take_away(unsigned call) {
+    struct sock_filter rules[] = {LOAD(nr), BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1),
+                                  ANSWER(SECCOMP_RET_ERRNO | ENOSYS), ANSWER(SECCOMP_RET_ALLOW)};
+    install_filter(rules, COUNT(rules));
+}
+
+/* Refuses what tor's filter does, of the calls that an event library might make. */
 static inline void enter_the_sandbox(void) {
     struct sock_filter rules[] = {
         LOAD(nr),
@@ -35,11 +50,7 @@ static inline void enter_the_sandbox(void) {
         REFUSE_WITH(SYS_rt_sigprocmask, 0, SIG_BLOCK),
         ANSWER(SECCOMP_RET_ALLOW),
     };
-    struct sock_fprog program = {COUNT(rules), rules};
-    LEAKS("a leak checker cannot work in the sandbox");
-    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
-        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) != 0)
-        SKIP("this kernel or emulator has no seccomp filters");
+    install_filter(rules, COUNT(rules));
     CHECK(readv(-1, NULL, 0) == -1 && errno == EPERM);
 }
 

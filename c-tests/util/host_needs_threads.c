@@ -9,19 +9,6 @@
 #include <fcntl.h>
 #include <pthread.h>
 
-static void install(struct sock_filter *rules, size_t count) {
-    struct sock_fprog program = {(unsigned short)count, rules};
-    LEAKS("a leak checker cannot work behind a filter");
-    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 || prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) != 0)
-        SKIP("this kernel or emulator has no seccomp filters");
-}
-
-static void take_away(unsigned call) {
-    struct sock_filter rules[] = {LOAD(nr), BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1),
-                                  ANSWER(SECCOMP_RET_ERRNO | ENOSYS), ANSWER(SECCOMP_RET_ALLOW)};
-    install(rules, COUNT(rules));
-}
-
 static int signals, wakeups, accepted = -1;
 static size_t received;
 
@@ -110,7 +97,7 @@ TEST(sockets_may_take_no_flags) {
                                   BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, SOCK_NONBLOCK | SOCK_CLOEXEC, 0, 1),
                                   ANSWER(SECCOMP_RET_ERRNO | EINVAL),
                                   ANSWER(SECCOMP_RET_ALLOW)};
-    install(rules, COUNT(rules));
+    install_filter(rules, COUNT(rules));
     use_the_library();
 }
 

@@ -126,14 +126,16 @@ impl Shared<Resolver> {
         }
     }
 
-    /// The variables of resolv.conf(5). libevent reads neither, so the file's domains stay, behind these.
+    /// The variables of resolv.conf(5). libevent reads neither, so the file's domains stay, as a last resort.
     fn obey_environment(&self, parts: Parts) -> Result<(), NoMemory> {
         let copy = |name| env::with(name, |value| Vec::from_slice(value.to_bytes())).transpose();
         if let Some(options) = copy(c"RES_OPTIONS")? {
             self.set_options(Words::of(&options), parts);
         }
         match copy(c"LOCALDOMAIN")? {
-            Some(domains) if parts.any(Parts::SEARCH) => self.add_search_domains(Words::of(&domains)),
+            Some(domains) if parts.any(Parts::SEARCH) => {
+                self.add_search_domains(Words::of(&domains).chain([&b"."[..]]))
+            }
             _ => Ok(()),
         }
     }
