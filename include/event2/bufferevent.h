@@ -283,9 +283,9 @@ int bufferevent_flush(struct bufferevent *bev, short ways, enum bufferevent_flus
 int bufferevent_socket_connect(struct bufferevent *bev, const struct sockaddr *address, int size);
 
 /**
- * Looks up `hostname` for `AF_INET`, `AF_INET6` or `AF_UNSPEC`, and connects to its first address. With a
- * NULL `dns_base` the lookup blocks. A failed lookup is a `BEV_EVENT_ERROR`, which may come before this
- * returns.
+ * Looks up `hostname` for `AF_INET`, `AF_INET6` or `AF_UNSPEC`, and connects to the first of its addresses
+ * that answers. With a NULL `dns_base` the lookup blocks. A failed lookup is a `BEV_EVENT_ERROR`, which may
+ * come before this returns.
  *
  * Returns 0, or -1 for a bad family or port, or lack of memory.
  *

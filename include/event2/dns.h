@@ -28,13 +28,13 @@ struct sockaddr;
 /* Outcomes of a lookup. Those up to 5 are the response codes of RFC 1035. */
 #define DNS_ERR_NONE 0
 #define DNS_ERR_FORMAT 1       /* the server could not read the query */
-#define DNS_ERR_SERVERFAILED 2 /* the server reported a failure at the last attempt */
+#define DNS_ERR_SERVERFAILED 2 /* never given: such a reply counts as none */
 #define DNS_ERR_NOTEXIST 3     /* there is no such name */
 #define DNS_ERR_NOTIMPL 4      /* the server does not do this kind of query */
 #define DNS_ERR_REFUSED 5      /* the server will not answer */
 #define DNS_ERR_TRUNCATED 65   /* the reply did not fit a datagram, and TCP failed */
-#define DNS_ERR_UNKNOWN 66     /* another response code, or lack of memory */
-#define DNS_ERR_TIMEOUT 67     /* the last attempt got no reply */
+#define DNS_ERR_UNKNOWN 66     /* another response code, a damaged reply, or lack of memory */
+#define DNS_ERR_TIMEOUT 67     /* every attempt got no reply, or a server failure */
 #define DNS_ERR_SHUTDOWN 68    /* the resolver was freed */
 #define DNS_ERR_CANCEL 69      /* evdns_cancel_request was called */
 #define DNS_ERR_NODATA 70      /* the name has no records of this type */
@@ -91,7 +91,7 @@ typedef void (*evdns_debug_log_fn_type)(int is_warning, const char *msg);
 /**
  * Receives the outcome of a lookup, once, from the loop. `result` is a `DNS_ERR_*` code.
  *
- * On success, `addresses` holds `count` items until the callback returns: `struct in_addr` if `kind` is
+ * On success, `addresses` holds `count` items, at most 32, until the callback returns: `struct in_addr` if `kind` is
  * `DNS_IPv4_A`, `struct in6_addr` for `DNS_IPv6_AAAA`, and one `char *` for `DNS_PTR`. `ttl` is how many
  * seconds the outcome may be cached.
  */
@@ -112,7 +112,8 @@ typedef void (*evdns_request_callback_fn_type)(struct evdns_server_request*, voi
  * Makes a resolver on `event_base`, or on the current base if that is null. `flags` are `EVDNS_BASE_*`.
  *
  * Returns null if memory runs out, or if it was to read /etc/resolv.conf and that fails as
- * `evdns_base_resolv_conf_parse` can.
+ * `evdns_base_resolv_conf_parse` can. A file that is missing or names no server is no failure if one listens
+ * at 127.0.0.1.
  *
  * # Safety
  * `event_base` is null or a live base.
@@ -287,8 +288,8 @@ void evdns_set_random_bytes_fn(void (*source)(char*, size_t));
 /**
  * Looks up the IPv4 addresses of `name`. `flags` is 0 or `DNS_QUERY_NO_SEARCH`.
  *
- * Returns a handle that is good until the callback returns. For a bad name or lack of memory it returns
- * null, and the callback is never called.
+ * Returns a handle that is good until the callback returns. For a name or label that is too long, or lack
+ * of memory, it returns null, and the callback is never called.
  *
  * # Safety
  * `base` is a live resolver, `name` is a C string, and `callback` may be called with `ptr`.
@@ -346,7 +347,7 @@ void evdns_cancel_request(struct evdns_base *base, struct evdns_request *req);
 
 /**
  * Works as `getaddrinfo` without blocking, from literals, the hosts entries and then the name servers.
- * IPv4 addresses from a server come before its IPv6 ones. `AI_V4MAPPED` and `AI_ALL` have no effect.
+ * IPv4 addresses from a server come before its IPv6 ones. All are those of one name of the search.
  *
  * If the outcome is known at once, it calls `cb` and then returns null. Otherwise the loop calls `cb`,
  * and the handle is good until then.

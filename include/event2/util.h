@@ -111,7 +111,7 @@ struct addrinfo;
 struct sockaddr;
 
 /**
- * A reader of the monotonic clock.
+ * A reader of a clock that never goes back.
  */
 struct evutil_monotonic_timer;
 
@@ -164,7 +164,7 @@ int evutil_parse_sockaddr_port(const char *text, struct sockaddr *out, int *outl
 int evutil_sockaddr_cmp(const struct sockaddr *sa1, const struct sockaddr *sa2, int include_port);
 
 /**
- * Returns a new timer, or null if memory is short.
+ * Returns a new timer, which is as with `EV_MONOT_FALLBACK` until it is configured, or null if memory is short.
  */
 struct evutil_monotonic_timer *evutil_monotonic_timer_new(void);
 
@@ -177,7 +177,11 @@ struct evutil_monotonic_timer *evutil_monotonic_timer_new(void);
 void evutil_monotonic_timer_free(struct evutil_monotonic_timer *timer);
 
 /**
- * Accepts `EV_MONOT_*` flags and returns 0. Whatever they are, a timer reads the precise `CLOCK_MONOTONIC`.
+ * Has the timer read the precise `CLOCK_MONOTONIC`, or with `EV_MONOT_FALLBACK` the wall clock, less its
+ * steps backwards. Returns 0.
+ *
+ * # Safety
+ * `timer` is null or a live timer that no other thread is using.
  */
 int evutil_configure_monotonic_time(struct evutil_monotonic_timer *timer, int flags);
 
@@ -185,9 +189,10 @@ int evutil_configure_monotonic_time(struct evutil_monotonic_timer *timer, int fl
  * Stores the time since some fixed moment in `tp`. Returns 0, or -1 if an argument is null.
  *
  * # Safety
- * `tp` is null or writable.
+ * `timer` is null or a live timer; one on the wall clock serves one thread at a time. `tp` is null or writable.
  */
-int evutil_gettime_monotonic(struct evutil_monotonic_timer *timer, struct timeval *tp);
+int evutil_gettime_monotonic(struct evutil_monotonic_timer *timer,
+                             struct timeval *tp);
 
 /**
  * Writes `time`, which is in UTC, as "Sun, 06 Nov 1994 08:49:37 GMT". Null means now. Cuts the text and
