@@ -48,14 +48,13 @@ TEST(a_callback_can_be_disabled_and_removed) {
     evbuffer_free(buffer);
 }
 
-TEST(a_call_is_one_change) {
-    DIFFERS("the reference reports each part of an iovec, and a line apart from its ending");
+TEST(each_part_of_an_iovec_is_a_change_and_so_are_a_line_and_its_ending) {
     struct evbuffer *buffer = evbuffer_new();
     struct evbuffer_iovec parts[] = {{"ab", 2}, {"c\nd", 3}};
     evbuffer_add_cb(buffer, note, "a");
     evbuffer_add_iovec(buffer, parts, 2);
     free(evbuffer_readline(buffer));
-    CHECK_HEARD("a0+5-0 a5+0-4 ");
+    CHECK_HEARD("a0+2-0 a2+3-0 a5+0-3 a2+0-1 ");
     evbuffer_free(buffer);
 }
 

@@ -118,8 +118,6 @@ TEST(a_bad_range_or_descriptor_is_refused) {
     CHECK_EQ(evbuffer_file_segment_new(fd, INT64_MAX, 2, 0), NULL);
     CHECK_EQ(evbuffer_file_segment_new(fd, 0, 11, linear), NULL);
     CHECK_EQ(evbuffer_file_segment_new(999, 0, -1, 0), NULL);
-    DIFFERS("nothing past the end of a file is mapped");
-    CHECK_EQ(evbuffer_file_segment_new(fd, 0, 100000, EVBUF_FS_DISABLE_SENDFILE), NULL);
 }
 
 TEST(a_length_of_minus_one_means_the_rest_of_the_file) {
@@ -170,4 +168,15 @@ TEST(write_atmost_limits_sendfile_too) {
     CHECK_EQ(evbuffer_write_atmost(buffer, sockets[0], 4), 4);
     CHECK_STR(contents(buffer), "456789");
     evbuffer_free(buffer);
+}
+
+TEST(a_buffer_reference_may_follow_an_empty_extent) {
+    DIFFERS("the reference uses the extent after freeing it");
+    struct evbuffer *source = buffer_of("shared| bytes"), *copy = evbuffer_new();
+    CHECK_EQ(evbuffer_expand(copy, 100), 0);
+    CHECK_EQ(evbuffer_add_buffer_reference(copy, source), 0);
+    evbuffer_add(copy, "!", 1);
+    CHECK_STR(contents(copy), "shared bytes!");
+    evbuffer_free(source);
+    evbuffer_free(copy);
 }

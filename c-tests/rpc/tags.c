@@ -136,3 +136,28 @@ static void write_and_read(void) {
 TEST(a_failed_allocation_tears_no_field) {
     sweep_allocations(write_and_read);
 }
+
+TEST(a_tag_may_run_past_an_extent) {
+    DIFFERS("the reference can read past the extent");
+    static const char bytes[] = "\x81\x82\x83\x84\x85\x86";
+    struct evbuffer *buffer = evbuffer_new();
+    ev_uint32_t tag;
+    for (int i = 0; i < 6; i++) {
+        evbuffer_add_reference(buffer, bytes + i, 1, NULL, NULL);
+        CHECK_EQ(evtag_peek(buffer, &tag), -1);
+    }
+    evbuffer_free(buffer);
+}
+
+TEST(a_payload_longer_than_an_int_is_refused) {
+    DIFFERS("the reference returns a negative length");
+    static const char block[1 << 20];
+    struct evbuffer *buffer = evbuffer_new();
+    ev_uint32_t tag;
+    evbuffer_add(buffer, "\x01", 1);
+    evtag_encode_int(buffer, 1u << 31);
+    for (int i = 0; i < 2048; i++)
+        evbuffer_add_reference(buffer, block, sizeof block, NULL, NULL);
+    CHECK_EQ(evtag_unmarshal_header(buffer, &tag), -1);
+    evbuffer_free(buffer);
+}

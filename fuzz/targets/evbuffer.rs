@@ -53,7 +53,8 @@ impl Pair {
     }
 
     fn check(&self) {
-        let bytes = self.real.with_extents(0, |extents| extents.collect::<Vec<_>>().concat()).unwrap();
+        let mut bytes = vec![0; self.real.len()];
+        self.real.copy_out(0, &mut bytes).unwrap();
         assert!(self.real.len() == bytes.len() && bytes == self.model);
     }
 

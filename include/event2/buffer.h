@@ -75,9 +75,9 @@ struct evbuffer_cb_info {
 
 /* Close the file when the segment goes. */
 #define EVBUF_FS_CLOSE_ON_FREE 0x01
-/* Read the file instead of mapping it. */
+/* Where sendfile is not used, read the whole segment at once instead of as it is needed. */
 #define EVBUF_FS_DISABLE_MMAP 0x02
-/* Bring the bytes into memory at once, and never use sendfile. */
+/* Never use sendfile. */
 #define EVBUF_FS_DISABLE_SENDFILE 0x04
 /* Only one thread at a time uses the segment and the buffers that hold it. */
 #define EVBUF_FS_DISABLE_LOCKING 0x08
@@ -233,7 +233,8 @@ int evbuffer_add_reference(struct evbuffer *buf,
                            void *cleanupfn_arg);
 
 /**
- * Moves all of `inbuf` to the end of `outbuf`, without copying.
+ * Moves all of `inbuf` to the end of `outbuf`, without allocating. Only extents that are mostly empty may be
+ * copied.
  *
  * Returns 0, or -1 with nothing changed.
  *
@@ -329,7 +330,7 @@ int evbuffer_remove_buffer(struct evbuffer *src, struct evbuffer *dst, size_t da
 /**
  * Copies up to `datlen` bytes from the front of `buf` to `data_out`.
  *
- * Returns their number, or -1 if the front is frozen.
+ * Returns their number, or -1 if the front is frozen or a file has lost them.
  *
  * # Safety
  * `buf` is a live buffer. `data_out` is writable for `datlen` bytes.
@@ -350,8 +351,8 @@ ssize_t evbuffer_copyout_from(struct evbuffer *buf,
 /**
  * Makes the first `size` bytes contiguous, or all if `size` is negative, copying them if need be.
  *
- * Returns their address, valid until the buffer changes; or null if that is no bytes, there are fewer, or
- * memory is short.
+ * Returns their address, valid until the buffer changes; or null if that is no bytes, there are fewer, memory
+ * is short, or a file has lost them.
  *
  * # Safety
  * `buf` is a live buffer.
@@ -363,7 +364,7 @@ unsigned char *evbuffer_pullup(struct evbuffer *buf, ssize_t size);
  * `n_vec` elements of `vec_out`. The last may be longer than needed. A negative `len` stands for as much
  * as `vec_out` can describe, or for everything if it is null.
  *
- * Returns the number of extents needed, which may exceed `n_vec`.
+ * Returns the number of extents needed, which may exceed `n_vec`; or -1 if a file has lost its bytes.
  *
  * # Safety
  * `buf` is a live buffer. `start_at` is null or readable. `vec_out` is null or has `n_vec` elements.
@@ -440,8 +441,8 @@ char *evbuffer_readln(struct evbuffer *buf, size_t *n_read_out, enum evbuffer_eo
 
 /**
  * Describes the `length` bytes of the file `fd` from `offset`, or the rest of it if `length` is -1, so
- * that they can be added to any number of buffers. `flags` holds `EVBUF_FS_*` bits. The file must stay
- * open, and must not shrink, while the segment lives.
+ * that they can be added to any number of buffers. `flags` holds `EVBUF_FS_*` bits. Keep the file open
+ * while the segment may be added or sent by `sendfile`. If it shrinks, a call that needs the lost bytes fails.
  *
  * Returns the segment, or null with `fd` still open.
  */
@@ -484,8 +485,8 @@ int evbuffer_add_file_segment(struct evbuffer *buf,
 
 /**
  * Appends the `length` bytes of the file `fd` from `offset`, or the rest of it if `length` is -1. They go
- * by `sendfile` if the buffer drains to a descriptor, and are mapped otherwise. The file is closed once
- * they have gone.
+ * by `sendfile` if the buffer drains to a descriptor, and are otherwise read as they are needed. The
+ * file is closed once they have gone.
  *
  * Returns 0, or -1 with nothing changed and `fd` still open.
  *
@@ -513,7 +514,7 @@ int evbuffer_read(struct evbuffer *buf, int fd, int howmuch);
 int evbuffer_write(struct evbuffer *buf, int fd);
 
 /**
- * Makes one write to `fd`, of at most `howmuch` bytes unless that is negative, and drains what went.
+ * Writes what `fd` takes at once, at most `howmuch` bytes unless that is negative, and drains what went.
  *
  * Returns the number of bytes, or -1 with `errno` set. With nothing to write it returns -1 and leaves
  * `errno` alone.

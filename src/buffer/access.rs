@@ -7,7 +7,7 @@
 use core::sync::atomic::Ordering::Relaxed;
 
 use super::chain::{Chain, Edit};
-use super::chunk::{ChunkRef, Ring};
+use super::chunk::Ring;
 use super::{Buffer, Change, Error, Flags, Result};
 use crate::raw::anchor::Hold;
 use crate::raw::lock::{Guard, Lock};
@@ -110,14 +110,10 @@ impl Buffer {
         Visit::new(self, Flags::LOCKED).lock().map(work);
     }
 
-    /// Shows `look` the chain, with every byte in memory.
+    /// Shows `look` the chain.
     #[inline(always)]
-    pub(super) fn view<R>(&self, look: impl FnOnce(&Chain) -> R) -> Result<R> {
-        self.locked(|| {
-            let chain = self.chain.try_borrow().map_err(|_| Error::Busy)?;
-            self.load_files(&chain)?;
-            Ok(look(&chain))
-        })
+    pub(super) fn view<R>(&self, look: impl FnOnce(&Chain) -> Result<R>) -> Result<R> {
+        self.locked(|| look(&*self.chain.try_borrow().map_err(|_| Error::Busy)?))
     }
 
     /// Tries a `change` that runs no cleanup function and keeps the length itself. That needs
@@ -166,17 +162,5 @@ impl Buffer {
     ) -> Result<R> {
         let mut chain = self.chain.try_borrow_mut().map_err(|_| Error::Busy)?;
         change(&mut Edit { chain: &mut chain, len: &self.len, released })
-    }
-
-    #[inline(always)]
-    pub(super) fn load_files(&self, chain: &Chain) -> Result<()> {
-        if self.has(Flags::FILES) { self.load_files_now(chain) } else { Ok(()) }
-    }
-
-    #[cold]
-    fn load_files_now(&self, chain: &Chain) -> Result<()> {
-        chain.data.iter().try_for_each(ChunkRef::load)?;
-        self.set(Flags::FILES, false);
-        Ok(())
     }
 }

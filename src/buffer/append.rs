@@ -40,6 +40,18 @@ impl Buffer {
         })
     }
 
+    /// [`Self::add_each`], but the program's callbacks hear of each part.
+    pub fn add_in_turn<'a>(&self, parts: impl Iterator<Item = &'a [u8]> + Clone) -> Result<usize> {
+        if !self.has(Flags::CALLBACKS) {
+            return self.add_each(parts);
+        }
+        let total = parts.clone().fold(0, |total: usize, part| total.saturating_add(part.len()));
+        self.held(|this| {
+            this.edit(Flags::FROZEN_BACK, |edit| edit.make_room(total))?;
+            Ok(parts.map_while(|part| this.add(part).ok().map(|()| part.len())).sum())
+        })
+    }
+
     /// Appends the part of the room that `write` says it filled. If the room is too small, `write`
     /// fails with the size it needs, and is called again.
     pub fn add_sized(
@@ -66,10 +78,16 @@ impl Buffer {
         write: impl FnOnce(&mut [MaybeUninit<u8>]) -> Option<&[u8]>,
     ) -> Result<usize> {
         self.edit(Flags::FROZEN_BACK, |edit| {
-            edit.make_contiguous_room(count)?;
+            edit.check_growth(count)?;
             let fill =
                 |mut chunk: ChunkMut| chunk.fill(|room| write(&mut room[..count]).ok_or(Error::Invalid));
-            edit.write_into_room(count, fill).ok_or(Error::Invalid)?
+            if edit.chain.last_room() >= count.max(1) {
+                return edit.write_into_room(count, fill).ok_or(Error::Invalid)?;
+            }
+            let mut chunk = Chunk::exactly(count.max(Chunk::SMALLEST))?;
+            let filled = fill(chunk.edit());
+            edit.push_or_copy(chunk);
+            filled
         })
     }
 
@@ -92,7 +110,12 @@ impl Buffer {
 
     /// Makes sure that the next `count` bytes can be added without allocating.
     pub fn expand(&self, count: usize) -> Result<()> {
-        self.edit(Flags::NONE, |edit| edit.make_contiguous_room(count))
+        self.edit(Flags::NONE, |edit| {
+            edit.make_contiguous_room(count)?;
+            // A drain must not take the room away again.
+            edit.chain.rooms().for_each(ChunkRef::lend);
+            Ok(())
+        })
     }
 
     /// Finds room for `count` bytes in at most `most` extents, passes each to `found`, and returns
@@ -102,6 +125,7 @@ impl Buffer {
             if most == 1 {
                 edit.make_contiguous_room(count.max(1))?;
                 let chunk = edit.chain.rooms().find(|chunk| chunk.room() >= count).ok_or(Error::Invalid)?;
+                chunk.lend();
                 found(chunk.room_start(), chunk.room());
                 return Ok(1);
             }
@@ -111,6 +135,7 @@ impl Buffer {
                 if total >= count {
                     break;
                 }
+                chunk.lend();
                 found(chunk.room_start(), chunk.room());
                 total += chunk.room();
                 extents += 1;

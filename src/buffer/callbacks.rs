@@ -1,6 +1,6 @@
 //! What few buffers have: the program's callbacks, and a lock of their own.
 
-use core::cell::OnceCell;
+use core::cell::{Cell, OnceCell};
 use core::ffi::c_void;
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -22,13 +22,22 @@ static NEXT_ID: AtomicUsize = AtomicUsize::new(1);
 struct Entry {
     id: CallbackId,
     callback: Callback,
-    enabled: bool,
+    state: State,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum State {
+    Enabled,
+    Disabled,
+    /// It keeps its place until half of the entries are like it, so that removals take linear time in all.
+    Removed,
 }
 
 #[derive(Default)]
 pub(super) struct Extras {
     /// In the order of their ids.
     entries: CellVec<Entry>,
+    removed: Cell<usize>,
     lock: OnceCell<BufferLock>,
     pub deferral: Deferral,
 }
@@ -46,22 +55,49 @@ impl Extras {
             index = below;
             if let Some(entry) = self.entries.get(index).filter(|entry| entry.id < done) {
                 done = entry.id;
-                if entry.enabled {
+                if entry.state == State::Enabled {
                     entry.callback.call(change);
                 }
             }
         }
     }
 
-    fn find(&self, matches: impl Fn(Entry) -> bool) -> Option<usize> {
-        (0..self.entries.len()).rfind(|&index| matches(self.entries.at(index)))
+    fn find(&self, id: CallbackId) -> Option<usize> {
+        let (mut low, mut high) = (0, self.entries.len());
+        while low < high {
+            let middle = low.midpoint(high);
+            if self.entries.at(middle).id < id { low = middle + 1 } else { high = middle }
+        }
+        self.entries.get(low).filter(|entry| entry.id == id && entry.state != State::Removed).map(|_| low)
     }
 
-    fn remove(&self, index: usize) {
-        for later in index + 1..self.entries.len() {
-            self.entries.set(later - 1, self.entries.at(later));
+    fn find_like(&self, address: usize, argument: *mut c_void) -> Option<usize> {
+        (0..self.entries.len()).rfind(|&index| {
+            let Entry { callback, state, .. } = self.entries.at(index);
+            state != State::Removed && callback.address() == address && callback.argument() == argument
+        })
+    }
+
+    fn set_state(&self, index: usize, state: State) {
+        self.entries.update(index, |entry| entry.state = state);
+        self.removed.update(|removed| removed + usize::from(state == State::Removed));
+        while self
+            .entries
+            .len()
+            .checked_sub(1)
+            .is_some_and(|last| self.entries.at(last).state == State::Removed)
+        {
+            self.entries.pop();
+            self.removed.update(|removed| removed - 1);
         }
-        self.entries.pop();
+        if self.removed.get() * 2 > self.entries.len() {
+            for (index, entry) in
+                self.entries.iter().filter(|entry| entry.state != State::Removed).enumerate()
+            {
+                self.entries.set(index, entry);
+            }
+            self.entries.truncate(self.entries.len() - self.removed.take());
+        }
     }
 }
 
@@ -110,6 +146,7 @@ impl Buffer {
             let (extras, entries) = (self.extras()?, CellVec::new());
             entries.reserve(1)?;
             extras.entries.swap(&entries);
+            extras.removed.set(0);
             self.enlist(extras, callback);
             Ok(())
         })
@@ -120,7 +157,7 @@ impl Buffer {
             extras.deferral.forget();
         }
         let id = CallbackId(NEXT_ID.fetch_add(1, Relaxed));
-        extras.entries.push_reserved(Entry { id, callback, enabled: true });
+        extras.entries.push_reserved(Entry { id, callback, state: State::Enabled });
         self.set(Flags::CALLBACKS, true);
         id
     }
@@ -129,34 +166,29 @@ impl Buffer {
         self.locked(|| {
             self.set(Flags::CALLBACKS, false);
             if let Some(extras) = self.extras.get() {
+                extras.removed.set(0);
                 extras.entries.reset();
             }
         });
     }
 
     pub fn remove_callback(&self, id: CallbackId) -> Result<()> {
-        self.with_entry(|entry| entry.id == id, Extras::remove)
+        self.set_state(|extras| extras.find(id), State::Removed)
     }
 
     /// Removes the newest callback with the function at `address` and this argument.
     pub fn remove_callback_like(&self, address: usize, argument: *mut c_void) -> Result<()> {
-        self.with_entry(
-            |entry| entry.callback.address() == address && entry.callback.argument() == argument,
-            Extras::remove,
-        )
+        self.set_state(|extras| extras.find_like(address, argument), State::Removed)
     }
 
     pub fn enable_callback(&self, id: CallbackId, on: bool) -> Result<()> {
-        self.with_entry(
-            |entry| entry.id == id,
-            |extras, index| extras.entries.update(index, |entry| entry.enabled = on),
-        )
+        self.set_state(|extras| extras.find(id), if on { State::Enabled } else { State::Disabled })
     }
 
-    fn with_entry(&self, matches: impl Fn(Entry) -> bool, change: impl FnOnce(&Extras, usize)) -> Result<()> {
+    fn set_state(&self, find: impl FnOnce(&Extras) -> Option<usize>, state: State) -> Result<()> {
         self.locked(|| {
             let extras = self.extras.get().ok_or(Error::Invalid)?;
-            change(extras, extras.find(matches).ok_or(Error::Invalid)?);
+            extras.set_state(find(extras).ok_or(Error::Invalid)?, state);
             self.set(Flags::CALLBACKS, !extras.entries.is_empty());
             Ok(())
         })

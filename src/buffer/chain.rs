@@ -3,6 +3,7 @@
 use core::cell::Cell;
 
 use super::chunk::{Chunk, ChunkMut, ChunkRef, Ring};
+use super::sparse::too_few_for;
 use super::{Error, Result};
 
 /// No buffer grows past this, so that every position fits `ssize_t` with space to spare.
@@ -24,13 +25,6 @@ impl Chain {
         Self { data: Ring::new(), spare: Ring::new() }
     }
 
-    /// The bytes from `position` on, an extent at a time.
-    #[inline]
-    pub fn extents(&self, position: usize) -> impl Iterator<Item = &[u8]> + Clone {
-        let (chunks, mut skip) = self.data.seek(position);
-        chunks.map(move |chunk| chunk.bytes().get(core::mem::take(&mut skip)..).unwrap_or(&[]))
-    }
-
     /// The chunks that appended bytes would go to, in order.
     pub fn rooms(&self) -> impl Iterator<Item = ChunkRef<'_>> {
         self.data.back().into_iter().chain(self.spare.iter()).filter(|chunk| chunk.room() > 0)
@@ -47,8 +41,8 @@ impl Chain {
         self.spare.front().map_or(0, ChunkRef::room)
     }
 
-    /// Shows `look` the first extent but for its last byte, so that no chunk is emptied, and drops as many
-    /// bytes as it says that it took.
+    /// Shows `look` as much of the first extent as can go without a chunk being emptied or shrunk, and drops
+    /// as many bytes as it says that it took.
     #[inline(always)]
     pub fn nibble<R>(
         &mut self,
@@ -56,31 +50,34 @@ impl Chain {
         look: impl FnOnce(&[u8]) -> Option<(usize, R)>,
     ) -> Option<R> {
         let mut first = self.data.front_mut()?;
-        let (taken, result) = look(first.view().bytes().split_last()?.1)?;
+        let bytes = first.view().bytes().split_last()?.1;
+        let spare = len.get().checked_sub(too_few_for(first.view()) + 1)?;
+        let (taken, result) = look(&bytes[..bytes.len().min(spare)])?;
         first.consume(taken);
         len.set(len.get() - taken);
         Some(result)
     }
 
     #[inline(always)]
-    pub fn copy_out(&self, position: usize, target: &mut [u8]) -> usize {
+    pub fn copy_out(&self, position: usize, target: &mut [u8]) -> Result<usize> {
         let first = self.data.front().and_then(|first| first.bytes().get(position..)?.get(..target.len()));
         let Some(bytes) = first else { return self.gather(position, target) };
         target.copy_from_slice(bytes);
-        bytes.len()
+        Ok(bytes.len())
     }
 
-    fn gather(&self, position: usize, target: &mut [u8]) -> usize {
+    fn gather(&self, position: usize, target: &mut [u8]) -> Result<usize> {
+        let (chunks, mut skip) = self.data.seek(position);
         let mut copied = 0;
-        for extent in self.extents(position) {
-            let count = extent.len().min(target.len() - copied);
-            target[copied..][..count].copy_from_slice(&extent[..count]);
+        for chunk in chunks {
+            let count = (chunk.len() - skip).min(target.len() - copied);
+            chunk.copy_to(core::mem::take(&mut skip), &mut target[copied..][..count])?;
             copied += count;
             if copied == target.len() {
                 break;
             }
         }
-        copied
+        Ok(copied)
     }
 }
 
@@ -143,7 +140,10 @@ impl Edit<'_> {
         self.check_growth(count)?;
         self.release_placeholder();
         if self.chain.last_room().max(self.chain.spare_room()) < count {
-            let chunk = self.next_chunk(count)?;
+            // A chunk that is left mostly empty is followed by one that the same requests will half fill.
+            let wasted = |last: ChunkRef| last.room() > last.len().max(count / 2);
+            let chunk =
+                self.next_chunk(if self.chain.data.back().is_some_and(wasted) { 2 * count } else { count })?;
             self.release_spares();
             self.chain.spare.push_back(chunk);
         }
@@ -235,6 +235,7 @@ impl Edit<'_> {
             first.consume(count - taken);
             self.len.set(self.len.get() - (count - taken));
         }
+        self.shrink();
     }
 
     /// Takes every byte out. An emptied buffer keeps no memory.
@@ -259,8 +260,12 @@ impl Edit<'_> {
         (whole, taken)
     }
 
-    /// Makes the first `count` bytes, which are all there and in memory, contiguous.
+    /// Makes the first `count` bytes, which are all there, contiguous.
     pub fn pull_up(&mut self, count: usize) -> Result<()> {
+        self.chain.load_front(count)?;
+        if self.chain.data.front().is_some_and(|first| first.len() >= count) {
+            return Ok(());
+        }
         let fits = self.chain.data.front().is_some_and(|first| first.len() + first.room() >= count);
         // Spare room, or a window that slides just under a block's size would be copied at every step.
         let roomy = count + count / 8;

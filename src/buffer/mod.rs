@@ -6,9 +6,11 @@ mod callbacks;
 mod chain;
 mod chunk;
 mod deferral;
+mod files;
 mod io;
 mod search;
 mod segment;
+mod sparse;
 mod take;
 mod transfer;
 
@@ -104,8 +106,6 @@ crate::flags! {
         const FROZEN_FRONT = 1 << 0;
         const FROZEN_BACK = 1 << 1;
         const DRAINS_TO_FD = 1 << 2;
-        /// Some chunk's bytes may still be in a file.
-        const FILES = 1 << 3;
         const OWN_LOCK = 1 << 4;
         const OWNER_LOCK = 1 << 5;
         const CALLBACKS = 1 << 6;

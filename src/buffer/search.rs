@@ -5,6 +5,9 @@ use super::{Buffer, Error, Flags, Result};
 use crate::mem::Vec;
 use crate::sys::bytes::{find, find_byte};
 
+/// How much of a file a search reads at a time.
+const FILE_PIECE: usize = 2048;
+
 /// What ends a line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Eol {
@@ -70,86 +73,124 @@ impl Buffer {
 
     #[inline(never)]
     fn read_line_slowly(&self, style: Eol) -> Result<Option<Vec<u8>>> {
-        self.edit(Flags::FROZEN_FRONT, |edit| {
-            self.load_files(edit.chain)?;
-            let Some((len, ending)) = search_eol(edit.chain, 0, style) else { return Ok(None) };
-            let mut line = Vec::with_capacity(len + 1)?;
-            for chunk in edit.chain.data.iter() {
-                let bytes = chunk.bytes();
-                line.extend_from_slice(&bytes[..bytes.len().min(len - line.len())])?;
-                if line.len() == len {
-                    break;
-                }
+        self.held(|this| {
+            let mut ending_left = 0;
+            let line = this.edit(Flags::FROZEN_FRONT, |edit| {
+                edit.chain.load_front(1)?;
+                let Some((len, ending)) = search_eol(edit.chain, 0, style)? else { return Ok(None) };
+                let mut line = Vec::with_capacity(len + 1)?;
+                line.resize(len, 0)?;
+                edit.chain.copy_out(0, &mut line)?;
+                // The program's callbacks hear of the line, and then of its ending.
+                ending_left = if this.has(Flags::CALLBACKS) && len > 0 { ending } else { 0 };
+                edit.drain(len + ending - ending_left);
+                Ok(Some(line))
+            });
+            if ending_left > 0 {
+                let _ = this.drain(ending_left);
             }
-            edit.drain(len + ending);
-            Ok(Some(line))
+            line
         })
     }
 }
 
-fn search(chain: &Chain, needle: &[u8], from: usize, to: usize) -> Option<usize> {
-    let last_start = to.checked_sub(needle.len()).filter(|&last| from <= last)?;
-    let Some(&initial) = needle.first() else { return Some(from) };
-    let mut extents = chain.extents(from);
-    let mut position = from;
-    while position <= last_start {
-        let extent = extents.next()?;
-        let extent = &extent[..extent.len().min(to - position)];
-        if let Some(offset) = find(extent, needle) {
-            return Some(position + offset);
-        }
-        // What is left are matches that run on into later extents.
-        let mut offset = extent.len().saturating_sub(needle.len() - 1);
-        while let Some(skipped) = find_byte(&extent[offset..], initial) {
-            offset += skipped;
-            if position + offset > last_start {
-                return None;
+/// Shows `look` the bytes in `from..to`, a run at a time and each with its position, until it finds something.
+#[inline]
+fn scan<R>(
+    chain: &Chain,
+    (mut position, to): (usize, usize),
+    mut look: impl FnMut(usize, &[u8]) -> Result<Option<R>>,
+) -> Result<Option<R>> {
+    let (chunks, mut skip) = chain.data.seek(position);
+    let mut piece = None;
+    for chunk in chunks {
+        while skip < chunk.len() {
+            let count = (chunk.len() - skip).min(to.saturating_sub(position));
+            let run = match chunk.bytes().get(skip..skip + count) {
+                _ if count == 0 => return Ok(None),
+                Some(run) => run,
+                None => {
+                    let piece = &mut piece.get_or_insert([0; FILE_PIECE])[..count.min(FILE_PIECE)];
+                    chunk.copy_to(skip, piece)?;
+                    piece
+                }
+            };
+            if let Some(found) = look(position, run)? {
+                return Ok(Some(found));
             }
-            let bytes = extent[offset..].iter().chain(extents.clone().flatten());
-            if bytes.take(needle.len()).eq(needle) {
-                return Some(position + offset);
+            (position, skip) = (position + run.len(), skip + run.len());
+        }
+        skip = 0;
+    }
+    Ok(None)
+}
+
+fn search(chain: &Chain, needle: &[u8], from: usize, to: usize) -> Result<Option<usize>> {
+    let Some(last_start) = to.checked_sub(needle.len()).filter(|&last| from <= last) else { return Ok(None) };
+    let Some(&initial) = needle.first() else { return Ok(Some(from)) };
+    scan(chain, (from, to), |position, run| {
+        if let Some(offset) = find(run, needle) {
+            return Ok(Some(position + offset));
+        }
+        // What is left are matches that go on into later runs.
+        let mut offset = run.len().saturating_sub(needle.len() - 1);
+        while let Some(skipped) = find_byte(&run[offset..], initial) {
+            offset += skipped;
+            if position + offset <= last_start
+                && let Some(rest) = needle.strip_prefix(&run[offset..])
+                && stands_at(chain, position + run.len(), rest)?
+            {
+                return Ok(Some(position + offset));
             }
             offset += 1;
         }
-        position += extent.len();
-    }
-    None
+        Ok(None)
+    })
+}
+
+/// Whether the bytes from `start`, of which there are enough, are `wanted`.
+fn stands_at(chain: &Chain, start: usize, wanted: &[u8]) -> Result<bool> {
+    let differs =
+        |position: usize, run: &[u8]| Ok((!wanted[position - start..].starts_with(run)).then_some(()));
+    Ok(scan(chain, (start, start + wanted.len()), differs)?.is_none())
 }
 
 #[inline]
-fn search_eol(chain: &Chain, from: usize, style: Eol) -> Option<(usize, usize)> {
+fn search_eol(chain: &Chain, from: usize, style: Eol) -> Result<Option<(usize, usize)>> {
     let Some(last_byte) = style.last_byte() else { return search_any_eol(chain, from) };
-    let mut position = from;
     let mut byte_before = None;
-    for mut extent in chain.extents(from) {
-        while let Some(offset) = find_byte(extent, last_byte) {
-            let after_cr = extent[..offset].last().or(byte_before) == Some(&b'\r');
+    scan(chain, (from, usize::MAX), |mut position, mut run| {
+        while let Some(offset) = find_byte(run, last_byte) {
+            let after_cr = run[..offset].last().copied().or(byte_before) == Some(b'\r');
             match style {
-                Eol::Crlf | Eol::CrlfStrict if after_cr => return Some((position + offset - 1, 2)),
+                Eol::Crlf | Eol::CrlfStrict if after_cr => return Ok(Some((position + offset - 1, 2))),
                 Eol::CrlfStrict => {}
-                _ => return Some((position + offset, 1)),
+                _ => return Ok(Some((position + offset, 1))),
             }
             position += offset + 1;
-            (extent, byte_before) = (&extent[offset + 1..], None);
+            (run, byte_before) = (&run[offset + 1..], None);
         }
-        position += extent.len();
-        byte_before = extent.last();
-    }
-    None
+        byte_before = run.last().copied();
+        Ok(None)
+    })
 }
 
-fn search_any_eol(chain: &Chain, from: usize) -> Option<(usize, usize)> {
+fn search_any_eol(chain: &Chain, from: usize) -> Result<Option<(usize, usize)>> {
     // Short windows, or text with only one of the two bytes would be scanned to its end for every line.
     const WINDOW: usize = 256;
-    let mut windows = chain.extents(from).flat_map(|extent| extent.chunks(WINDOW));
-    let mut position = from;
-    loop {
-        let window = windows.next()?;
-        let lf = find_byte(window, b'\n');
-        if let Some(offset) = find_byte(&window[..lf.unwrap_or(window.len())], b'\r').or(lf) {
-            let bytes = window[offset..].iter().chain(windows.flatten());
-            return Some((position + offset, bytes.take_while(|byte| b"\r\n".contains(byte)).count()));
-        }
-        position += window.len();
-    }
+    let start = scan(chain, (from, usize::MAX), |position, run| {
+        Ok(run.chunks(WINDOW).enumerate().find_map(|(index, window)| {
+            let lf = find_byte(window, b'\n');
+            let offset = find_byte(&window[..lf.unwrap_or(window.len())], b'\r').or(lf)?;
+            Some(position + index * WINDOW + offset)
+        }))
+    })?;
+    let Some(start) = start else { return Ok(None) };
+    let mut len = 0;
+    scan(chain, (start, usize::MAX), |_, run| {
+        let count = run.iter().take_while(|byte| b"\r\n".contains(byte)).count();
+        len += count;
+        Ok((count < run.len()).then_some(()))
+    })?;
+    Ok(Some((start, len)))
 }

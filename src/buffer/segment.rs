@@ -1,14 +1,13 @@
-//! Ranges of files, which buffers send with `sendfile`, map, or read.
+//! Ranges of files, which buffers send with `sendfile` or read.
 
 use core::cell::{Cell, OnceCell};
 use core::ffi::c_uint;
 
-use super::chunk::Chunk;
-use super::{Buffer, Error, Flags, Result};
+use super::files::WINDOW;
+use super::{Error, Result};
 use crate::mem::{Shared, Vec};
 use crate::raw::buffer::SegmentCleanup;
 use crate::raw::lock::Lock;
-use crate::sys::transfer::Mapping;
 use crate::sys::{Errno, Fd, OwnedFd};
 
 crate::flags! {
@@ -20,9 +19,11 @@ crate::flags! {
     }
 }
 
+/// Where the bytes are read from, even if the program closes its descriptor.
 enum Contents {
-    Mapped(Mapping),
-    Read(Vec<u8>),
+    OwnFile,
+    Duplicate(OwnedFd),
+    Copy(Vec<u8>),
 }
 
 pub struct Segment {
@@ -32,7 +33,7 @@ pub struct Segment {
     flags: SegmentFlags,
     /// Set once the segment is sure to be the one to close the file.
     owned: Cell<Option<OwnedFd>>,
-    /// Guards the loading of `contents`, which buffers in several threads may want at once.
+    /// Guards the setting of `contents`, which buffers in several threads may want at once.
     lock: Lock,
     contents: OnceCell<Contents>,
     cleanup: Cell<Option<SegmentCleanup<Self>>>,
@@ -59,64 +60,95 @@ impl Segment {
             cleanup: Cell::new(None),
         })?;
         if flags.any(SegmentFlags::DISABLE_SENDFILE) {
-            segment.bytes()?;
+            segment.secure()?;
         }
         if flags.any(SegmentFlags::CLOSE_ON_FREE) {
-            segment.own_file();
+            segment.owned.set(Some(OwnedFd::adopt(file)));
         }
         Ok(segment)
     }
 
-    fn own_file(&self) {
-        self.owned.set(Some(OwnedFd::adopt(self.file)));
+    /// Leaves the descriptor to the program after all.
+    pub(super) fn disown_file(&self) {
+        self.owned.take().map(OwnedFd::release);
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.len
+    }
+
+    pub(super) fn allows_sendfile(&self) -> bool {
+        !self.flags.any(SegmentFlags::DISABLE_SENDFILE)
     }
 
     pub fn set_cleanup(&self, cleanup: Option<SegmentCleanup<Self>>) {
         self.cleanup.set(cleanup);
     }
 
-    /// The bytes, which are brought into memory once, and stay where they are.
-    pub(super) fn bytes(&self) -> Result<&[u8], Errno> {
+    /// Makes the bytes independent of a descriptor that stays the program's. The reference maps or reads
+    /// the file at this point, so programs may close theirs afterwards.
+    pub(super) fn secure(&self) -> Result<(), Errno> {
         let _guard = self.lock.acquire();
-        let contents = match self.contents.get() {
-            Some(contents) => contents,
-            None => {
-                let loaded = self.load()?;
-                self.contents.get_or_init(|| loaded)
-            }
-        };
-        Ok(match contents {
-            Contents::Mapped(mapping) => mapping.bytes(),
-            Contents::Read(bytes) => bytes,
-        })
+        if self.contents.get().is_none() {
+            let _ = self.contents.set(self.choose_contents()?);
+        }
+        Ok(())
     }
 
-    fn load(&self) -> Result<Contents, Errno> {
-        // A mapping may reach past the end of its file, but touching it there kills the process.
-        let size = self.file.size()?;
-        let is_inside = !size.is_regular || self.offset + self.len as i64 <= size.bytes;
-        if is_inside
-            && !self.flags.any(SegmentFlags::DISABLE_MMAP)
-            && let Ok(mapping) = Mapping::new(self.file, self.offset, self.len)
+    fn choose_contents(&self) -> Result<Contents, Errno> {
+        let snapshot =
+            || filled(self.len, |bytes| read_exactly(self.file, self.offset, bytes)).map(Contents::Copy);
+        if self.flags.any(SegmentFlags::DISABLE_MMAP) {
+            return snapshot();
+        }
+        // Refuses a directory, a pipe, or a file that is open only for writing.
+        if let Some(errno) =
+            self.file.read_at(&mut [0], self.offset).err().filter(|&errno| errno != Errno::INTR)
         {
-            return Ok(Contents::Mapped(mapping));
+            return Err(errno);
         }
-        // Files under /proc have bytes but no size, so those are tried.
-        if !is_inside && size.bytes > 0 {
-            return Err(Errno::INVAL);
+        let is_own = self.flags.any(SegmentFlags::CLOSE_ON_FREE);
+        // A program may keep more small segments than it may have descriptors. Files under /proc have no
+        // size, and give other bytes at each read.
+        if self.len <= WINDOW
+            && (!is_own || self.file.size()?.bytes == 0)
+            && let Ok(copy) = snapshot()
+        {
+            return Ok(copy);
         }
-        let mut bytes = Vec::new();
-        bytes.resize(self.len, 0)?;
-        let mut filled = 0;
-        while filled < self.len {
-            match self.file.read_at(&mut bytes[filled..], self.offset + filled as i64) {
-                Ok(0) => return Err(Errno::INVAL),
-                Ok(count) => filled += count,
-                Err(Errno::INTR) => {}
-                Err(errno) => return Err(errno),
+        if is_own {
+            Ok(Contents::OwnFile)
+        } else {
+            self.file.duplicate().map(Contents::Duplicate).or_else(|_| snapshot())
+        }
+    }
+
+    fn contents(&self) -> Option<&Contents> {
+        let _guard = self.lock.acquire();
+        self.contents.get()
+    }
+
+    /// All of the bytes, if they are in memory. They stay where they are.
+    pub(super) fn snapshot(&self) -> Option<&[u8]> {
+        if let Contents::Copy(bytes) = self.contents()? { Some(bytes) } else { None }
+    }
+
+    /// Fills `target` with the bytes from `offset`. A file that ends before that is `EIO`.
+    pub(super) fn read(&self, offset: usize, target: &mut [u8]) -> Result<(), Errno> {
+        let file = match self.contents() {
+            Some(Contents::Copy(bytes)) => {
+                target.copy_from_slice(bytes.get(offset..offset + target.len()).ok_or(Errno::INVAL)?);
+                return Ok(());
             }
-        }
-        Ok(Contents::Read(bytes))
+            Some(Contents::Duplicate(file)) => file.fd(),
+            Some(Contents::OwnFile) | None => self.file,
+        };
+        read_exactly(file, self.offset + offset as i64, target)
+    }
+
+    /// The `len` bytes from `offset`.
+    pub(super) fn copy(&self, offset: usize, len: usize) -> Result<Vec<u8>, Errno> {
+        filled(len, |bytes| self.read(offset, bytes))
     }
 
     pub(super) fn send(&self, target: Fd, offset: usize, count: usize) -> Result<usize, Errno> {
@@ -134,29 +166,21 @@ impl Drop for Segment {
     }
 }
 
-impl Buffer {
-    /// Appends the `len` bytes of `segment` from `offset`; with no `len`, the rest of it.
-    pub fn add_segment(&self, segment: &Shared<Segment>, offset: usize, len: Option<usize>) -> Result<()> {
-        let available = segment.len.checked_sub(offset).ok_or(Error::Invalid)?;
-        let len = Some(len.unwrap_or(available)).filter(|&len| len <= available).ok_or(Error::Invalid)?;
-        self.edit(Flags::FROZEN_BACK, |edit| {
-            edit.check_growth(len)?;
-            let chunk = Chunk::in_file(segment, offset + len, len)?;
-            if self.has(Flags::DRAINS_TO_FD) && !segment.flags.any(SegmentFlags::DISABLE_SENDFILE) {
-                self.set(Flags::FILES, true);
-            } else {
-                chunk.view().load()?;
-            }
-            edit.push(chunk);
-            Ok(())
-        })
-    }
+fn filled(len: usize, fill: impl FnOnce(&mut [u8]) -> Result<(), Errno>) -> Result<Vec<u8>, Errno> {
+    let mut bytes = Vec::with_capacity(len)?;
+    bytes.resize(len, 0)?;
+    fill(&mut bytes).map(|()| bytes)
+}
 
-    /// Appends a range of `file`, and on success closes it once those bytes have gone.
-    pub fn add_file(&self, file: Fd, offset: i64, len: Option<i64>) -> Result<()> {
-        let segment = Segment::new(file, offset, len, SegmentFlags::NONE)?;
-        self.add_segment(&segment, 0, None)?;
-        segment.own_file();
-        Ok(())
+fn read_exactly(file: Fd, offset: i64, target: &mut [u8]) -> Result<(), Errno> {
+    let mut done = 0;
+    while done < target.len() {
+        match file.read_at(&mut target[done..], offset + done as i64) {
+            Ok(0) => return Err(Errno(libc::EIO)),
+            Ok(count) => done += count,
+            Err(Errno::INTR) => {}
+            Err(errno) => return Err(errno),
+        }
     }
+    Ok(())
 }

@@ -2,12 +2,13 @@
 
 use super::access::Visit;
 use super::chunk::ChunkRef;
+use super::files::{LONGEST_EXTENT, WINDOW};
 use super::{Buffer, Error, Flags, Result};
 
 impl Buffer {
     /// The length of the first extent.
     pub fn contiguous_len(&self) -> usize {
-        self.locked(|| self.chain.try_borrow().map_or(0, |chain| chain.data.front().map_or(0, ChunkRef::len)))
+        self.view(|chain| Ok(chain.data.front().map_or(0, |first| extent_len(first, 0)))).unwrap_or(0)
     }
 
     /// Drops the first `count` bytes, or all if there are fewer.
@@ -59,8 +60,10 @@ impl Buffer {
                 return Ok(0);
             }
             self.refuse(Flags::FROZEN_FRONT)?;
-            self.load_files(edit.chain)?;
-            let count = edit.chain.copy_out(0, target);
+            if target.len() < WINDOW {
+                edit.chain.load_front(target.len())?;
+            }
+            let count = edit.chain.copy_out(0, target)?;
             edit.drain(count);
             Ok(count)
         })
@@ -73,43 +76,94 @@ impl Buffer {
                 return Ok(0);
             }
             self.refuse(Flags::FROZEN_FRONT)?;
-            Ok(chain.copy_out(position, target))
-        })?
+            chain.copy_out(position, target)
+        })
     }
 
     /// Shows `look` the first extent, which is empty only if the buffer is.
     #[inline]
     pub fn with_front<R>(&self, look: impl FnOnce(&[u8]) -> R) -> Result<R> {
-        self.view(|chain| look(chain.data.front().map_or(&[], ChunkRef::bytes)))
+        self.locked(|| {
+            self.chain.try_borrow_mut().map_err(|_| Error::Busy)?.load_front(1)?;
+            let chain = self.chain.try_borrow().map_err(|_| Error::Busy)?;
+            Ok(look(chain.data.front().map_or(&[], ChunkRef::bytes)))
+        })
     }
 
-    /// Shows `look` the bytes from `position` on, an extent at a time.
-    pub fn with_extents<R>(
+    /// Lends the program the first `shown` extents from `position`, and counts extents until there are `most`
+    /// or they hold `len` bytes.
+    pub fn peek(
         &self,
-        position: usize,
-        look: impl FnOnce(&mut dyn Iterator<Item = &[u8]>) -> R,
-    ) -> Result<R> {
-        self.view(|chain| look(&mut chain.extents(position)))
+        mut position: usize,
+        len: usize,
+        (shown, most): (usize, usize),
+        mut show: impl FnMut(usize, &[u8]),
+    ) -> Result<usize> {
+        let end = position.saturating_add(len.max(1));
+        self.locked(|| {
+            let mut chain = self.chain.try_borrow_mut().map_err(|_| Error::Busy)?;
+            let mut count = 0;
+            'seek: loop {
+                let (chunks, mut skip) = chain.data.seek(position);
+                for chunk in chunks {
+                    while skip < chunk.len() {
+                        if position >= end || count == most {
+                            return Ok(count);
+                        }
+                        if count < shown && chunk.file().is_some() {
+                            chain.load(position, LONGEST_EXTENT)?;
+                            continue 'seek;
+                        }
+                        if count < shown {
+                            chunk.lend();
+                            show(count, &chunk.bytes()[skip..]);
+                        }
+                        let len = extent_len(chunk, skip);
+                        (count, position, skip) = (count + 1, position + len, skip + len);
+                    }
+                    skip = 0;
+                }
+                return Ok(count);
+            }
+        })
+    }
+
+    /// Makes the first `count` bytes contiguous, and lends them to the program.
+    pub fn pull_up(&self, count: usize) -> Result<*mut u8> {
+        self.with_joined(count, |first| {
+            first.lend();
+            first.bytes().as_ptr().cast_mut()
+        })
     }
 
     /// Makes the first `count` bytes contiguous, and shows them to `look`.
     pub fn with_contiguous<R>(&self, count: usize, look: impl FnOnce(&[u8]) -> R) -> Result<R> {
+        if count == 0 {
+            Ok(look(&[]))
+        } else {
+            self.with_joined(count, |first| look(&first.bytes()[..count]))
+        }
+    }
+
+    fn with_joined<R>(&self, count: usize, look: impl FnOnce(ChunkRef) -> R) -> Result<R> {
         let visit = Visit::new(self, Flags::LOCKED);
         let _guard = visit.acquire();
         if count > self.len.get() {
             return Err(Error::Invalid);
         }
+        let is_joined = |first: &ChunkRef| first.bytes().len() >= count;
         // The cleanup of a chunk that is merged away may free the buffer, and then its bytes.
-        let mut owner = None;
-        if count > self.contiguous_len() {
-            owner = self.owner.hold();
-            self.edit(Flags::NONE, |edit| {
-                self.load_files(edit.chain)?;
-                edit.pull_up(count)
-            })?;
+        let mut _owner = None;
+        if self.view(|chain| Ok(chain.data.front().filter(is_joined).is_none()))? {
+            _owner = self.owner.hold();
+            self.edit(Flags::NONE, |edit| edit.pull_up(count))?;
         }
-        let result = self.with_front(|front| front.get(..count).map(look));
-        drop(owner);
-        result?.ok_or(Error::Invalid)
+        self.view(|chain| chain.data.front().filter(is_joined).map(look).ok_or(Error::Invalid))
     }
+}
+
+/// The length of the extent that the program sees from byte `skip` of `chunk`.
+fn extent_len(chunk: ChunkRef, skip: usize) -> usize {
+    let rest = chunk.len() - skip;
+    if chunk.file().is_some() { rest.min(LONGEST_EXTENT) } else { rest }
 }

@@ -4,7 +4,7 @@ use core::ptr;
 
 use super::access::Visit;
 use super::chain::Edit;
-use super::chunk::{ChunkRef, Ring};
+use super::chunk::{Chunk, ChunkRef, Ring};
 use super::{Buffer, End, Error, Flags, Result, frozen};
 
 /// Whose callbacks hear of a move first. Programs can see the order, so it is the reference's.
@@ -59,7 +59,7 @@ impl Buffer {
     }
 
     /// Moves up to `most` bytes to the end of `target`, and returns their number. Only a part of a
-    /// chunk is copied.
+    /// chunk, and chunks that are mostly empty, are copied.
     pub fn move_to(&self, target: &Self, most: usize) -> Result<usize> {
         if most == 0 {
             return Ok(0);
@@ -81,19 +81,9 @@ impl Buffer {
         transfer(self, target, |from, to| {
             self.refuse(Flags::FROZEN_FRONT)?;
             target.refuse(Flags::FROZEN_BACK)?;
-            self.load_files(from.chain)?;
             let count = most.min(from.len());
-            to.make_room(count)?;
-            let mut left = count;
-            for extent in from.chain.extents(0) {
-                let part = &extent[..extent.len().min(left)];
-                to.put(part);
-                left -= part.len();
-                if left == 0 {
-                    break;
-                }
-            }
-            from.drain(count);
+            from.chain.load_front(count)?;
+            pack(from, to, count)?;
             Ok(First::Target)
         })
     }
@@ -134,9 +124,6 @@ fn transfer(
     let before = (source.len.get(), target.len.get());
     let mut released = (Ring::new(), Ring::new());
     let first = source.open(&mut released.0, |from| target.open(&mut released.1, |to| change(from, to)))?;
-    if source.has(Flags::FILES) {
-        target.set(Flags::FILES, true);
-    }
     let after = (source.len.get(), target.len.get());
     drop(released);
 
@@ -153,10 +140,13 @@ fn transfer(
 #[inline]
 fn move_all(from: &mut Edit, to: &mut Edit, end: End) -> Result<()> {
     to.check_growth(from.len())?;
-    to.grew(from.len());
+    let (count, chunks) = (from.len(), from.take_all());
     match end {
-        End::Front => to.chain.data.prepend(from.take_all()),
-        End::Back => to.chain.data.append(from.take_all()),
+        End::Front => {
+            to.chain.data.prepend(chunks);
+            to.grew(count);
+        }
+        End::Back => to.adopt(chunks, count),
     }
     Ok(())
 }
@@ -164,29 +154,45 @@ fn move_all(from: &mut Edit, to: &mut Edit, end: End) -> Result<()> {
 /// Moves the first `count` bytes, which are fewer than all.
 fn move_some(from: &mut Edit, to: &mut Edit, count: usize) -> Result<()> {
     to.check_growth(count)?;
-    let (mut chunks, part) = from.chain.data.seek(count);
-    let divided = chunks.next().ok_or(Error::Invalid)?;
-    if part > 0 {
-        divided.load()?;
+    from.chain.data.divide_file(count)?;
+    let (mut part, mut are_sparse) = (count, true);
+    let divided = from.chain.data.iter().find(|chunk| {
+        let is_whole = chunk.len() <= part;
+        if is_whole {
+            part -= chunk.len();
+            are_sparse &= chunk.is_sparse();
+        }
+        !is_whole
+    });
+    if are_sparse {
+        return pack(from, to, count);
     }
-    let bytes = divided.bytes().get(..part).unwrap_or(&[]);
-    if part == count {
-        to.make_room(count)?;
-        to.put(bytes);
-        from.drain(count);
-        return Ok(());
-    }
-    let mut copy = (part > 0).then(|| to.next_chunk(part)).transpose()?;
-    if let Some(copy) = &mut copy {
-        copy.edit().append(bytes);
+    let mut copy = (part > 0).then(|| Chunk::at_least(part)).transpose()?;
+    if let Some((copy, divided)) = copy.as_mut().zip(divided) {
+        copy.edit().append(&divided.bytes()[..part]);
     }
     let (whole, taken) = from.take_whole_chunks(count);
-    to.chain.data.append(whole);
-    to.grew(taken);
+    to.adopt(whole, taken);
     if let Some(copy) = copy {
         to.push(copy);
-        from.drain(part);
     }
+    from.drain(part);
+    Ok(())
+}
+
+/// Moves the first `count` bytes, which are in memory, by copying them.
+fn pack(from: &mut Edit, to: &mut Edit, count: usize) -> Result<()> {
+    to.make_room(count)?;
+    let mut left = count;
+    for bytes in from.chain.data.iter().map(ChunkRef::bytes) {
+        let part = &bytes[..bytes.len().min(left)];
+        to.put(part);
+        left -= part.len();
+        if left == 0 {
+            break;
+        }
+    }
+    from.drain(count);
     Ok(())
 }
 

@@ -19,6 +19,12 @@ impl Fd {
         usize::try_from(self.0).ok()
     }
 
+    /// Another descriptor of the same file, which is none of the standard three and is closed by `exec`.
+    pub fn duplicate(self) -> Result<OwnedFd> {
+        // SAFETY: no memory is involved.
+        OwnedFd::from_result(unsafe { libc::fcntl(self.0, libc::F_DUPFD_CLOEXEC, 3) })
+    }
+
     pub fn read(self, into: &mut [u8]) -> Result<usize> {
         // SAFETY: `into` is writable for its length.
         check_size(unsafe { libc::read(self.0, into.as_mut_ptr().cast(), into.len()) })

@@ -59,7 +59,7 @@ pub unsafe extern "C" fn evbuffer_prepend(buf: *mut evbuffer, data: *const c_voi
 pub unsafe extern "C" fn evbuffer_add_iovec(buf: *mut evbuffer, vec: *mut iovec, n_vec: c_int) -> usize {
     // SAFETY: the caller's promise.
     let (buf, parts) = unsafe { (buffer(buf), parts(vec, n_vec)) };
-    parts.and_then(|parts| buf.add_each(parts).ok()).unwrap_or(0)
+    parts.and_then(|parts| buf.add_in_turn(parts).ok()).unwrap_or(0)
 }
 
 /// Appends the `datlen` bytes at `data` without copying them. `cleanupfn`, unless null, is called with
@@ -86,7 +86,8 @@ pub unsafe extern "C" fn evbuffer_add_reference(
     })
 }
 
-/// Moves all of `inbuf` to the end of `outbuf`, without copying.
+/// Moves all of `inbuf` to the end of `outbuf`, without allocating. Only extents that are mostly empty may be
+/// copied.
 ///
 /// Returns 0, or -1 with nothing changed.
 ///

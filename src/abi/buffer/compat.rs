@@ -55,7 +55,7 @@ pub unsafe extern "C" fn evbuffer_find(buf: *mut evbuffer, what: *const c_uchar,
     let (buf, needle) = unsafe { (buffer(buf), bytes(what.cast(), len)) };
     let found = buf.locked(|| {
         let start = buf.search(needle.filter(|needle| !needle.is_empty())?, 0, usize::MAX)?;
-        buf.with_contiguous(start + len, |bytes| bytes[start..].as_ptr().cast_mut()).ok()
+        buf.pull_up(start + len).ok().map(|bytes| bytes.wrapping_add(start))
     });
     found.unwrap_or(ptr::null_mut())
 }

@@ -4,7 +4,7 @@ use core::ffi::{c_int, c_uint, c_void};
 
 use libc::ssize_t;
 
-use super::{buffer, count_or_failure};
+use super::{INT_MAX, buffer, count_or_failure};
 use crate::abi::{or_null, status};
 use crate::buffer::{Buffer as evbuffer, Segment as evbuffer_file_segment, SegmentFlags};
 use crate::mem::Shared;
@@ -26,8 +26,8 @@ fn given(length: i64) -> Option<i64> {
 }
 
 /// Describes the `length` bytes of the file `fd` from `offset`, or the rest of it if `length` is -1, so
-/// that they can be added to any number of buffers. `flags` holds `EVBUF_FS_*` bits. The file must stay
-/// open, and must not shrink, while the segment lives.
+/// that they can be added to any number of buffers. `flags` holds `EVBUF_FS_*` bits. Keep the file open
+/// while the segment may be added or sent by `sendfile`. If it shrinks, a call that needs the lost bytes fails.
 ///
 /// Returns the segment, or null with `fd` still open.
 #[unsafe(no_mangle)]
@@ -87,8 +87,8 @@ pub unsafe extern "C" fn evbuffer_add_file_segment(
 }
 
 /// Appends the `length` bytes of the file `fd` from `offset`, or the rest of it if `length` is -1. They go
-/// by `sendfile` if the buffer drains to a descriptor, and are mapped otherwise. The file is closed once
-/// they have gone.
+/// by `sendfile` if the buffer drains to a descriptor, and are otherwise read as they are needed. The
+/// file is closed once they have gone.
 ///
 /// Returns 0, or -1 with nothing changed and `fd` still open.
 ///
@@ -122,7 +122,7 @@ pub unsafe extern "C" fn evbuffer_write(buf: *mut evbuffer, fd: c_int) -> c_int 
     unsafe { evbuffer_write_atmost(buf, fd, -1) }
 }
 
-/// Makes one write to `fd`, of at most `howmuch` bytes unless that is negative, and drains what went.
+/// Writes what `fd` takes at once, at most `howmuch` bytes unless that is negative, and drains what went.
 ///
 /// Returns the number of bytes, or -1 with `errno` set. With nothing to write it returns -1 and leaves
 /// `errno` alone.
@@ -133,10 +133,11 @@ pub unsafe extern "C" fn evbuffer_write(buf: *mut evbuffer, fd: c_int) -> c_int 
 pub unsafe extern "C" fn evbuffer_write_atmost(buf: *mut evbuffer, fd: c_int, howmuch: ssize_t) -> c_int {
     // SAFETY: the caller's promise.
     let buf = unsafe { buffer(buf) };
-    buf.locked(|| {
+    buf.held(|buf| {
         if howmuch == 0 || buf.is_empty() {
             return -1;
         }
-        transferred(buf.write_to(Fd(fd), usize::try_from(howmuch).unwrap_or(usize::MAX)))
+        let most = usize::try_from(howmuch).unwrap_or(INT_MAX).min(INT_MAX);
+        transferred(buf.write_windows_to(Fd(fd), most).map_err(Errno::from))
     })
 }

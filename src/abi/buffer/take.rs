@@ -52,7 +52,7 @@ pub unsafe extern "C" fn evbuffer_remove_buffer(
 
 /// Copies up to `datlen` bytes from the front of `buf` to `data_out`.
 ///
-/// Returns their number, or -1 if the front is frozen.
+/// Returns their number, or -1 if the front is frozen or a file has lost them.
 ///
 /// # Safety
 /// `buf` is a live buffer. `data_out` is writable for `datlen` bytes.
@@ -85,8 +85,8 @@ pub unsafe extern "C" fn evbuffer_copyout_from(
 
 /// Makes the first `size` bytes contiguous, or all if `size` is negative, copying them if need be.
 ///
-/// Returns their address, valid until the buffer changes; or null if that is no bytes, there are fewer, or
-/// memory is short.
+/// Returns their address, valid until the buffer changes; or null if that is no bytes, there are fewer, memory
+/// is short, or a file has lost them.
 ///
 /// # Safety
 /// `buf` is a live buffer.
@@ -96,7 +96,7 @@ pub unsafe extern "C" fn evbuffer_pullup(buf: *mut evbuffer, size: ssize_t) -> *
     let buf = unsafe { buffer(buf) };
     buf.locked(|| match usize::try_from(size).unwrap_or_else(|_| buf.len()) {
         0 => ptr::null_mut(),
-        size => buf.with_contiguous(size, |bytes| bytes.as_ptr().cast_mut()).unwrap_or(ptr::null_mut()),
+        size => buf.pull_up(size).unwrap_or(ptr::null_mut()),
     })
 }
 
@@ -104,7 +104,7 @@ pub unsafe extern "C" fn evbuffer_pullup(buf: *mut evbuffer, size: ssize_t) -> *
 /// `n_vec` elements of `vec_out`. The last may be longer than needed. A negative `len` stands for as much
 /// as `vec_out` can describe, or for everything if it is null.
 ///
-/// Returns the number of extents needed, which may exceed `n_vec`.
+/// Returns the number of extents needed, which may exceed `n_vec`; or -1 if a file has lost its bytes.
 ///
 /// # Safety
 /// `buf` is a live buffer. `start_at` is null or readable. `vec_out` is null or has `n_vec` elements.
@@ -120,24 +120,13 @@ pub unsafe extern "C" fn evbuffer_peek(
     let (buf, Some(from)) = (unsafe { (buffer(buf), offset(start_at, 0)) }) else { return 0 };
     let slots = if vec_out.is_null() { 0 } else { usize::try_from(n_vec).unwrap_or(0) };
     let most = if len < 0 && slots > 0 { slots } else { usize::MAX };
-    let mut missing = usize::try_from(len).unwrap_or(usize::MAX);
-    if missing == 0 && start_at.is_null() {
+    let wanted = usize::try_from(len).unwrap_or(usize::MAX);
+    if wanted == 0 && start_at.is_null() {
         return 0;
     }
-    count_or_failure(buf.with_extents(from, |extents| {
-        let mut count = 0;
-        for extent in extents.take(most) {
-            if count < slots {
-                let vector = iovec { iov_base: extent.as_ptr().cast_mut().cast(), iov_len: extent.len() };
-                // SAFETY: the caller's promise.
-                unsafe { vec_out.add(count).write(vector) };
-            }
-            count += 1;
-            missing = missing.saturating_sub(extent.len());
-            if missing == 0 {
-                break;
-            }
-        }
-        count
+    count_or_failure(buf.peek(from, wanted, (slots, most), |index, extent| {
+        let vector = iovec { iov_base: extent.as_ptr().cast_mut().cast(), iov_len: extent.len() };
+        // SAFETY: the caller's promise; only the first `slots` extents are shown.
+        unsafe { vec_out.add(index).write(vector) };
     }))
 }

@@ -10,17 +10,18 @@
 
 mod ring;
 
-use core::cell::Cell;
+use core::cell::{Cell, OnceCell};
 use core::marker::PhantomData;
 use core::mem::{ManuallyDrop, MaybeUninit};
 use core::ptr::{self, NonNull};
 use core::slice;
 use core::sync::atomic::{AtomicU32, Ordering};
 
+use ring::Landmarks;
 pub use ring::Ring;
 
 use super::segment::Segment;
-use crate::mem::{NoMemory, Shared, hooks};
+use crate::mem::{Box, NoMemory, Shared, Vec, hooks};
 use crate::raw::buffer::Reference;
 use crate::sys::Errno;
 
@@ -34,28 +35,30 @@ struct Header {
     start: Cell<*mut u8>,
     len: Cell<usize>,
     room: Cell<usize>,
-    /// Where the last seek from this chunk ended; see [`Ring::seek`].
-    bookmark: Cell<Option<(NonNull<Header>, usize)>>,
+    /// Only the first chunk of a ring has any; see [`Ring::seek`].
+    landmarks: Cell<Option<Box<Landmarks>>>,
     count: AtomicU32,
     /// Whether a [`Source`] follows the header, instead of the bytes.
     external: bool,
     /// Whether another buffer was ever given a view of the bytes.
     viewed: Cell<bool>,
+    /// Whether the program may hold an address in the block, so that the bytes have to stay there.
+    lent: Cell<bool>,
 }
 
 /// What keeps bytes alive that lie outside the chunk's own block.
 enum Source {
-    Program {
-        _memory: Reference,
-    },
-    OtherChunk {
-        _chunk: Pin,
-    },
-    /// `end` is the offset in the segment just after the chunk's last byte.
-    File {
-        segment: Shared<Segment>,
-        end: usize,
-    },
+    Program { _memory: Reference },
+    OtherChunk { _chunk: Pin },
+    File(FileRange),
+}
+
+struct FileRange {
+    segment: Shared<Segment>,
+    /// The offset in the segment just after the chunk's last byte.
+    end: Cell<usize>,
+    by_sendfile: bool,
+    copy: OnceCell<Vec<u8>>,
 }
 
 /// One count of a block.
@@ -114,8 +117,15 @@ impl Chunk {
     }
 
     /// A chunk for the `len` bytes of `segment` that end at `end`, which stay in the file until loaded.
-    pub fn in_file(segment: &Shared<Segment>, end: usize, len: usize) -> Result<Self, NoMemory> {
-        Self::external(|| (ptr::null(), len, Source::File { segment: segment.clone(), end }))
+    pub fn in_file(
+        segment: &Shared<Segment>,
+        end: usize,
+        len: usize,
+        by_sendfile: bool,
+    ) -> Result<Self, NoMemory> {
+        let range =
+            FileRange { segment: segment.clone(), end: Cell::new(end), by_sendfile, copy: OnceCell::new() };
+        Self::external(|| (ptr::null(), len, Source::File(range)))
     }
 
     fn external(make: impl FnOnce() -> (*const u8, usize, Source)) -> Result<Self, NoMemory> {
@@ -136,10 +146,11 @@ impl Chunk {
             start: Cell::new(ptr::null_mut()),
             len: Cell::new(0),
             room: Cell::new(0),
-            bookmark: Cell::new(None),
+            landmarks: Cell::new(None),
             count: AtomicU32::new(1),
             external,
             viewed: Cell::new(false),
+            lent: Cell::new(false),
         };
         // SAFETY: the block is new, large enough, and aligned to 8 bytes.
         unsafe { block.write(header) };
@@ -222,24 +233,66 @@ impl<'a> ChunkRef<'a> {
         unsafe { slice::from_raw_parts(start, self.len()) }
     }
 
-    /// The segment and the offset in it, if the bytes are still in a file.
+    /// Notes that the program is given an address in this chunk.
     #[inline]
-    pub fn file(self) -> Option<(&'a Segment, usize)> {
-        if !self.header().start.get().is_null() {
-            return None;
-        }
+    pub fn lend(self) {
+        self.header().lent.set(true);
+    }
+
+    /// The size of the storage that copying the bytes elsewhere would free, if they may be moved.
+    #[inline]
+    pub fn movable_capacity(self) -> usize {
+        if self.header().lent.get() || self.header().viewed.get() { 0 } else { self.capacity() }
+    }
+
+    /// Whether the bytes may be moved, and fill no more than half of their storage.
+    #[inline]
+    pub fn is_sparse(self) -> bool {
+        self.len() <= self.movable_capacity() / 2
+    }
+
+    #[inline]
+    fn unloaded(self) -> Option<&'a FileRange> {
         match self.source()? {
-            Source::File { segment, end } => Some((segment, end - self.len())),
+            Source::File(range) if self.header().start.get().is_null() => Some(range),
             _ => None,
         }
     }
 
+    /// The segment and the offset in it, if the bytes are still in a file.
+    #[inline]
+    pub fn file(self) -> Option<(&'a Segment, usize)> {
+        self.unloaded().map(|range| (&*range.segment, range.end.get() - self.len()))
+    }
+
+    /// Whether the bytes are still in a file, and may leave it by `sendfile`.
+    pub fn awaits_sendfile(self) -> bool {
+        self.unloaded().is_some_and(|range| range.by_sendfile)
+    }
+
     /// Brings bytes that are still in a file into memory.
     pub fn load(self) -> Result<(), Errno> {
-        if let Some((segment, offset)) = self.file() {
-            let bytes = segment.bytes()?.get(offset..offset + self.len()).ok_or(Errno::INVAL)?;
+        if let Some(range) = self.unloaded() {
+            let offset = range.end.get() - self.len();
+            let bytes = match range.segment.snapshot() {
+                Some(all) => all.get(offset..range.end.get()).ok_or(Errno::INVAL)?,
+                None => {
+                    let copy = range.segment.copy(offset, self.len())?;
+                    &range.copy.get_or_init(|| copy)[..]
+                }
+            };
             self.header().start.set(bytes.as_ptr().cast_mut());
         }
+        Ok(())
+    }
+
+    /// Copies the bytes from `offset` that fill `target`, without loading the chunk.
+    #[inline]
+    pub fn copy_to(self, offset: usize, target: &mut [u8]) -> Result<(), Errno> {
+        if let Some((segment, start)) = self.file() {
+            return segment.read(start + offset, target);
+        }
+        target.copy_from_slice(self.bytes().get(offset..offset + target.len()).ok_or(Errno::INVAL)?);
         Ok(())
     }
 
@@ -251,8 +304,8 @@ impl<'a> ChunkRef<'a> {
     /// A second chunk over the same bytes.
     pub fn share(self) -> Result<Chunk, NoMemory> {
         let header = self.header();
-        if let Some(Source::File { segment, end }) = self.source().filter(|_| self.file().is_some()) {
-            return Chunk::in_file(segment, *end, self.len());
+        if let Some(range) = self.unloaded() {
+            return Chunk::in_file(&range.segment, range.end.get(), self.len(), range.by_sendfile);
         }
         if header.count.load(Ordering::Relaxed) == u32::MAX {
             return Err(NoMemory);

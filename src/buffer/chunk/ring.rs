@@ -5,6 +5,13 @@ use core::mem::ManuallyDrop;
 use core::ptr::NonNull;
 
 use super::{Chunk, ChunkMut, ChunkRef, Header, Pin};
+use crate::mem::{Box, NoMemory, Vec};
+
+/// Chunks of a ring in order, each with the bytes between it and the end of the first chunk.
+pub(super) type Landmarks = Vec<(NonNull<Header>, usize)>;
+
+/// How many chunks a seek passes before it leaves a landmark.
+const STRIDE: usize = 16;
 
 /// Owns its chunks. Only the first and the last can be changed, and only the first removed.
 #[derive(Default)]
@@ -53,7 +60,7 @@ impl Ring {
         let (block, alone) = (first.0, first.0 == last.0);
         last.header().next.set(first.header().next.get());
         first.header().next.set(block);
-        first.header().bookmark.set(None);
+        let _landmarks = first.header().landmarks.take();
         if alone {
             self.last = None;
         }
@@ -63,11 +70,13 @@ impl Ring {
     /// Puts all of `other` after the last chunk.
     #[inline]
     pub fn append(&mut self, other: Self) {
-        let other = ManuallyDrop::new(other);
+        let (other, mut landmarks) = (ManuallyDrop::new(other), None);
         if let (Some(ours), Some(theirs)) = (self.back(), other.back()) {
+            landmarks = following(theirs).header().landmarks.take();
             ours.header().next.swap(&theirs.header().next);
         }
         self.last = other.last.or(self.last);
+        drop(landmarks);
     }
 
     /// Puts all of `other` before the first chunk.
@@ -83,30 +92,57 @@ impl Ring {
 
     /// The chunks from the one that holds byte `position` on, and that byte's offset in it.
     ///
-    /// The first chunk remembers where the walk ended, as a chunk and the bytes between the two, so
-    /// that moving forward through a long buffer takes linear time. The bookmark cannot dangle: no
-    /// later chunk leaves the ring before the one that holds it, which then forgets it.
+    /// The first chunk keeps landmarks on the stretch that was walked before, so that any number of cursors
+    /// move through a long buffer in about linear time. They cannot dangle: no later chunk leaves the ring
+    /// before the one that holds them, which then drops them.
     #[inline]
     pub fn seek(&self, position: usize) -> (Chunks<'_>, usize) {
-        let mut chunks = self.iter();
-        let Some(first) = self.front().filter(|first| position >= first.len()) else {
-            return (chunks, position);
-        };
+        match self.front().filter(|first| position >= first.len()) {
+            Some(first) => self.seek_after(first, position - first.len()),
+            None => (self.iter(), position),
+        }
+    }
+
+    fn seek_after(&self, first: ChunkRef<'_>, wanted: usize) -> (Chunks<'_>, usize) {
+        let (mut chunks, mut passed, mut steps) = (self.iter(), 0, 0);
         chunks.next();
-        let wanted = position - first.len();
-        let mut passed = 0;
-        if let Some((chunk, gap)) = first.header().bookmark.get().filter(|&(_, gap)| gap <= wanted) {
+        let mut landmarks = first.header().landmarks.take();
+        let known = landmarks.as_ref().map_or(&[][..], |landmarks| &landmarks[..]);
+        let behind = known.partition_point(|&(_, gap)| gap <= wanted);
+        let is_new_ground = behind == known.len();
+        if let Some(&(chunk, gap)) = known[..behind].last() {
             (chunks.next, passed) = (Some(ChunkRef(chunk, PhantomData)), gap);
         }
-        while let Some(chunk) = chunks.next {
-            first.header().bookmark.set(Some((chunk.0, passed)));
-            if wanted - passed < chunk.len() {
-                break;
+        while let Some(chunk) = chunks.next.filter(|chunk| wanted - passed >= chunk.len()) {
+            steps += 1;
+            // Without memory for a landmark, the next walk is only longer.
+            if is_new_ground && steps % STRIDE == 0 {
+                landmarks = landmarks.or_else(|| Box::new(Vec::new()).ok());
+                let _ = landmarks.as_mut().map(|landmarks| landmarks.push((chunk.0, passed)));
             }
             passed += chunk.len();
             chunks.next();
         }
+        first.header().landmarks.set(landmarks);
         (chunks, wanted - passed)
+    }
+
+    /// If byte `position` is still in a file, makes it the first of a chunk.
+    pub fn divide_file(&mut self, position: usize) -> Result<(), NoMemory> {
+        let (mut chunks, kept) = self.seek(position);
+        let Some(chunk) = chunks.next().filter(|_| kept > 0) else { return Ok(()) };
+        let Some(range) = chunk.unloaded() else { return Ok(()) };
+        let moved = chunk.len() - kept;
+        let rest =
+            ManuallyDrop::new(Chunk::in_file(&range.segment, range.end.get(), moved, range.by_sendfile)?);
+        range.end.set(range.end.get() - moved);
+        chunk.header().len.set(kept);
+        rest.view().header().next.set(chunk.header().next.replace(rest.0.0));
+        let _landmarks = chunk.header().landmarks.take();
+        if self.last == Some(chunk.0) {
+            self.last = Some(rest.0.0);
+        }
+        Ok(())
     }
 }
 
