@@ -152,3 +152,39 @@ TEST(running_out_of_descriptors_backs_off_and_recovers) {
     run_until_called();
     end(listener);
 }
+
+static int arrivals_left, accepts, accepts_before_timer = -1;
+
+static void count_accept(struct evconnlistener *listener, int fd, UNUSED struct sockaddr *address,
+                         UNUSED int length, UNUSED void *unused) {
+    close(fd);
+    accepts++;
+    if (arrivals_left-- > 0)
+        close(dial(evconnlistener_get_fd(listener)));
+}
+
+static void note_accepts(UNUSED int fd, UNUSED short what, UNUSED void *unused) {
+    accepts_before_timer = accepts;
+}
+
+TEST(one_loop_call_accepts_the_whole_backlog) {
+    struct evconnlistener *listener = start(count_accept, 0);
+    for (int i = 0; i < 100; i++)
+        close(dial(evconnlistener_get_fd(listener)));
+    CHECK_EQ(event_base_loop(base, EVLOOP_ONCE), 0);
+    CHECK_EQ(accepts, 100);
+    end(listener);
+}
+
+TEST(a_busy_listener_lets_other_events_have_a_turn) {
+    DIFFERS("the reference accepts for as long as connections come");
+    struct evconnlistener *listener = start(count_accept, 0);
+    arrivals_left = 150;
+    close(dial(evconnlistener_get_fd(listener)));
+    event_base_once(base, -1, EV_TIMEOUT, note_accepts, NULL, &(struct timeval){0, 1});
+    sleep_ms(2);
+    while (accepts < 151)
+        CHECK_EQ(event_base_loop(base, EVLOOP_ONCE), 0);
+    CHECK(accepts_before_timer >= 0 && accepts_before_timer <= 32);
+    end(listener);
+}

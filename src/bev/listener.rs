@@ -17,6 +17,8 @@ pub type AcceptCallback = AcceptFn<Listener>;
 pub type ErrorCallback = ErrorFn<Listener>;
 
 const DEFAULT_BACKLOG: c_int = 128;
+/// How many connections are accepted before the loop polls again.
+const ACCEPTS_PER_TURN: usize = 32;
 /// The shortest and the longest wait after a failed `accept`.
 const BACKOFF_MS: (u32, u32) = (8, 512);
 
@@ -186,7 +188,8 @@ impl Listener {
             return;
         }
         this.accepting.set(true);
-        let outcome = if what.any(What::READ) { Self::accept_all(this, &guard) } else { this.update_watch() };
+        let outcome =
+            if what.any(What::READ) { Self::accept_some(this, &guard) } else { this.update_watch() };
         if let Err(errno) = outcome {
             match this.callbacks.error_callback().filter(|_| what.any(What::READ)) {
                 Some(call) => guard.unlocked(|| {
@@ -202,8 +205,14 @@ impl Listener {
         }
     }
 
-    fn accept_all(this: &Shared<Self>, guard: &Guard<'_>) -> Result<()> {
+    fn accept_some(this: &Shared<Self>, guard: &Guard<'_>) -> Result<()> {
+        let mut allowed = 0..ACCEPTS_PER_TURN;
         while let Some(call) = this.callbacks.accept_callback().filter(|_| this.is_willing()) {
+            if allowed.next().is_none() {
+                // Staying active keeps `EVLOOP_ONCE` from returning before the backlog is empty.
+                this.watch.activate_later(What::READ);
+                break;
+            }
             match this.fd.accept(this.options.accept_flags()) {
                 Ok((socket, peer)) => {
                     this.backoff_ms.set(0);
