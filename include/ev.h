@@ -156,7 +156,7 @@ enum {
 #endif
     EVFLAG_NOINOTIFY = 0x100000, /* ev_stat polls */
     EVFLAG_SIGNALFD = 0x200000,  /* block watched signals and read them from a descriptor */
-    EVFLAG_NOSIGMASK = 0x400000, /* leave the signal mask alone */
+    EVFLAG_NOSIGMASK = 0x400000, /* block no signal; a watched one is unblocked */
     EVFLAG_NOTIMERFD = 0x800000, /* spend no descriptor on hearing that the clock was set */
     EVFLAG_NOENV = 0x1000000,    /* ignore LIBEV_FLAGS */
     EVFLAG_FORKCHECK = 0x2000000 /* notice a fork without ev_loop_fork */

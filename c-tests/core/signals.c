@@ -1,6 +1,8 @@
 /* Signal events, calls from signal handlers, and fork. */
 #include "core.h"
 
+#include <pthread.h>
+
 static struct event *watching(const char *name, int signum) {
     return added(named(name, signum, EV_SIGNAL | EV_PERSIST), NULL);
 }
@@ -291,6 +293,25 @@ TEST(a_signal_that_the_parent_has_yet_to_hear_is_not_the_childs) {
     CHECK_EQ(run_in_child(hear_nothing), 0);
     run_once();
     CHECK_JOURNAL("signal:S");
+}
+
+static void raise_at_once(void) {
+    raise(SIGUSR1);
+}
+
+static void hear_it_once(void) {
+    CHECK_EQ(event_reinit(base), 0);
+    step();
+    CHECK_JOURNAL("signal:S");
+}
+
+TEST(a_signal_that_reaches_a_child_before_fork_returns_is_the_childs) {
+    CHECK_EQ(pthread_atfork(NULL, NULL, raise_at_once), 0);
+    start_a_parent(0);
+    DIFFERS("the reference hands it to the parent");
+    CHECK_EQ(run_in_child(hear_it_once), 0);
+    step();
+    CHECK_JOURNAL("");
 }
 
 static pid_t child;

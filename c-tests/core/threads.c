@@ -123,17 +123,16 @@ TEST(deleting_the_last_descriptor_event_ends_a_sleeping_loop) {
     CHECK_EQ(join_loop(), 1);
 }
 
-TEST(deleting_the_last_timer_ends_a_sleeping_loop) {
-    DIFFERS("the reference sleeps until the deadline");
+TEST(a_sleeping_loop_outlasts_its_only_timer_being_deleted_and_added_again) {
     start_locked();
     struct event *ev = added(timer("a"), MS(HOUR));
     loop_elsewhere(0);
+    sleep_ms(30);
     event_del(ev);
+    sleep_ms(30);
+    added(ev, MS(1));
     CHECK_EQ(join_loop(), 1);
-    added(ev, MS(HOUR));
-    loop_elsewhere(0);
-    event_remove_timer(ev);
-    CHECK_EQ(join_loop(), 1);
+    CHECK_JOURNAL("a:T");
 }
 
 static int slow_calls;

@@ -160,14 +160,13 @@ TEST(a_persistent_timer_of_zero_fires_once) {
     CHECK_JOURNAL("a:T");
 }
 
-TEST(activating_a_persistent_timer_does_not_skip_an_interval) {
+TEST(activating_a_persistent_timer_stands_for_its_next_call) {
     start();
     struct event *ev = added(named("a", -1, EV_PERSIST), MS(HOUR));
     event_active(ev, EV_TIMEOUT, 0);
     step();
     CHECK_JOURNAL("a:T");
-    DIFFERS("the reference waits two intervals");
-    CHECK(deadline_of(ev) < wall_ms() + HOUR + 1000);
+    CHECK(deadline_of(ev) > wall_ms() + 1.9 * HOUR);
 }
 
 static void push_subject_back(void) {
@@ -232,19 +231,33 @@ TEST(a_negative_delay_is_due_now) {
 }
 
 TEST(surplus_microseconds_carry) {
-    DIFFERS("the reference drops the high bits");
+    DIFFERS("the reference fires at the wrong time, or never");
     start();
     double before = wall_ms();
     struct event *ev = added(timer("a"), &(struct timeval){1, 60 * 1000 * 1000});
     CHECK(deadline_of(ev) > before + 60500 && deadline_of(ev) < wall_ms() + 61500);
 }
 
-TEST(input_and_a_timeout_in_one_iteration_are_both_reported) {
+TEST(a_timeout_that_has_passed_is_reported_alone) {
     start();
     added(named("a", readable_socket(), EV_READ), MS(1));
     sleep_ms(15);
     run_until_empty();
-    CHECK_JOURNAL(on_eventide() ? "a:TR" : "a:T");
+    CHECK_JOURNAL("a:T");
+}
+
+TEST(input_that_a_timeout_hid_is_reported_next) {
+    start();
+    for (int edge = 0; edge <= on_backend("epoll"); edge++) {
+        struct event *ev = added(named("a", readable_socket(), EV_READ | EV_PERSIST | edge * EV_ET), MS(200));
+        sleep_ms(215);
+        run_once();
+        CHECK_JOURNAL("a:T");
+        added(ev, MS(HOUR));
+        run_once();
+        CHECK_JOURNAL("a:R");
+        event_del(ev);
+    }
 }
 
 TEST(a_common_timeout_is_a_tagged_duration) {

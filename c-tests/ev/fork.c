@@ -1,6 +1,8 @@
 /* Loops on both sides of a fork. */
 #include "support.h"
 
+#include <pthread.h>
+
 static struct ev_loop *loop;
 static ev_io io;
 static ev_signal usr1;
@@ -121,4 +123,62 @@ TEST(a_wake_up_sent_before_the_child_runs_is_kept) {
         _exit(0);
     }
     check_parent(child);
+}
+
+static void raise_usr1(void) { raise(SIGUSR1); }
+
+static void hear_usr1(void) {
+    ev_fork_stop(loop, &forked);
+    ev_loop_fork(loop);
+    run_until_noted(loop);
+    CHECK_RAN("usr1");
+    finish(loop);
+}
+
+TEST(a_signal_that_reaches_a_child_before_fork_returns_is_heard) {
+    CHECK_EQ(pthread_atfork(NULL, NULL, raise_usr1), 0);
+    set_up(new_loop());
+    CHECK_EQ(run_in_child(hear_usr1), 0);
+    step(loop);
+    CHECK_RAN("");
+    finish(loop);
+}
+
+TEST(a_signal_that_waits_at_the_fork_is_heard_on_both_sides) {
+    set_up(new_loop());
+    raise_usr1();
+    CHECK_EQ(run_in_child(hear_usr1), 0);
+    hear_usr1();
+}
+
+static void take_a_signal_and_leave(void) {
+    raise_usr1();
+    finish(loop);
+}
+
+TEST(a_childs_signal_does_not_wake_the_parent) {
+    ev_timer timer;
+    set_up(new_loop());
+    CHECK_EQ(run_in_child(take_a_signal_and_leave), 0);
+    ev_now_update(loop);
+    start_timer(loop, &timer, "timer", 0.02, 0.);
+    ev_run(loop, EVRUN_ONCE);
+    CHECK_RAN("timer");
+    finish(loop);
+}
+
+static void fork_and_say_so(struct ev_loop *same, ev_prepare *w, UNUSED int revents) {
+    ev_prepare_stop(same, w);
+    forked_in_callback = fork();
+    if (!forked_in_callback) ev_loop_fork(same);
+}
+
+TEST(the_fork_check_runs_the_watchers_after_a_fork_in_a_prepare_watcher) {
+    ev_prepare prepare;
+    set_up(ev_loop_new(EVFLAG_FORKCHECK));
+    ev_prepare_init(&prepare, fork_and_say_so);
+    ev_prepare_start(loop, &prepare);
+    step(loop);
+    if (!forked_in_callback) live_as_child();
+    check_parent(forked_in_callback);
 }

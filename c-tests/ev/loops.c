@@ -120,3 +120,10 @@ TEST(loop_time_stands_until_it_is_updated) {
     CHECK(ev_now(loop) >= then + 0.015);
     finish(loop);
 }
+
+TEST(asking_for_io_uring_alone_gives_a_loop) {
+    struct ev_loop *loop = ev_loop_new(EVBACKEND_IOURING | EVFLAG_NOENV);
+    if (!loop && !on_eventide()) SKIP("this kernel has no io_uring");
+    CHECK(loop);
+    finish(loop);
+}

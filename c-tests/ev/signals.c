@@ -131,7 +131,7 @@ TEST(a_signal_that_cannot_be_caught_can_be_fed) {
     finish(loop);
 }
 
-TEST(a_blocked_signal_stays_blocked) {
+TEST(a_blocked_signal_is_unblocked_only_under_nosigmask) {
     ev_signal a, b;
     block(SIGUSR1);
     block(SIGUSR2);
@@ -139,10 +139,9 @@ TEST(a_blocked_signal_stays_blocked) {
     watch_signal(plain, &a, "a", SIGUSR1);
     CHECK(blocked(SIGUSR1));
     finish(plain);
-    DIFFERS("the reference unblocks it under EVFLAG_NOSIGMASK, against its manual");
     struct ev_loop *careful = ev_loop_new(EVFLAG_NOSIGMASK | EVFLAG_NOENV);
     watch_signal(careful, &b, "b", SIGUSR2);
-    CHECK(blocked(SIGUSR2));
+    CHECK(!blocked(SIGUSR2));
     finish(careful);
 }
 

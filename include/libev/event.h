@@ -219,8 +219,8 @@ int event_del(struct event *ev);
 void event_active(struct event *ev, int res, short _ncalls);
 
 /**
- * Returns those of `events` that `ev` waits for or is due for. If it has a timeout, `tv` gets the wall-
- * clock time of that.
+ * Returns those of `events` that `ev` waits for or is due for. If it has a timeout, `tv` gets the loop's
+ * present time, as in libev.
  *
  * # Safety
  * `ev` was set up by `event_set`, its base is live, and it stays in place while it is added or active.

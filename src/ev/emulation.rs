@@ -149,10 +149,9 @@ impl Event {
             | Events::TIMER.when(timer.is_active() || timer.is_pending())
     }
 
-    /// When the timeout ends, on the wall clock.
+    /// What the reference gives for the end of a pending timeout: the present.
     pub fn expiry(self) -> Option<timeval> {
-        let (owner, timer) = (self.owner().filter(|_| self.awaited().any(Events::TIMER))?, self.timer());
-        let at = owner.now() + if timer.is_active() { owner.timer_remaining(timer) } else { 0.0 };
+        let at = self.owner().filter(|_| self.awaited().any(Events::TIMER))?.now();
         Some(timeval { tv_sec: at as _, tv_usec: (((at - at as i64 as f64) * 1e6) as i64).clamp(0, 999_999) })
     }
 }

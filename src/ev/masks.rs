@@ -35,6 +35,7 @@ flags! {
         const SELECT = 0x01;
         const POLL = 0x02;
         const EPOLL = 0x04;
+        const IO_URING = 0x80;
         const SUPPORTED = 0x07;
         const ANY_BACKEND = 0xffff;
         const NO_INOTIFY = 0x10_0000;
@@ -51,6 +52,8 @@ impl Flags {
     pub(super) fn resolved(self) -> Self {
         let from_env = (!self.any(Self::NO_ENV)).then(|| env::with(c"LIBEV_FLAGS", leading_number)).flatten();
         let flags = from_env.map_or(self, |bits| (Self(bits) - Self::FORK_CHECK) | (self & Self::FORK_CHECK));
+        // A program that asks for io_uring alone gets a loop from the reference.
+        let flags = flags | Self::EPOLL.when(flags.any(Self::IO_URING));
         flags | Self::SUPPORTED.when(!flags.any(Self::ANY_BACKEND))
     }
 }

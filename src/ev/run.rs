@@ -42,6 +42,7 @@ impl Loop {
     /// Runs what comes before the poll. Returns whether to go on to it.
     fn prepare(&self) -> bool {
         if self.flags.any(Flags::FORK_CHECK) && self.process.get() != process::id() {
+            self.process.set(process::id());
             self.note_fork();
         }
         if self.forked.get() {
@@ -195,9 +196,9 @@ impl Loop {
         }
     }
 
+    /// Leaves the process id alone: after a fork in a prepare watcher, only its check runs the fork watchers.
     pub fn note_fork(&self) {
         self.forked.set(true);
-        self.process.set(process::id());
     }
 
     pub fn request_break(&self, how: Break) {

@@ -8,7 +8,7 @@ use super::io::OwnFd;
 use super::pending::{Chore, LEVELS, MAX_PRIORITY};
 use super::sets::Chains;
 use super::{Events, Flags, Loop, Role, Signal, feed_signal};
-use crate::engine::signals::{Afterwards, Inbox, Signal as Number};
+use crate::engine::signals::{Afterwards, AtFork, Inbox, Signal as Number};
 use crate::raw::watcher::{Handle, ev_child, ev_signal};
 use crate::sys::{Errno, Fd, Result, process, signalfd};
 
@@ -87,7 +87,7 @@ impl Loop {
     pub(super) fn subscribe(&self, number: c_int) -> Result<()> {
         let signal = Number::new(number).ok_or(Errno::INVAL)?;
         if self.signals.inbox.borrow().is_none() {
-            let inbox = Inbox::new(self.descriptors.waker().fd())?;
+            let inbox = Inbox::new(self.descriptors.waker().fd(), AtFork::Keep)?;
             // The program's allocator may have subscribed meanwhile.
             if self.signals.inbox.borrow().is_none() {
                 self.signals.inbox.replace(Some(inbox));
@@ -97,6 +97,9 @@ impl Loop {
         self.signals.with_inbox(|inbox| inbox.subscribe(signal).unwrap_or_else(|_| inbox.listen(signal)));
         if self.flags.any(Flags::SIGNALFD) && self.update_signalfd().is_ok() {
             self.set_blocked(number, true);
+        } else if self.flags.any(Flags::NO_SIGMASK) {
+            // The reference does this, against its manual, and a program that inherits a mask depends on it.
+            signalfd::set_blocked(number, false);
         }
         Ok(())
     }

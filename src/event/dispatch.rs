@@ -235,6 +235,10 @@ impl Base {
             }
             turn = (turn + 1) % LOOK_AHEAD;
             self.vacate(event.task(), State::ARMED);
+            // Programs test for `EV_TIMEOUT` alone. The next poll finds a ready descriptor again.
+            if event.is(State::ACTIVE) {
+                self.deactivate(event.task());
+            }
             if event.is(State::INSERTED) {
                 // One that repeats is inserted again before its callback, which then costs no system call.
                 let repeats = event.what.get() & (What::PERSIST | What::EDGE) == What::PERSIST

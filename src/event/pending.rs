@@ -101,7 +101,6 @@ impl Event {
         if self.is(State::ARMED) {
             base.disarm(self);
             self.interval.set(0);
-            base.wake_if_idle();
         }
         Ok(())
     }
@@ -183,8 +182,7 @@ impl Base {
         let interval = Span(event.interval.get());
         let now = self.clock.cached_stamp().unwrap_or_else(|| self.clock.fresh_stamp());
         let on_schedule = event.deadline() + interval;
-        let timed_out =
-            event.result.get().any(What::TIMEOUT) && event.deadline() <= now && on_schedule >= now;
+        let timed_out = event.result.get().any(What::TIMEOUT) && on_schedule >= now;
         if !event.is(State::INSERTED) && event.what.get().any(What::WATCHABLE) {
             self.prepare_insertion(event)?;
             self.insert(event)?;
@@ -197,15 +195,19 @@ impl Base {
         Ok(())
     }
 
-    /// Takes `event` out of every list.
+    /// Takes `event` out of every list. Losing its last timer does not wake the loop: another thread may
+    /// delete a timer and add it again, and count on the loop to go on.
     #[inline(always)]
     pub(super) fn unlink(&self, event: Event) {
+        let was_inserted = event.is(State::INSERTED);
         self.deactivate(event.task());
         self.stop_waiting(event);
         if self.running.get() == Some(event.task()) {
             self.signal_calls.set(0);
         }
-        self.wake_if_idle();
+        if was_inserted {
+            self.wake_if_idle();
+        }
     }
 
     /// Takes `event` off its timer, and its descriptor or signal.

@@ -4,7 +4,7 @@ use core::cell::Cell;
 use core::ffi::c_int;
 
 use super::{Base, Event, State, What};
-use crate::engine::signals::{Afterwards, Inbox, Signal};
+use crate::engine::signals::{Afterwards, AtFork, Inbox, Signal};
 use crate::mem::Box;
 use crate::raw::list::List;
 use crate::sys::{Errno, Fd, Result};
@@ -41,7 +41,7 @@ impl Base {
     #[cold]
     pub(super) fn prepare_signals(&self) -> Result<()> {
         if self.signals.get().is_none() {
-            let inbox = Inbox::new(self.io.waker().fd())?;
+            let inbox = Inbox::new(self.io.waker().fd(), AtFork::Forget)?;
             let _ =
                 self.signals.set(Box::new(Signals { inbox, events: [const { Cell::new(List::EMPTY) }; _] })?);
         }

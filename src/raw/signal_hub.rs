@@ -6,7 +6,7 @@
 use core::ffi::c_int;
 use core::ptr;
 use core::sync::atomic::Ordering::SeqCst;
-use core::sync::atomic::{AtomicI32, AtomicPtr, AtomicU32, AtomicU64};
+use core::sync::atomic::{AtomicBool, AtomicI32, AtomicPtr, AtomicU32, AtomicU64};
 
 use super::global::Global;
 use crate::mem::Box;
@@ -52,7 +52,17 @@ pub enum Afterwards {
     Unchanged,
 }
 
+/// What becomes, in a forked child, of the signals that the parent had yet to hear.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum AtFork {
+    Keep,
+    Forget,
+}
+
 struct Mailbox {
+    at_fork: AtFork,
+    /// From a fork until the loop next looks here: `wake` is the parent's too, and the child may close it.
+    muted: AtomicBool,
     next: AtomicPtr<Mailbox>,
     wake: AtomicI32,
     wanted: AtomicU64,
@@ -66,7 +76,9 @@ impl Mailbox {
     fn post(&self, signal: Signal) {
         let _ = self.counts[signal.index()].fetch_update(SeqCst, SeqCst, |count| count.checked_add(1));
         self.arrived.fetch_or(signal.bit(), SeqCst);
-        let _ = Errno::preserved(|| fd::eventfd_increment(Fd(self.wake.load(SeqCst))));
+        if !self.muted.load(SeqCst) {
+            let _ = Errno::preserved(|| fd::eventfd_increment(Fd(self.wake.load(SeqCst))));
+        }
     }
 }
 
@@ -86,6 +98,11 @@ static FIRST: AtomicPtr<Mailbox> = AtomicPtr::new(ptr::null_mut());
 /// Walks of the list in progress. A mailbox is freed only after it is unlinked and this has been zero.
 static WALKS: AtomicU32 = AtomicU32::new(0);
 static CLAIMS: AtomicU64 = AtomicU64::new(0);
+/// Calls of `fork` in progress, and the process that makes them.
+static FORKS: AtomicU32 = AtomicU32::new(0);
+static FORKER: AtomicI32 = AtomicI32::new(0);
+/// A child's signals that came before its `fork` returned.
+static EARLY: [AtomicU32; Signal::COUNT] = [const { AtomicU32::new(0) }; _];
 
 fn walk(visit: impl FnOnce(&mut dyn Iterator<Item = &Mailbox>)) {
     // SAFETY: `WALKS` keeps every mailbox that this walk can reach, and `visit` cannot keep a reference.
@@ -111,6 +128,10 @@ fn each_mailbox(visit: impl FnMut(&Mailbox)) {
 /// Acts as if signal `number` had arrived. Safe from any thread and in a signal handler.
 pub extern "C" fn deliver(number: c_int) {
     let Some(signal) = Signal::new(number) else { return };
+    if FORKS.load(SeqCst) != 0 && FORKER.load(SeqCst) != process::id() {
+        EARLY[signal.index()].fetch_add(1, SeqCst);
+        return;
+    }
     walk(|mailboxes| {
         let mut last = (0, None);
         for mailbox in mailboxes.filter(|mailbox| mailbox.wanted.load(SeqCst) & signal.bit() != 0) {
@@ -124,12 +145,30 @@ pub extern "C" fn deliver(number: c_int) {
     });
 }
 
-/// What arrived before a fork is the parent's, and the other threads are gone.
-extern "C" fn forget_parent() {
+extern "C" fn before_fork() {
+    FORKER.store(process::id(), SeqCst);
+    FORKS.fetch_add(1, SeqCst);
+}
+
+extern "C" fn after_fork_in_parent() {
+    FORKS.fetch_sub(1, SeqCst);
+}
+
+/// The other threads are gone. The child's own signals were set aside, so that they outlast the parent's.
+extern "C" fn after_fork_in_child() {
     // SAFETY: the child has one thread, and the hub's own code does not fork.
     unsafe { HUB.reset_after_fork() };
     WALKS.store(0, SeqCst);
-    each_mailbox(|mailbox| mailbox.counts.iter().for_each(|count| count.store(0, SeqCst)));
+    each_mailbox(|mailbox| {
+        mailbox.muted.store(true, SeqCst);
+        if mailbox.at_fork == AtFork::Forget {
+            mailbox.counts.iter().for_each(|count| count.store(0, SeqCst));
+        }
+    });
+    FORKS.store(0, SeqCst);
+    for signal in Signal::each_of(u64::MAX) {
+        (0..EARLY[signal.index()].swap(0, SeqCst)).for_each(|_| deliver(signal.number()));
+    }
 }
 
 /// One loop's place at the hub. Dropping it ends its subscriptions as [`Afterwards::Previous`].
@@ -137,8 +176,10 @@ pub struct Inbox(*mut Mailbox);
 
 impl Inbox {
     /// Each arrival increments the eventfd `wake`.
-    pub fn new(wake: Fd) -> Result<Self> {
+    pub fn new(wake: Fd, at_fork: AtFork) -> Result<Self> {
         let mailbox = Box::new(Mailbox {
+            at_fork,
+            muted: AtomicBool::new(false),
             next: AtomicPtr::default(),
             wake: AtomicI32::new(wake.0),
             wanted: AtomicU64::new(0),
@@ -148,7 +189,7 @@ impl Inbox {
         })?;
         HUB.with(|hub| {
             if !hub.watches_forks {
-                process::after_fork_in_child(forget_parent)?;
+                process::around_fork(before_fork, after_fork_in_parent, after_fork_in_child)?;
                 hub.watches_forks = true;
             }
             Ok::<_, Errno>(())
@@ -225,8 +266,12 @@ impl Inbox {
         Signal::each_of(self.mailbox().wanted.load(SeqCst))
     }
 
+    /// A loop asks this before it sleeps.
     #[inline]
     pub fn has_arrivals(&self) -> bool {
+        if self.mailbox().muted.load(SeqCst) {
+            self.mailbox().muted.store(false, SeqCst);
+        }
         self.mailbox().arrived.load(SeqCst) != 0
     }
 

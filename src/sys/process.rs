@@ -59,6 +59,19 @@ pub fn after_fork_in_child(handler: extern "C" fn()) -> super::Result<()> {
     }
 }
 
+/// Has the first run before every later `fork`, and the others after it.
+pub fn around_fork(
+    before: extern "C" fn(),
+    parent: extern "C" fn(),
+    child: extern "C" fn(),
+) -> super::Result<()> {
+    // SAFETY: the handlers are safe functions.
+    match unsafe { libc::pthread_atfork(Some(before), Some(parent), Some(child)) } {
+        0 => Ok(()),
+        error => Err(super::Errno(error)),
+    }
+}
+
 /// Prints `[label] message` through the program's `stderr` stream.
 pub fn print_error(label: &CStr, message: &CStr) {
     // SAFETY: the format takes two C strings.

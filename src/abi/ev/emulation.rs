@@ -242,8 +242,8 @@ pub unsafe extern "C" fn libev_event_active(ev: *mut event, res: c_int, _ncalls:
     unsafe { Event::from_ptr(ev) }.activate(Events(res));
 }
 
-/// Returns those of `events` that `ev` waits for or is due for. If it has a timeout, `tv` gets the wall-
-/// clock time of that.
+/// Returns those of `events` that `ev` waits for or is due for. If it has a timeout, `tv` gets the loop's
+/// present time, as in libev.
 ///
 /// # Safety
 /// `ev` was set up by `event_set`, its base is live, and it stays in place while it is added or active.
