@@ -55,7 +55,7 @@ TEST(descriptors_ready_together_run_from_the_last) {
         watch_fd(loop, &w[i], names[i], fds[i][0], EV_READ);
     }
     step(loop);
-    CHECK_RAN(on_backend("select") && !on_eventide() ? "0 1 2" : "2 1 0");
+    CHECK_RAN(on_backend("select") ? "0 1 2" : "2 1 0");
     finish(loop);
 }
 

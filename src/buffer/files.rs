@@ -36,6 +36,17 @@ impl Chain {
         self.load_until(count, |_| false)
     }
 
+    /// The bytes in memory that a write of `most` would take before it met a file that has to be read.
+    #[inline]
+    fn bytes_before_window(&self, most: usize) -> Option<usize> {
+        let mut loaded = 0;
+        let next = self.data.iter().take(WRITE_CHUNKS).find(|chunk| {
+            loaded += chunk.bytes().len();
+            loaded >= most || chunk.file().is_some()
+        })?;
+        (loaded < most && !next.awaits_sendfile()).then_some(loaded)
+    }
+
     fn load_until(&mut self, count: usize, stop: impl Fn(ChunkRef) -> bool) -> Result<()> {
         let mut position = 0;
         while position < count {
@@ -59,7 +70,7 @@ impl Edit<'_> {
     #[inline]
     pub fn load_for_writing(&mut self, most: usize) -> Result<()> {
         let count = most.min(self.len()).min(WINDOW);
-        if self.chain.data.iter().take(WRITE_CHUNKS).any(|chunk| chunk.file().is_some()) {
+        if self.chain.bytes_before_window(count).is_some() {
             self.chain.load_until(count, |chunk| chunk.awaits_sendfile())?;
         }
         Ok(())
@@ -105,17 +116,10 @@ impl Buffer {
         loop {
             let prepared = self.edit(Flags::FROZEN_FRONT, |edit| {
                 edit.load_for_writing(most - total)?;
-                let mut loaded = 0;
-                let next = edit.chain.data.iter().take(WRITE_CHUNKS).find(|chunk| {
-                    loaded += chunk.bytes().len();
-                    chunk.file().is_some()
-                });
-                Ok(next.is_some_and(|chunk| !chunk.awaits_sendfile()).then_some(loaded))
+                Ok(edit.chain.bytes_before_window(most - total))
             });
             match prepared.and_then(|window| Ok((window, self.write_to(fd, most - total)?))) {
-                Ok((window, count)) if window == Some(count) && count > 0 && total + count < most => {
-                    total += count
-                }
+                Ok((window, count)) if window == Some(count) && count > 0 => total += count,
                 Ok((_, count)) => return Ok(total + count),
                 Err(_) if total > 0 => return Ok(total),
                 Err(error) => return Err(error),

@@ -63,11 +63,13 @@ impl Select {
         let outcome =
             unlock.during(|| sys::poll::select(limit, read, write, timeout.map(Span::to_wait_timeval)));
         let is_outdated = outcome == Err(Errno::BADF) && self.changed.get();
-        for (index, (&read, &write)) in read.iter().zip(&*write).enumerate().filter(|_| outcome.is_ok()) {
+        // From the highest, as in libev, whose callbacks then run from the lowest. libevent has no fixed order.
+        for (index, (&read, &write)) in read.iter().zip(&*write).enumerate().rev().filter(|_| outcome.is_ok())
+        {
             let mut left = read | write;
             while left != 0 {
-                let shift = left.trailing_zeros() as usize;
-                left &= left - 1;
+                let shift = left.ilog2() as usize;
+                left ^= 1 << shift;
                 let found =
                     Ready::READ.when(read >> shift & 1 != 0) | Ready::WRITE.when(write >> shift & 1 != 0);
                 ready(Fd((index * BITS + shift) as i32), found);
