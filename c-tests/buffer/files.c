@@ -123,8 +123,9 @@ TEST(a_segment_may_cover_bytes_that_are_yet_to_be_written) {
     struct evbuffer_file_segment *segment = evbuffer_file_segment_new(fd, 0, 100, EVBUF_FS_DISABLE_SENDFILE);
     CHECK(segment);
     write_text(fd, "later");
-    CHECK_EQ(evbuffer_add_file_segment(buffer, segment, 0, 5), 0);
-    CHECK_STR(contents(buffer), "later");
+    CHECK_EQ(evbuffer_add_file_segment(buffer, segment, 0, -1), 0);
+    CHECK_EQ(evbuffer_remove(buffer, got, 5), 5);
+    CHECK_MEM(got, "later", 5);
     evbuffer_file_segment_free(segment);
     evbuffer_free(buffer);
 }

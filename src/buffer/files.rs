@@ -59,7 +59,9 @@ impl Chain {
             if position >= count || in_file.is_none_or(&stop) {
                 break;
             }
-            self.load(position, (count - position).max(WINDOW))?;
+            // The file may still be growing, and have only the bytes that are needed.
+            let needed = count - position;
+            self.load(position, needed.max(WINDOW)).or_else(|_| self.load(position, needed))?;
         }
         Ok(())
     }
