@@ -36,7 +36,7 @@ static uint32_t hash_of(const unsigned char *name) {
 static void answer(struct message *m, enum conduct conduct, bool over_tcp) {
     m->length = 12 + strlen((char *)m->bytes + 12) + 5;
     uint32_t hash = hash_of(m->bytes + 12);
-    enum fate fate = hash >> 24 < 96 ? MISSING : (hash >> 24) % FATES;
+    enum fate fate = hash >> 24 < 96 || strpbrk((char *)m->bytes + 12, "#;") ? MISSING : (hash >> 24) % FATES;
     /* Beside a bad server, whether glibc searches on past a broken name is an accident of which it asked last. */
     if (fate == BROKEN && (conducts[0] | conducts[1] | conducts[2]) != GOOD)
         fate = MISSING;
@@ -203,8 +203,9 @@ static bool compare(const char *name) {
     static const int families[] = {AF_UNSPEC, AF_UNSPEC, AF_UNSPEC, AF_INET, AF_INET6, AF_INET6};
     unsigned choice = rng_below(COUNT(families));
     struct addrinfo *theirs, hints = {.ai_family = families[choice], .ai_socktype = SOCK_STREAM};
-    /* Under LOCALDOMAIN an IPv6 address in the file's domains, which libevent finds, goes before a mapped one. */
-    hints.ai_flags = choice == 5 && !getenv("LOCALDOMAIN") ? AI_V4MAPPED : 0;
+    /* An IPv6 address under a name that libevent tries, and glibc does not, would go before a mapped one. */
+    bool tries_more = getenv("LOCALDOMAIN") || strstr(resolv_conf, "no-tld-query");
+    hints.ai_flags = choice == 5 && !tries_more ? AI_V4MAPPED : 0;
     if (getaddrinfo(name, "80", &hints, &theirs) != 0)
         return false;
     bool done = false;
