@@ -203,9 +203,9 @@ static bool compare(const char *name) {
     static const int families[] = {AF_UNSPEC, AF_UNSPEC, AF_UNSPEC, AF_INET, AF_INET6, AF_INET6};
     unsigned choice = rng_below(COUNT(families));
     struct addrinfo *theirs, hints = {.ai_family = families[choice], .ai_socktype = SOCK_STREAM};
-    /* An IPv6 address under a name that libevent tries, and glibc does not, would go before a mapped one. */
-    bool tries_more = getenv("LOCALDOMAIN") || strstr(resolv_conf, "no-tld-query");
-    hints.ai_flags = choice == 5 && !tries_more ? AI_V4MAPPED : 0;
+    /* Like libevent, we keep some IPv6 addresses that glibc passes over when it maps. */
+    bool keeps_more = getenv("LOCALDOMAIN") || strstr(resolv_conf, "no-tld-query") || strstr(hosts, "::ffff:");
+    hints.ai_flags = choice == 5 && !keeps_more ? AI_V4MAPPED : 0;
     if (getaddrinfo(name, "80", &hints, &theirs) != 0)
         return false;
     bool done = false;

@@ -162,6 +162,28 @@ static void keep_status(struct evhttp_request *request, void *status) {
     *(int *)status = request ? evhttp_request_get_response_code(request) : -1;
 }
 
+TEST(tls_and_http_hear_that_all_refused) {
+    prepare();
+    evdns_base_clear_host_addresses(dns);
+    evdns_base_load_hosts(dns, temp_file(BYTES("127.0.0.1 h\n::1 h\n")));
+    SSL_CTX *context = SSL_CTX_new(TLS_client_method());
+    struct bufferevent *bev =
+        dial(bufferevent_openssl_socket_new(base, -1, SSL_new(context), BUFFEREVENT_SSL_CONNECTING, BEV_OPT_CLOSE_ON_FREE));
+    bufferevent_enable(bev, EV_READ | EV_WRITE);
+    RUN_UNTIL(calls);
+    CHECK(events & (BEV_EVENT_ERROR | BEV_EVENT_EOF));
+    bufferevent_free(bev);
+    SSL_CTX_free(context);
+
+    int status = 1;
+    struct evhttp_connection *connection = evhttp_connection_base_new(base, dns, "h", PORT);
+    CHECK_EQ(evhttp_make_request(connection, evhttp_request_new(keep_status, &status), EVHTTP_REQ_GET, "/"), 0);
+    RUN_UNTIL(status != 1);
+    CHECK_EQ(status, 0);
+    evhttp_connection_free(connection);
+    finish();
+}
+
 TEST(http_gets_past_a_silent_and_a_refusing_address) {
     DIFFERS("the reference tries the first address alone");
     prepare();
