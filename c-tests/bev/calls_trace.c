@@ -55,7 +55,7 @@ static struct bufferevent *filtered(struct bufferevent *under, const char *name)
                  name);
 }
 
-/* The reference's flush of a pair stops at a high mark that is not reached yet. */
+/* The reference's last flush of a pair stops at a high mark that is not reached yet. */
 static void lift_high_marks_of_the_pair(struct bufferevent *bev) {
     struct bufferevent *partner = bufferevent_pair_get_partner(bev);
     if (partner) {
@@ -90,7 +90,8 @@ static void random_call(struct bufferevent *bev) {
         bufferevent_setwatermark(bev, ways, size / 4, size % 2 ? size : 0);
         break;
     case 7:
-        lift_high_marks_of_the_pair(bev);
+        if (size % 3 == BEV_FINISHED)
+            lift_high_marks_of_the_pair(bev);
         printf("  flushed %d\n", bufferevent_flush(bev, ways, size % 3));
         break;
     case 8:

@@ -118,31 +118,24 @@ TEST(an_interrupted_call_is_repeated_without_a_word) {
     finish(bev);
 }
 
-static void answer(struct bufferevent *bev, void *arg) {
-    bufferevent_disable(bev, EV_READ);
-    echo(bev, arg);
-    bufferevent_enable(bev, EV_WRITE);
-}
+static void ignore_write(struct bufferevent *bev UNUSED, void *arg UNUSED) {}
 
-static void await_next(struct bufferevent *bev, void *arg UNUSED) {
-    bufferevent_disable(bev, EV_WRITE);
-    bufferevent_enable(bev, EV_READ);
-}
-
-TEST(taking_turns_as_http_does_costs_one_poll_one_read_and_one_write) {
+TEST(an_echo_is_one_read_and_one_write_and_leaves_the_pollers_set_alone) {
     DIFFERS("the reference asks for room before it writes");
     int peer;
     open_base();
     struct bufferevent *bev = stream_to(&peer, 0);
-    bufferevent_setcb(bev, answer, await_next, NULL, NULL);
+    bufferevent_setcb(bev, echo, ignore_write, NULL, NULL);
     bufferevent_set_timeouts(bev, MS(60000), MS(60000));
     bufferevent_enable(bev, EV_READ);
     for (int round = 0; round < 20; round++) {
         long before = calls_made("");
         write_text(peer, "ping");
         event_base_loop(base, EVLOOP_ONCE);
+        event_base_loop(base, EVLOOP_ONCE);
         CHECK_STR(received(peer), "ping");
-        CHECK(round == 0 || calls_made("") - before == 3);
+        /* Each call of the loop polls once. */
+        CHECK_EQ(calls_made("") - before, 4);
     }
     finish(bev);
 }
@@ -163,7 +156,8 @@ TEST(a_write_timeout_that_once_ran_adds_no_calls_to_later_echoes) {
     long before = calls_made("");
     write_text(peer, "ping");
     event_base_loop(base, EVLOOP_ONCE);
-    CHECK_EQ(calls_made("") - before, 3);
+    event_base_loop(base, EVLOOP_ONCE);
+    CHECK_EQ(calls_made("") - before, 4);
     CHECK_STR(received(peer), "ping");
     finish(bev);
 }

@@ -166,7 +166,7 @@ TEST(a_full_blocking_socket_does_not_block_the_loop) {
     finish(bev);
 }
 
-TEST(nor_does_output_that_follows_enabling) {
+TEST(output_that_follows_enabling_does_not_block_on_a_full_socket) {
     static char block[4096];
     struct bufferevent *bev = start(0);
     while (write(bufferevent_getfd(bev), block, sizeof block) > 0) {}
@@ -352,7 +352,7 @@ TEST(a_descriptor_reopened_while_reading_was_disabled_is_watched) {
     finish(bev);
 }
 
-TEST(priority_orders_callbacks_and_outlasts_a_new_descriptor) {
+TEST(priority_orders_callbacks_until_a_new_descriptor_resets_it) {
     int other_peer;
     open_base();
     event_base_priority_init(base, 5);
@@ -366,8 +366,7 @@ TEST(priority_orders_callbacks_and_outlasts_a_new_descriptor) {
     settle();
     CHECK_CALLS("b:write(0) a:write(0) ");
     bufferevent_setfd(urgent, bufferevent_getfd(urgent));
-    DIFFERS("bufferevent_setfd keeps the priority");
-    CHECK_EQ(bufferevent_get_priority(urgent), 0);
+    CHECK_EQ(bufferevent_get_priority(urgent), 2);
     bufferevent_free(urgent);
     finish(bev);
 }

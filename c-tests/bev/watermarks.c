@@ -71,14 +71,14 @@ static double started;
 
 static void take_nothing_at_first(struct bufferevent *bev, void *arg) {
     (void)arg;
-    calls++;
-    if (now_ms() - started < 60)
+    calls += now_ms() - started > 40;
+    if (now_ms() - started < 100)
         return;
     take_input(bev);
     event_base_loopbreak(base);
 }
 
-TEST(a_callback_that_takes_nothing_is_retried_without_spinning) {
+TEST(a_callback_that_takes_nothing_for_long_is_retried_without_spinning) {
     struct bufferevent *bev = reading_between(0, 4);
     bev->readcb = take_nothing_at_first;
     write_text(peer, "0123");
@@ -86,6 +86,21 @@ TEST(a_callback_that_takes_nothing_is_retried_without_spinning) {
     CHECK_EQ(event_base_dispatch(base), 0);
     CHECK_EQ(input_length(bev), 0);
     DIFFERS("the retries back off");
-    CHECK(calls < 12);
+    CHECK_LT(calls, 60);
+    finish(bev);
+}
+
+static void poll_a_busy_device(struct bufferevent *bev, void *arg UNUSED) {
+    if (++calls == 20)
+        take_input(bev);
+}
+
+TEST(a_callback_that_takes_nothing_is_at_first_retried_at_once) {
+    struct bufferevent *bev = reading_between(0, 4);
+    bev->readcb = poll_a_busy_device;
+    write_text(peer, "0123");
+    started = now_ms();
+    event_base_loop(base, EVLOOP_ONCE);
+    CHECK(calls == 20 || now_ms() - started > 16);
     finish(bev);
 }

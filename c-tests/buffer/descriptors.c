@@ -67,15 +67,11 @@ TEST(megabytes_in_many_extents_survive_short_writes) {
     evbuffer_free(receiver);
 }
 
-TEST(reads_grow_while_the_descriptor_keeps_them_full) {
-    DIFFERS("a read is not limited to 4096 bytes");
+TEST(a_read_never_brings_more_than_4096_bytes) {
     struct evbuffer *buffer = evbuffer_new();
     int zeros = open("/dev/zero", O_RDONLY);
-    for (int size = 4096; size <= 262144; size *= 4) {
-        CHECK_EQ(evbuffer_read(buffer, zeros, -1), size);
-        evbuffer_drain(buffer, size);
-    }
-    CHECK_EQ(evbuffer_read(buffer, zeros, -1), 262144);
-    CHECK_EQ(evbuffer_read(buffer, zeros, 5000), 5000);
+    for (int i = 0; i < 16; i++)
+        CHECK_EQ(evbuffer_read(buffer, zeros, i % 2 ? -1 : 65536), 4096);
+    close(zeros);
     evbuffer_free(buffer);
 }

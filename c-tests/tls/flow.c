@@ -176,10 +176,11 @@ TLS_TEST(a_peer_that_does_not_read_times_the_write_out) {
     CHECK_EQ(client.what, BEV_EVENT_WRITING | BEV_EVENT_TIMEOUT);
 }
 
-TLS_TEST(a_message_costs_one_write_and_one_read) {
-    DIFFERS("extents share a record, a record is read in one call, and the poller is left alone");
+TLS_TEST(a_message_costs_one_write) {
+    DIFFERS("extents share a record, and the poller is left alone");
     connect_ends();
-    long reads = calls_made("read"), writes = calls_made("write"), changes = calls_made("epoll_ctl");
+    const char *call = carrier == OVER_SOCKET ? "write" : "send";
+    long writes = calls_made(call), changes = calls_made("epoll_ctl");
     for (int i = 0; i < 10; i++) {
         struct evbuffer *message = evbuffer_new();
         evbuffer_add_reference(message, "head ", 5, NULL, NULL);
@@ -188,14 +189,12 @@ TLS_TEST(a_message_costs_one_write_and_one_read) {
         evbuffer_free(message);
         expect_text(&server, "head body");
     }
-    CHECK_EQ(calls_made("read") - reads, 10);
-    CHECK_EQ(calls_made("write") - writes, 10);
+    CHECK_EQ(calls_made(call) - writes, 10);
     CHECK_EQ(calls_made("epoll_ctl"), changes);
 }
 
-TEST(a_session_without_auto_retry_does_not_read_ahead) {
+TEST(a_session_does_not_read_ahead) {
     set_up();
-    SSL_CTX_clear_mode(context, SSL_MODE_AUTO_RETRY);
     connect_ends();
     CHECK_EQ(SSL_get_read_ahead(client.ssl), 0);
     tear_down();

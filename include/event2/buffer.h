@@ -496,7 +496,7 @@ int evbuffer_add_file_segment(struct evbuffer *buf,
 int evbuffer_add_file(struct evbuffer *buf, int fd, int64_t offset, int64_t length);
 
 /**
- * Appends what one read from `fd` gives, at most `howmuch` bytes unless that is negative.
+ * Appends what one read from `fd` gives: at most 4096 bytes, and at most `howmuch` unless that is negative.
  *
  * Returns the number of bytes, 0 at the end of input, or -1 with `errno` set.
  *
@@ -517,7 +517,7 @@ int evbuffer_write(struct evbuffer *buf, int fd);
  * Writes what `fd` takes at once, at most `howmuch` bytes unless that is negative, and drains what went.
  *
  * Returns the number of bytes, or -1 with `errno` set. With nothing to write it returns -1 and leaves
- * `errno` alone.
+ * `errno` alone. A socket whose peer has gone gives `EPIPE`, and raises no `SIGPIPE`.
  *
  * # Safety
  * `buf` is a live buffer.

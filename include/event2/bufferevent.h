@@ -134,6 +134,9 @@ struct bufferevent *bufferevent_filter_new(struct bufferevent *underlying,
  * Clears the callbacks and gives up one reference. With the last one, unsent output is dropped, and what
  * `BEV_OPT_CLOSE_ON_FREE` covers is closed when the loop next runs or the base is freed.
  *
+ * If a filter or layered TLS is freed in its write callback, with its output empty, the loop goes on to send
+ * what the bufferevents under it still hold.
+ *
  * # Safety
  * `bev` is a live bufferevent.
  */

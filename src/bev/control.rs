@@ -56,12 +56,17 @@ impl Bev {
         })
     }
 
-    /// Runs a `change` of a socket's watches. They refuse it while active, so a write that is due steps
-    /// out of the queue meanwhile.
+    /// Runs a `change` of a socket's watches. A write that awaits its turn steps out meanwhile.
     fn rearrange(&self, change: impl FnOnce() -> Result<()>) -> Result<()> {
         self.while_open(|| {
-            let Kind::Socket(socket) = &self.kind else { return Err(UNSUPPORTED) };
-            socket.without_due_write(self, change)
+            let (Kind::Socket(_), watch) = (&self.kind, self.watch(Side::Write)) else {
+                return Err(UNSUPPORTED);
+            };
+            if watch.is_added() || !watch.is_pending() {
+                return change();
+            }
+            watch.delete();
+            change().and(self.transport().start(self, Side::Write))
         })
     }
 

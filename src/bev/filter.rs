@@ -4,14 +4,15 @@ use core::cell::Cell;
 
 use super::flow::Pause;
 use super::transport::{Kind, Transport};
-use super::{Bev, Flush, Options, Side, Trigger, Ways};
+use super::{Bev, Flush, Options, Side, Trigger, Ways, What};
 use crate::buffer::Buffer;
 use crate::mem::{Box, hooks};
 use crate::raw::bufferevent::Filters;
 use crate::sys::{Errno, Result};
 
-/// `BEV_OK`. Needing more and failing both just end the round.
+/// `BEV_OK` and `BEV_ERROR`. Any other result asks for more data.
 const OK: core::ffi::c_int = 0;
+const ERROR: core::ffi::c_int = 2;
 
 pub(super) struct Filter {
     under: Bev,
@@ -32,6 +33,11 @@ pub fn new(under: &Bev, filters: Filters<Buffer>, options: Options) -> Result<Be
 }
 
 impl Filter {
+    /// Whether the output filter can be called until the stream says otherwise.
+    pub(super) fn owns_its_context(&self) -> bool {
+        self.filters.outlive_their_user()
+    }
+
     /// The source and the destination of `side`, and the room that the destination has in this mode.
     fn route<'a>(&'a self, bev: &'a Bev, side: Side, mode: Flush) -> (&'a Buffer, &'a Buffer, Option<usize>) {
         let (from, to, room) = match side {
@@ -66,7 +72,13 @@ impl Filter {
             return false;
         }
         let limit = room.and_then(|room| isize::try_from(room).ok()).unwrap_or(-1);
+        // Some filters call it an error to be given nothing.
+        let had_data = !from.is_empty();
         if let Some(result) = self.filters.call(side as usize, from, to, limit, mode.0) {
+            if result == ERROR && had_data {
+                Errno(libc::EPROTO).set();
+                bev.notify_event(side.what() | What::ERROR, Trigger::DEFER);
+            }
             return result == OK;
         }
         let moved = from.move_to(to, room.unwrap_or(usize::MAX));

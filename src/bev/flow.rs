@@ -2,7 +2,7 @@
 
 use libc::timeval;
 
-use super::{Bev, Side, Trigger, Ways, What};
+use super::{Bev, Options, Side, Trigger, Ways, What};
 use crate::event::Timeout;
 use crate::flags;
 use crate::sys::{Errno, Result};
@@ -38,14 +38,25 @@ impl Bev {
                 outcome = outcome.and(self.transport().start(self, side));
             }
         }
-        if ways.any(Ways::READ) {
-            self.repay_read_callback(Trigger::DEFER);
-        }
         outcome
     }
 
+    /// The descriptor may then be replaced, or given to another thread.
     pub fn disable(&self, ways: Ways) {
+        self.turn_off(ways, false);
+    }
+
+    /// [`Bev::disable`] for a protocol that will soon read the same descriptor again.
+    #[inline]
+    pub fn disable_briefly(&self, ways: Ways) {
+        self.turn_off(ways, true);
+    }
+
+    fn turn_off(&self, ways: Ways, briefly: bool) {
         let _guard = self.guard();
+        if ways.any(Ways::READ) {
+            self.stopped_briefly.set(briefly);
+        }
         self.fields.enabled.set(self.fields.enabled.get() & !ways.0);
         if !self.is_closed() {
             ways.sides().for_each(|side| self.transport().stop(self, side));
@@ -80,7 +91,10 @@ impl Bev {
 
     pub(super) fn pause(&self, side: Side, reason: Pause) {
         let before = self.pauses[side].replace(self.pauses[side].get() | reason);
-        if before.is_empty() && !self.is_closed() {
+        if side == Side::Read && (before.is_empty() || reason != Pause::WATERMARK) {
+            self.stopped_briefly.set(reason == Pause::WATERMARK && self.is_enabled(side));
+        }
+        if (before.is_empty() || before == Pause::WATERMARK && reason != before) && !self.is_closed() {
             self.transport().stop(self, side);
         }
     }
@@ -112,6 +126,18 @@ impl Bev {
     #[inline]
     pub(super) fn arm(&self, side: Side) -> Result<()> {
         self.watch(side).add(self.timeout(side))
+    }
+
+    /// Takes the watch of `side` out of the loop, and out of the kernel's set unless the stop is brief.
+    #[inline]
+    pub(super) fn unwatch(&self, side: Side) {
+        // A borrowed descriptor may be closed and reopened at any time, which the poller would not notice.
+        let is_ours = self.options().any(Options::CLOSE_ON_FREE | Options::STABLE_FD);
+        if side == Side::Read && self.stopped_briefly.get() && is_ours {
+            self.watch(side).park();
+        } else {
+            self.watch(side).delete();
+        }
     }
 
     /// [`Bev::arm`] for a watch that is only a timer.

@@ -42,7 +42,7 @@ impl Bev {
         under.report_shortage(Side::Write, under.enable(Ways::BOTH));
     }
 
-    /// Gives up the use of `under` that a stream on top of it held, and frees it if that stream owns it.
+    /// Lets go of `under`, and frees it if this stream owns it. The use of it lasts until this one is finalized.
     pub(super) fn release_underlying(&self, under: &Bev) {
         if self.options().any(Options::CLOSE_ON_FREE) {
             under.free();
@@ -52,7 +52,6 @@ impl Bev {
             }
             under.resume(Side::Read, Pause::WRAPPER);
         }
-        under.decref();
     }
 }
 

@@ -8,6 +8,7 @@ mod control;
 pub mod filter;
 mod flow;
 mod layers;
+mod linger;
 mod listener;
 mod notify;
 pub mod pair;

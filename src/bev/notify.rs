@@ -9,9 +9,6 @@ use crate::mem::Shared;
 use crate::raw::lock::Guard;
 use crate::sys::Errno;
 
-/// The reference reads no more than this for each read callback.
-const PAGE: usize = 4096;
-
 flags! {
     pub struct Trigger: c_int {
         const DEFER = 4;
@@ -47,9 +44,8 @@ pub trait Handler: Sized + 'static {
 #[derive(Default)]
 pub(super) struct Due {
     data: Cell<Calls>,
-    /// Read callbacks that a large read saved. A program that takes a fixed amount in each callback still
-    /// needs them, so they are made for as long as it takes some input and leaves some.
-    owed_reads: Cell<u8>,
+    /// The write callback is running.
+    telling_of_write: Cell<bool>,
     events: Cell<What>,
     errno: Cell<i16>,
 }
@@ -89,9 +85,12 @@ impl Bev {
     pub(super) fn notify(&self, side: Side, how: Trigger) {
         let allowed = how.any(Trigger::IGNORE_WATERMARKS) || self.is_past_low_watermark(side);
         if !allowed || self.fields.data_callback(side as usize).is_none() {
-            if side == Side::Read {
-                self.due.owed_reads.set(0);
-            }
+        } else if side == Side::Write
+            && self.is_layered()
+            && self.output().is_empty()
+            && self.could_strand_output()
+        {
+            self.relay_next_write();
         } else if self.defers(how) {
             self.due.data.set(self.due.data.get() | Calls::of(side));
             self.schedule();
@@ -100,25 +99,8 @@ impl Bev {
         }
     }
 
-    /// [`Bev::notify`] after one system call has read `count` bytes.
-    #[inline]
-    pub(super) fn notify_read_of(&self, count: usize) {
-        self.due.owed_reads.set(u8::try_from(count.saturating_sub(1) / PAGE).unwrap_or(u8::MAX));
-        self.notify(Side::Read, Trigger::NONE);
-    }
-
-    /// Makes a read callback that is still owed because the program disabled reading, and says if it did.
-    #[inline]
-    pub(super) fn repay_read_callback(&self, how: Trigger) -> bool {
-        let owed = self.due.owed_reads.get();
-        if owed == 0 || self.input().is_empty() {
-            return false;
-        }
-        if !self.due.data.get().any(Calls::READ) {
-            self.due.owed_reads.set(owed - 1);
-            self.notify(Side::Read, how);
-        }
-        true
+    pub(super) fn is_told_of_write(&self) -> bool {
+        self.due.telling_of_write.get()
     }
 
     pub(super) fn notify_event(&self, what: What, how: Trigger) {
@@ -168,36 +150,17 @@ impl Bev {
 
     #[inline]
     fn call_data(&self, side: Side, unlock: Option<&Guard<'_>>) {
-        match side {
-            Side::Read => while self.call_read(unlock) {},
-            Side::Write => {
-                if let Some(call) = self.fields.data_callback(side as usize) {
-                    call_out(unlock, || call(self));
-                }
-            }
+        let Some(call) = self.fields.data_callback(side as usize) else { return };
+        if side == Side::Write {
+            let nested = self.due.telling_of_write.replace(true);
+            call_out(unlock, || call(self));
+            return self.due.telling_of_write.set(nested);
         }
-    }
-
-    /// Returns whether another call is owed at once.
-    #[inline]
-    fn call_read(&self, unlock: Option<&Guard<'_>>) -> bool {
-        let Some(call) = self.fields.data_callback(Side::Read as usize) else { return false };
         let before = self.input().len();
         call_out(unlock, || call(self));
-        let left = self.input().len();
-        let (owed, took_some) = (self.due.owed_reads.take(), left < before);
-        if left == 0 {
-            return false;
+        if self.input_room() == Some(0) && self.is_enabled(Side::Read) {
+            self.remind(self.input().len() < before);
         }
-        if !self.is_enabled(Side::Read) {
-            self.due.owed_reads.set(owed);
-        } else if owed > 0 && took_some && self.is_past_low_watermark(Side::Read) {
-            self.due.owed_reads.set(owed - 1);
-            return true;
-        } else if self.input_room() == Some(0) {
-            self.remind(took_some);
-        }
-        false
     }
 }
 

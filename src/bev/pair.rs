@@ -64,8 +64,10 @@ fn transfer(from: &Bev, to: &Bev, limit: usize) {
         Ok(0) => {}
         Ok(_) => {
             to.report_shortage(Side::Read, to.restart_timer(Side::Read));
-            from.watch(Side::Write).delete();
-            from.report_shortage(Side::Write, time_output(from));
+            if from.watch(Side::Write).is_added() {
+                from.watch(Side::Write).delete();
+                from.report_shortage(Side::Write, time_output(from));
+            }
         }
         Err(_) => return from.report_shortage(Side::Write, Err(Errno::NOMEM)),
     }
@@ -73,7 +75,7 @@ fn transfer(from: &Bev, to: &Bev, limit: usize) {
     from.notify(Side::Write, Trigger::NONE);
 }
 
-/// The write timeout runs only while output waits.
+/// The write timeout begins when writing is enabled or the timeout set, and runs only while output waits.
 fn time_output(bev: &Bev) -> Result<()> {
     if bev.output().is_empty() { Ok(()) } else { bev.restart_timer(Side::Write) }
 }
@@ -93,9 +95,6 @@ impl Transport for Pair {
         if let Some(partner) = bev.partner() {
             offer(bev, &partner);
         }
-        if !bev.watch(Side::Write).is_added() {
-            bev.report_shortage(Side::Write, time_output(bev));
-        }
     }
 
     fn flush(&self, bev: &Bev, ways: Ways, mode: Flush) -> Result<bool> {
@@ -103,13 +102,15 @@ impl Transport for Pair {
         if mode == Flush::NORMAL {
             return Ok(false);
         }
+        // A flush goes past a high watermark only if that is reached already, or the end must follow the data.
+        let limit = |to: &Bev| to.input_room().filter(|&room| room > 0 && mode != Flush::FINISHED);
         let mut ended = What::EOF;
         if ways.any(Ways::READ) {
-            transfer(&partner, bev, usize::MAX);
+            transfer(&partner, bev, limit(bev).unwrap_or(usize::MAX));
             ended |= What::WRITING;
         }
         if ways.any(Ways::WRITE) {
-            transfer(bev, &partner, usize::MAX);
+            transfer(bev, &partner, limit(&partner).unwrap_or(usize::MAX));
             ended |= What::READING;
         }
         if mode == Flush::FINISHED {

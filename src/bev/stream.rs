@@ -39,7 +39,12 @@ pub struct Stream {
     pub(super) due: Due,
     pub(super) pauses: [Cell<Pause>; 2],
     pub(super) relays_write: Cell<bool>,
-    options: Options,
+    pub(super) reads_in_bulk: Cell<bool>,
+    /// Reading was stopped by the library, for a short while, so the kernel may go on watching.
+    pub(super) stopped_briefly: Cell<bool>,
+    /// A stream above told the program that this one's output was written.
+    pub(super) owes_output: Cell<bool>,
+    options: Cell<Options>,
     finalized: Cell<bool>,
 }
 
@@ -69,7 +74,11 @@ impl Stream {
     }
 
     pub fn options(&self) -> Options {
-        self.options
+        self.options.get()
+    }
+
+    pub(super) fn own_descriptor(&self) {
+        self.options.set(self.options() | Options::CLOSE_ON_FREE);
     }
 
     pub fn base(&self) -> Option<Shared<Base>> {
@@ -158,7 +167,10 @@ impl Bev {
             due: Due::default(),
             pauses: Default::default(),
             relays_write: Cell::new(false),
-            options,
+            reads_in_bulk: Cell::new(false),
+            stopped_briefly: Cell::new(false),
+            owes_output: Cell::new(false),
+            options: Cell::new(options),
             finalized: Cell::new(false),
         })?;
         for side in Side::BOTH {
@@ -218,6 +230,10 @@ impl Bev {
         let _guard = self.guard();
         self.fields.clear_callbacks();
         self.cancel_lookup();
+        if self.is_told_of_write() {
+            self.promise_output_below();
+        }
+        self.secure_owed_output();
         self.decref();
     }
 
@@ -231,6 +247,9 @@ impl Bev {
     /// Gives up one use, and returns whether it was the last.
     pub fn decref(&self) -> bool {
         let _guard = self.guard();
+        if self.users.get() == 1 && self.lingers() {
+            return true;
+        }
         let users = self.users.replace(self.users.get().saturating_sub(1));
         if users == 1 {
             self.close();
@@ -276,6 +295,7 @@ impl Bev {
             // An allocation hook may have freed the stream while a watch was being added.
             self.fields.watches.iter().for_each(Watch::delete);
             self.transport().finalize(self);
+            self.underlying().inspect(Bev::leave_from_above);
             self.buffers.iter().for_each(Buffer::close);
         }
     }

@@ -4,18 +4,22 @@ use core::cell::Cell;
 
 use super::flow::Pause;
 use super::{Bev, Side, Stream, Trigger, Ways};
-use crate::engine::time::Span;
+use crate::engine::time::{Instant, Span};
 use crate::event::{self, Timeout, Watch};
 use crate::mem::{Shared, Weak};
 use crate::sys::{Fd, Result};
 
-const LONGEST_DELAY_MS: u32 = 256;
+/// A reminder waits for this share of the time for which the program has taken nothing, so a program that
+/// polls for a busy device loses no more than that, and one that waits for long does not spin.
+const DELAY_DIVISOR: i64 = 16;
+const SHORTEST_DELAY: Span = Span::from_millis(1);
+const LONGEST_DELAY: Span = Span::from_millis(256);
 
 /// Calls the read callback again, since no more data can arrive to do that.
 pub(super) struct Reminder {
     timer: Watch,
     stream: Weak<Stream>,
-    last_delay_ms: Cell<u32>,
+    full_since: Cell<Option<Instant>>,
 }
 
 impl Bev {
@@ -68,35 +72,43 @@ impl Bev {
         }
     }
 
-    /// The read callback left the input full. It is called again at once if it `took_some`, else later.
+    /// The read callback left the input full, so it is called again.
     pub(super) fn remind(&self, took_some: bool) {
-        if took_some || self.remind_later().is_err() {
+        if took_some {
             self.cancel_reminder();
+        }
+        if took_some || self.remind_later() != Ok(true) {
             self.notify(Side::Read, Trigger::DEFER);
         }
     }
 
-    fn remind_later(&self) -> Result<()> {
+    /// Returns false while it is too soon to wait.
+    fn remind_later(&self) -> Result<bool> {
         let slot = &self.make_extra()?.reminder;
         let reminder = match slot.get() {
             Some(reminder) => reminder,
             None => {
                 let (timer, stream) = (Watch::new(), self.downgrade());
-                let reminder = Shared::new(Reminder { timer, stream, last_delay_ms: Cell::new(0) })?;
+                let reminder = Shared::new(Reminder { timer, stream, full_since: Cell::new(None) })?;
                 slot.get_or_init(|| reminder)
             }
         };
-        let delay = (reminder.last_delay_ms.get() * 2).clamp(1, LONGEST_DELAY_MS);
-        reminder.last_delay_ms.set(delay);
+        let now = Instant::now();
+        let since = reminder.full_since.get().unwrap_or(now);
+        reminder.full_since.set(Some(since));
+        let delay = Span((now - since).0 / DELAY_DIVISOR).min(LONGEST_DELAY);
+        if delay < SHORTEST_DELAY {
+            return Ok(false);
+        }
         let base = self.base();
         Watch::bind(reminder, |it| &it.timer, base.as_ref(), Fd::NONE, event::What::NONE, Reminder::ring);
-        reminder.timer.add(Some(Timeout::from(Span::from_millis(delay.into()))))
+        reminder.timer.add(Some(Timeout::from(delay))).map(|()| true)
     }
 
     #[inline]
     pub(super) fn cancel_reminder(&self) {
         if let Some(reminder) = self.extra().and_then(|extra| extra.reminder.get())
-            && reminder.last_delay_ms.take() != 0
+            && reminder.full_since.take().is_some()
         {
             reminder.timer.delete();
         }

@@ -18,6 +18,7 @@ use core::cell::{Cell, OnceCell, Ref, RefCell};
 use core::sync::atomic::AtomicU8;
 
 pub use callbacks::{Callback, CallbackId};
+pub use io::READ_SIZE;
 pub use search::Eol;
 pub use segment::{Segment, SegmentFlags};
 
@@ -123,7 +124,6 @@ pub struct Buffer {
     len: Cell<usize>,
     /// Atomic only because it is read to learn whether there is a lock; it changes under the lock.
     flags: AtomicU8,
-    read_size: Cell<io::ReadSize>,
     owner: Anchor<Buffer, Change>,
     extras: OnceCell<Shared<Extras>>,
 }
@@ -138,7 +138,6 @@ impl Buffer {
             chain: RefCell::new(Chain::new()),
             len: Cell::new(0),
             flags: AtomicU8::new(0),
-            read_size: Cell::new(io::ReadSize::SMALLEST),
             owner: Anchor::new(),
             extras: OnceCell::new(),
         }

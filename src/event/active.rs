@@ -142,7 +142,10 @@ impl Base {
     /// Takes `task` out of its queue, if it is in one.
     #[inline(always)]
     pub(super) fn deactivate(&self, task: Task) {
-        if task.is(State::QUEUED) {
+        if !task.is(State::QUEUED) {
+        } else if task.is(State::AWAITS_TURN) {
+            self.cancel_turn(task);
+        } else {
             self.dequeue(task, if task.is(State::LATER) { &self.queues.later } else { self.queues.of(task) });
         }
     }
@@ -164,6 +167,6 @@ impl Base {
     }
 
     pub(super) fn take_any_active(&self) -> Option<Task> {
-        self.queues.iter().next().inspect(|&task| self.deactivate(task))
+        self.queues.iter().chain(self.turns.iter()).next().inspect(|&task| self.deactivate(task))
     }
 }

@@ -12,6 +12,7 @@ use super::descriptors::Watchers;
 use super::inspect::Gauge;
 use super::signals::Signals;
 use super::timeout::CommonTimeouts;
+use super::turns::Turns;
 use super::{Deferred, Event, State, Task, Turn, debug};
 use crate::engine::io::{Backend, Io};
 use crate::engine::time::Instant;
@@ -62,7 +63,11 @@ pub struct Base {
     pub(super) looping: Cell<Option<c_ulong>>,
     /// When a sleeping loop wakes by itself.
     pub(super) wake_at: Cell<Instant>,
+    pub(super) polled_at: Cell<Instant>,
     pub(super) iteration: Cell<u32>,
+    pub(super) turns: Turns,
+    /// Deferred callbacks that run when the base is freed, unless they are hastened.
+    pub(super) at_close: Cell<List<Task>>,
     pub(super) deferred_this_iteration: Cell<u32>,
     pub(super) exited: AtomicBool,
     pub(super) exit: Deferred,
@@ -103,7 +108,10 @@ impl Base {
             signals: OnceCell::new(),
             looping: Cell::new(None),
             wake_at: Cell::new(Instant::NEVER),
+            polled_at: Cell::default(),
             iteration: Cell::new(0),
+            turns: Turns::default(),
+            at_close: Cell::default(),
             deferred_this_iteration: Cell::new(0),
             exited: AtomicBool::new(false),
             exit: Deferred::new(),
@@ -194,16 +202,25 @@ impl Base {
         self.looping.set(None);
         self.clock.forget();
         // A finalizer may add events and finalize others.
-        self.forget_pending();
-        while self.active.get() > 0 {
+        loop {
+            self.forget_pending();
+            self.at_close.get().iter().for_each(|task| self.release_from_close(task));
+            if self.active.get() == 0 && self.turns.iter().next().is_none() {
+                break;
+            }
             while let Some(task) = self.take_any_active() {
                 Self::last_turn(task, finalizers, &guard);
             }
-            self.forget_pending();
         }
         self.closed.set(true);
         self.signals.get().into_iter().for_each(|signals| signals.close());
         self.io.close();
+    }
+
+    pub(super) fn release_from_close(&self, task: Task) {
+        self.at_close.update(|list| list.without(task));
+        task.unmark(State::AT_CLOSE);
+        self.enqueue(task);
     }
 
     fn last_turn(task: Task, finalizers: Finalizers, guard: &Guard<'_>) {

@@ -69,6 +69,10 @@ pub(super) struct Limits {
 
 impl Limits {
     pub const NONE: Self = Self { time: None, callbacks: usize::MAX, from_priority: 0 };
+
+    pub fn are_none(&self) -> bool {
+        self.time.is_none() && self.callbacks == usize::MAX
+    }
 }
 
 pub struct Config {

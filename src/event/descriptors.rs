@@ -88,6 +88,7 @@ impl Base {
             self.io.doubt(fd);
         }
         self.tell_kernel(fd, watchers.interest(self.io.wanted(fd), what))?;
+        self.end_rounds();
         watchers.events.push_front(event);
         self.io.set_watchers(fd, watchers);
         Ok(())

@@ -77,6 +77,7 @@ impl Shared<Base> {
             self.iteration.set(self.iteration.get().wrapping_add(1));
             self.deferred_this_iteration.set(0);
             self.promote_later();
+            self.activate_presumed();
 
             self.poll(mode, guard)?;
             self.expire_timers();
@@ -85,11 +86,17 @@ impl Shared<Base> {
             }
             self.queue_requested_exit();
 
-            let ran = self.queues.most_urgent().map(|priority| self.run_queue(priority, guard));
-            if ran.is_some() && mode.any(Mode::ONCE) && self.active.get() == 0 {
-                return Ok(Ended::AsAsked);
+            let ready = self.active.get() as u32;
+            self.turns.ready.set(ready);
+            if let Some(priority) = self.queues.most_urgent() {
+                self.run_queue(priority, guard);
+                while self.turns.round_is_wanted() && self.begin_round(mode) {
+                    self.run_queue(priority, guard);
+                }
             }
-            if ran.is_none() && mode.any(Mode::NONBLOCK) && self.active.get() == 0 {
+            let ran = ready > self.turns.vain.get();
+            let done = if ran { Mode::ONCE } else { Mode::NONBLOCK };
+            if mode.any(done) && self.active.get() == 0 && (ran || !self.turns.any_presumed()) {
                 return Ok(Ended::AsAsked);
             }
         }
@@ -199,7 +206,7 @@ impl Base {
         let now = if self.timers.is_empty() { Instant::default() } else { Instant::now() };
         let wake_at = self.timers.next_wake(now);
         let mut timeout = Some(Span::ZERO);
-        if self.active.get() == 0 && !mode.any(Mode::NONBLOCK) {
+        if self.active.get() == 0 && !mode.any(Mode::NONBLOCK) && !self.turns.any_presumed() {
             self.wake_at.set(wake_at);
             // Whoever makes a request looks at `asleep` afterwards, so one of the two sees the other.
             self.asleep.store(true, SeqCst);
@@ -222,6 +229,7 @@ impl Base {
     #[inline(never)]
     fn expire<const PROFILED: bool>(&self) {
         let now = self.clock.refresh();
+        self.polled_at.set(now);
         // An active queue is a linked list, so each event is told whom to load for the callbacks to come.
         let mut recent = [None::<Event>; LOOK_AHEAD];
         let mut turn = 0;

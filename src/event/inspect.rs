@@ -98,7 +98,7 @@ impl Base {
     /// Every pending or active event, once.
     fn events(&self) -> impl Iterator<Item = Event> {
         let timers = self.timers.iter().filter(|event| !event.is(State::INSERTED));
-        let active = self.queues.iter().filter_map(|task| task.event());
+        let active = self.queues.iter().chain(self.turns.iter()).filter_map(|task| task.event());
         self.inserted().chain(timers).chain(active.filter(|event| !event.is(State::INSERTED | State::ARMED)))
     }
 
@@ -112,7 +112,8 @@ impl Base {
     pub fn dump(&self, out: &mut impl fmt::Write) -> fmt::Result {
         let _guard = self.lock.acquire();
         writeln!(out, "Inserted events:")?;
-        for event in self.events().filter(|event| event.is(State::INSERTED | State::ARMED)) {
+        for event in self.events().filter(|event| event.is(State::INSERTED | State::ARMED | State::PRESUMED))
+        {
             write!(out, "  {:p} [{}]", event.as_ptr(), Subject(event))?;
             write_names(out, event.what.get() - What::TIMEOUT)?;
             if event.is(State::ARMED) {
@@ -122,7 +123,7 @@ impl Base {
             writeln!(out)?;
         }
         writeln!(out, "Active events:")?;
-        for event in self.events().filter(|event| event.is(State::QUEUED)) {
+        for event in self.events().filter(|event| event.is(State::ACTIVE | State::LATER)) {
             write!(out, "  {:p} [{}, priority={}]", event.as_ptr(), Subject(event), event.priority.get())?;
             write_names(out, event.result.get() - What::PERSIST)?;
             writeln!(out, " active{}", if event.is(State::LATER) { " [NextTime]" } else { "" })?;

@@ -16,6 +16,7 @@ mod pending;
 mod shortcuts;
 mod signals;
 mod timeout;
+mod turns;
 mod watch;
 
 pub use base::{Base, Finalizers};

@@ -5,6 +5,7 @@
 use core::ffi::c_int;
 
 use super::{Base, State, Timeout, Turn, Wait, What};
+use crate::engine::time::Span;
 use crate::mem::Shared;
 use crate::raw::embedded;
 use crate::sys::{Fd, Result};
@@ -32,18 +33,23 @@ impl Watch {
         watch.event().priority.set(base.map_or(0, |base| base.default_priority()));
     }
 
-    /// Deletes the watch and points it elsewhere, at the same priority.
+    /// Deletes the watch and points it elsewhere, at the default priority.
     pub fn retarget(&self, fd: Fd, what: What) {
         self.delete();
         let event = self.event();
         event.fd.set(fd);
         event.what.set(what);
         event.interval.set(0);
+        event.priority.set(event.base().map_or(0, Base::default_priority));
     }
 
-    /// Deletes the watch and moves it to `base`, at the default priority.
+    /// Deletes the watch and moves it to `base`, at the default priority. The old base may be running in
+    /// another thread, so it is left to drop a parked registration by itself.
     pub fn set_base(&self, base: &Shared<Base>) {
-        self.delete();
+        self.event().parked.set(false);
+        if self.event().is(State::PENDING) {
+            self.delete();
+        }
         self.hold_base(Some(base));
         self.event().priority.set(base.default_priority());
     }
@@ -58,6 +64,12 @@ impl Watch {
     #[inline]
     pub fn add(&self, timeout: Option<Timeout>) -> Result<()> {
         self.event().add(timeout.as_ref().map(Timeout::as_timeval))
+    }
+
+    /// [`Watch::add`] with one of so many equal `parts` of the timeout.
+    pub fn add_part(&self, timeout: Timeout, parts: u8) -> Result<()> {
+        let whole = self.locked(|base| base.delay(timeout)).unwrap_or_default();
+        self.add(Some(Timeout::from(Span(whole.0 / i64::from(parts) + 1))))
     }
 
     /// Never waits for a handler that runs in another thread.
@@ -105,7 +117,7 @@ impl Watch {
 
     /// The loop adds a persistent event again before its callback if it ever had a timeout.
     #[inline]
-    fn forget_old_interval(&self) {
+    pub(super) fn forget_old_interval(&self) {
         if !self.event().is(State::INSERTED | State::ARMED) {
             self.event().interval.set(0);
         }
@@ -143,13 +155,19 @@ impl Watch {
         self.locked(|_| self.event().is(State::INSERTED | State::ARMED)).unwrap_or(false)
     }
 
+    /// Whether the watch waits for anything, or its handler is to run.
+    #[inline]
+    pub fn is_pending(&self) -> bool {
+        self.locked(|_| self.event().is(State::PENDING)).unwrap_or(false)
+    }
+
     #[inline]
     pub fn fd(&self) -> Fd {
         self.event().fd.get()
     }
 
     #[inline(always)]
-    fn locked<R>(&self, work: impl FnOnce(&Base) -> R) -> Option<R> {
+    pub(super) fn locked<R>(&self, work: impl FnOnce(&Base) -> R) -> Option<R> {
         self.event().base().map(|base| {
             let _guard = base.lock.acquire();
             work(base)
@@ -189,5 +207,31 @@ impl Deferred {
         }
         base.wake();
         Scheduled::Queued
+    }
+
+    /// Has `handler` run when the base is freed, or after [`Deferred::hasten`]. The base keeps `owner` until then.
+    pub fn schedule_at_close<O: 'static>(
+        owner: &Shared<O>,
+        field: fn(&O) -> &Self,
+        base: &Base,
+        handler: impl Fn(&Shared<O>, Turn) + Copy + 'static,
+    ) -> Scheduled {
+        let _guard = base.lock.acquire();
+        if base.is_closed() {
+            return Scheduled::BaseClosed;
+        }
+        let Some(task) = Self::load(owner, field, handler) else { return Scheduled::AlreadyQueued };
+        task.mark(State::AT_CLOSE);
+        base.at_close.update(|list| list.with_back(task));
+        Scheduled::Queued
+    }
+
+    /// Has the loop run a handler that waits for `base` to be freed.
+    pub fn hasten(&self, base: &Base) {
+        let (_guard, task) = (base.lock.acquire(), self.task());
+        if task.is(State::AT_CLOSE) {
+            base.release_from_close(task);
+            base.wake();
+        }
     }
 }

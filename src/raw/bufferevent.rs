@@ -172,6 +172,11 @@ impl<B> Filters<B> {
         Some(enter(call as usize, || unsafe { call(from, to, limit, mode, self.context) }))
     }
 
+    /// Whether the output filter needs nothing that the program frees by itself.
+    pub fn outlive_their_user(&self) -> bool {
+        self.free.get().is_some() || self.context.is_null() || self.functions[1].get().is_none()
+    }
+
     pub fn free_context(&self) {
         self.functions.iter().for_each(|function| function.set(None));
         if let Some(free) = self.free.take() {

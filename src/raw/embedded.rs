@@ -96,6 +96,10 @@ impl<B> Deferred<B> {
         Self(Header::new(Kind::Deferred))
     }
 
+    pub(crate) fn task(&self) -> Task<B> {
+        Task::at(NonNull::from(&self.0))
+    }
+
     /// Readies the callback that `field` finds in `owner` for one turn, unless it is queued already.
     pub(crate) fn load<O: 'static, F>(
         owner: &Shared<O>,
@@ -110,7 +114,7 @@ impl<B> Deferred<B> {
             unsafe { stateless::<F>()(&Shared::from_raw(owner.cast()), turn) }
         }
         let header = &field(owner).0;
-        if header.is(State::QUEUED) {
+        if header.is(State::QUEUED | State::AT_CLOSE) {
             return None;
         }
         header.function.set(Function { deferred: run::<O, F> });

@@ -28,6 +28,8 @@ flags! {
         const EDGE = 0x20;
         const FINALIZE = 0x40;
         const CLOSED = 0x80;
+        /// For the library's own watches: another turn in the same iteration.
+        const ROUND = 0x100;
         const IO = 0x86;
         /// Everything that can be waited for, but a timeout.
         const WATCHABLE = 0x8e;
@@ -47,8 +49,14 @@ flags! {
         const LATER = 0x20;
         const FINALIZING = 0x40;
         const INITIALIZED = 0x80;
-        const QUEUED = 0x28;
-        const PENDING = 0x2b;
+        /// The library's own watches can wait for these turns too.
+        const PRESUMED = 0x100;
+        const NEXT_ROUND = 0x200;
+        const AWAITS_TURN = 0x300;
+        /// A deferred callback that waits for the base to be freed.
+        const AT_CLOSE = 0x400;
+        const QUEUED = 0x328;
+        const PENDING = 0x32b;
     }
 }
 

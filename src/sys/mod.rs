@@ -17,6 +17,7 @@ pub mod random;
 pub mod sealed_memory;
 pub mod signal;
 pub mod signalfd;
+pub mod sigpipe;
 pub mod socket;
 pub mod thread_word;
 pub mod transfer;

@@ -28,11 +28,6 @@ impl Fd {
         self.add_flag(libc::F_GETFL, libc::F_SETFL, libc::O_NONBLOCK)
     }
 
-    pub fn is_nonblocking(self) -> bool {
-        // SAFETY: F_GETFL takes no argument.
-        check(unsafe { libc::fcntl(self.0, libc::F_GETFL) }).is_ok_and(|flags| flags & libc::O_NONBLOCK != 0)
-    }
-
     pub fn set_close_on_exec(self) -> Result<()> {
         self.add_flag(libc::F_GETFD, libc::F_SETFD, libc::FD_CLOEXEC)
     }

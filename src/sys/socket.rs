@@ -80,12 +80,19 @@ impl Fd {
 
     /// Fails with the socket's pending error, and clears it. This is how a connection attempt ends.
     pub fn take_error(self) -> Result<()> {
-        let mut error: c_int = 0;
-        let mut size = size_of_val(&error) as libc::socklen_t;
-        // SAFETY: `error` is writable for `size` bytes.
+        match self.socket_option(libc::SO_ERROR)? {
+            0 => Ok(()),
+            error => Err(Errno(error)),
+        }
+    }
+
+    pub(super) fn socket_option(self, name: c_int) -> Result<c_int> {
+        let mut value: c_int = 0;
+        let mut size = size_of_val(&value) as libc::socklen_t;
+        // SAFETY: `value` is writable for `size` bytes.
         check(unsafe {
-            libc::getsockopt(self.0, libc::SOL_SOCKET, libc::SO_ERROR, (&raw mut error).cast(), &mut size)
+            libc::getsockopt(self.0, libc::SOL_SOCKET, name, (&raw mut value).cast(), &mut size)
         })?;
-        if error == 0 { Ok(()) } else { Err(Errno(error)) }
+        Ok(value)
     }
 }

@@ -100,7 +100,7 @@ pub unsafe extern "C" fn evbuffer_add_file(buf: *mut evbuffer, fd: c_int, offset
     status(unsafe { buffer(buf) }.add_file(Fd(fd), offset, given(length)))
 }
 
-/// Appends what one read from `fd` gives, at most `howmuch` bytes unless that is negative.
+/// Appends what one read from `fd` gives: at most 4096 bytes, and at most `howmuch` unless that is negative.
 ///
 /// Returns the number of bytes, 0 at the end of input, or -1 with `errno` set.
 ///
@@ -125,7 +125,7 @@ pub unsafe extern "C" fn evbuffer_write(buf: *mut evbuffer, fd: c_int) -> c_int 
 /// Writes what `fd` takes at once, at most `howmuch` bytes unless that is negative, and drains what went.
 ///
 /// Returns the number of bytes, or -1 with `errno` set. With nothing to write it returns -1 and leaves
-/// `errno` alone.
+/// `errno` alone. A socket whose peer has gone gives `EPIPE`, and raises no `SIGPIPE`.
 ///
 /// # Safety
 /// `buf` is a live buffer.

@@ -72,6 +72,8 @@ impl Bev {
             if throttle.rate.replace(Some(rate.clone())) != Some(rate.clone()) {
                 throttle.bucket.set_rate(*rate);
                 self.heed_bucket(&throttle);
+                // Programs count on the write callback that this brings.
+                Side::BOTH.into_iter().for_each(|side| self.resume(side, Pause::NONE));
             }
             Ok(())
         })
@@ -104,7 +106,7 @@ impl Bev {
             let joined = group.map(|group| Membership::join(group, self)).transpose()?;
             if let Some(old) = limits.membership.replace(joined) {
                 old.leave();
-                Side::BOTH.into_iter().for_each(|side| self.resume_if_paused(side, Pause::GROUP));
+                Side::BOTH.into_iter().for_each(|side| self.resume(side, Pause::GROUP));
             }
             Ok(())
         })

@@ -6,6 +6,7 @@ use crate::bev::{Bev, Ways, What};
 use crate::raw::global::Global;
 use crate::sys::Errno;
 use crate::sys::thread_word::ThreadWord;
+use crate::sys::transfer::Calls;
 
 /// [`UNFAILED`], [`FAILED`], or 0 if neither is known of this thread.
 static RECORD: ThreadWord = ThreadWord::unset();
@@ -78,7 +79,7 @@ impl Bev {
         // The caller is about to close the socket, so the stream that has it gets no turn to write.
         if let Some(last) = self.layers_below().last().filter(|last| has_tls && !last.output().is_empty()) {
             let _guard = last.guard();
-            let written = last.output().flush_to(last.fd(), usize::MAX);
+            let written = last.output().flush_to(last.fd(), usize::MAX, Calls::SocketAtOnce);
             sent &= written.map_or_else(|errno| !errno.is_retriable(), |_| last.output().is_empty());
         }
         sent

@@ -3,16 +3,17 @@
 use super::openssl::Stop;
 use super::{Ending, Job, Phase, Tls};
 use crate::bev::flow::Pause;
-use crate::bev::{Bev, Options, Side, Trigger, Ways, What};
+use crate::bev::{Bev, Side, Trigger, Ways, What};
 use crate::buffer::{self, End};
+use crate::mem::Vec;
 use crate::sys::Errno;
 
 /// The most plain text in a record.
 const RECORD: usize = 16384;
-/// Writes up to this size do not pay for clearing a whole record's worth of stack.
+/// A longer record is put together on the heap, since threads may have little stack.
 const SHORT_RECORD: usize = 512;
-/// How many records a socket moves each way before others get their turn.
-const RECORDS_PER_TURN: usize = 16;
+/// How much a socket encrypts before others get their turn.
+pub(super) const LONGEST_TURN: usize = 16 * RECORD;
 
 impl Tls {
     pub(super) fn run(&self, bev: &Bev, job: Job) {
@@ -34,7 +35,7 @@ impl Tls {
         match outcome {
             _ if bev.is_closed() => {}
             Ok(()) => {
-                self.open(bev.options());
+                self.open();
                 bev.notify_event(What::CONNECTED, Trigger::NONE);
             }
             Err(stop) => self.on_stop(bev, Job::Handshake, stop),
@@ -52,43 +53,42 @@ impl Tls {
         }
     }
 
-    /// Makes one read callback for each record, since some programs send one message in each.
+    /// A descriptor gives one record for each read callback, since some programs send one message in each.
+    /// What an underlying stream has read must not pile up, so all of it goes to one callback.
     fn decrypt(&self, bev: &Bev) {
-        let records = match self.under {
-            // What an underlying stream has read must not pile up.
-            Some(_) => usize::MAX,
-            None if bev.options().any(Options::DEFER_CALLBACKS) => 1,
-            None => RECORDS_PER_TURN,
+        let mut grew = false;
+        let outcome = loop {
+            let outcome = self.decrypt_record(bev);
+            let Ok(1..) = outcome else { break outcome };
+            grew = true;
+            if self.under.is_none() || !self.is_wanted(bev, Job::Decrypt) || !self.is_ready(Job::Decrypt) {
+                break outcome;
+            }
         };
-        for _ in 0..records {
-            if !self.decrypt_record(bev) {
-                return;
-            }
+        if grew {
             bev.notify(Side::Read, Trigger::NONE);
-            if !self.is_wanted(bev, Job::Decrypt) || !self.is_ready(Job::Decrypt) {
-                return;
-            }
+        }
+        // The callback may have begun another connection.
+        if let Some(stop) = outcome.err().filter(|_| self.phase.get() != Phase::Fresh) {
+            self.on_stop(bev, Job::Decrypt, stop);
         }
     }
 
-    /// Returns whether the input grew.
-    fn decrypt_record(&self, bev: &Bev) -> bool {
+    /// Returns how many bytes the input grew by.
+    fn decrypt_record(&self, bev: &Bev) -> Result<usize, Stop> {
         if bev.input_room() == Some(0) {
             bev.heed_high_watermark();
-            return false;
+            return Ok(0);
         }
-        let Some(allowed) = bev.allowance(Side::Read) else { return false };
-        let size = match self.metered(bev, || self.ssl.open_record()) {
-            Ok(size) => size.min(allowed).min(bev.input_room().unwrap_or(usize::MAX)),
-            Err(stop) => {
-                self.on_stop(bev, Job::Decrypt, stop);
-                return false;
-            }
-        };
+        let Some(allowed) = bev.allowance(Side::Read) else { return Ok(0) };
+        let opened = self.metered(bev, || self.ssl.open_record())?;
+        // With more room than one read takes, programs count on the rest of the record too.
+        let room = bev.input_room().filter(|&room| room <= buffer::READ_SIZE);
+        let size = opened.min(allowed).min(room.unwrap_or(usize::MAX));
         self.starved.set(false);
         self.need(Job::Decrypt).set(Some(Side::Read));
         if bev.is_closed() || size == 0 {
-            return false;
+            return Ok(0);
         }
         // Memory comes first: without it the bytes stay with OpenSSL.
         let mut stopped = None;
@@ -96,19 +96,19 @@ impl Tls {
             .input()
             .add_exactly(size, |room| self.ssl.read(room).map_err(|stop| stopped = Some(stop)).ok());
         match (added, stopped) {
-            (Ok(_), _) => return true,
-            (Err(_), Some(stop)) => self.on_stop(bev, Job::Decrypt, stop),
+            (Ok(_), _) => return Ok(size),
+            (Err(_), Some(stop)) => return Err(stop),
             (Err(error), None) => self.on_buffer_error(bev, Side::Read, error),
         }
-        false
+        Ok(0)
     }
 
     fn encrypt(&self, bev: &Bev) {
         let Some(allowed) = bev.allowance(Side::Write) else { return };
-        let turn = if self.under.is_some() { bev.output().len() } else { RECORDS_PER_TURN * RECORD };
+        let turn = if self.under.is_some() { bev.output().len() } else { LONGEST_TURN };
         let (most, mut sent) = (allowed.min(turn), 0);
         self.encrypting.set(true);
-        let mut outcome = Ok(0);
+        let (mut outcome, mut long_record) = (Ok(0), Vec::new());
         while sent < most && self.is_wanted(bev, Job::Encrypt) {
             let wanted = match self.unfinished.get() {
                 0 => (most - sent).min(RECORD),
@@ -116,9 +116,12 @@ impl Tls {
             };
             let size = wanted.min(bev.output().len());
             outcome = if size <= SHORT_RECORD {
-                self.encrypt_record::<SHORT_RECORD>(bev, size)
+                self.encrypt_record(bev, &mut [0; SHORT_RECORD][..size])
+            } else if long_record.resize(size, 0).is_ok() {
+                self.encrypt_record(bev, &mut long_record)
             } else {
-                self.encrypt_record::<RECORD>(bev, size)
+                self.on_buffer_error(bev, Side::Write, buffer::Error::NoMemory);
+                Ok(0)
             };
             let Ok(count @ 1..) = outcome else { break };
             sent += count;
@@ -128,23 +131,23 @@ impl Tls {
             self.on_stop(bev, Job::Encrypt, stop);
         }
         if sent > 0 && self.failure(Job::Encrypt).is_none() {
-            bev.notify(Side::Write, self.trigger(Job::Encrypt));
+            bev.notify(Side::Write, Trigger::DEFER);
         }
     }
 
     /// Sends a copy, so that small extents share a record and callbacks may use the output meanwhile.
     #[inline(never)]
-    fn encrypt_record<const ROOM: usize>(&self, bev: &Bev, size: usize) -> Result<usize, Stop> {
-        let (output, mut copy) = (bev.output(), [0; ROOM]);
+    fn encrypt_record(&self, bev: &Bev, copy: &mut [u8]) -> Result<usize, Stop> {
+        let output = bev.output();
         output.unfreeze(End::Front);
-        if let Err(error) = output.copy_out(0, &mut copy[..size]) {
+        if let Err(error) = output.copy_out(0, copy) {
             self.on_buffer_error(bev, Side::Write, error);
             return Ok(0);
         }
         // OpenSSL may have encrypted these bytes before it has to wait, so they must stay where they are.
         output.freeze(End::Front);
-        self.unfinished.set(size);
-        let count = self.metered(bev, || self.ssl.write(&copy[..size]))?;
+        self.unfinished.set(copy.len());
+        let count = self.metered(bev, || self.ssl.write(copy))?;
         self.need(Job::Encrypt).set(None);
         // The write may have finished a handshake, and read beyond it.
         self.starved.set(false);

@@ -74,7 +74,7 @@ pub(super) struct Tls {
     /// The length of a write that has to be repeated, or 0.
     unfinished: Cell<usize>,
     encrypting: Cell<bool>,
-    /// The loop's iteration when each watch last fired.
+    /// Over another stream: the loop's iteration when each watch last fired.
     ran_in: [Cell<u32>; 2],
     /// How the input of the underlying stream ended. The program hears of it after the data.
     input_ending: Cell<Option<Ending>>,
@@ -141,7 +141,7 @@ fn create(
         input_ending: Cell::default(),
         failures: Default::default(),
     })?;
-    tls.begin(options)?;
+    tls.begin()?;
     Bev::create(base, options, Kind::Tls(tls), None)
 }
 
@@ -187,9 +187,9 @@ impl Tls {
     }
 
     /// Sets up the state of a new connection.
-    fn begin(&self, options: Options) -> Result<()> {
+    fn begin(&self) -> Result<()> {
         if self.start == Start::Open {
-            self.open(options);
+            self.open();
         } else {
             self.ssl.reset(self.start == Start::Accepting)?;
             self.phase.set(Phase::Fresh);
@@ -200,14 +200,9 @@ impl Tls {
         Ok(())
     }
 
-    fn open(&self, options: Options) {
+    fn open(&self) {
         self.phase.set(Phase::Open);
         self.starved.set(false);
-        // A program that keeps the socket may want the bytes after `close_notify`. And during the first
-        // handshake, reading ahead could keep OpenSSL from handing the session to the kernel.
-        if self.under.is_none() && options.any(Options::CLOSE_ON_FREE) {
-            self.ssl.read_ahead();
-        }
     }
 
     /// Forgets the connection so far, for one over `fd`.
@@ -216,7 +211,7 @@ impl Tls {
             return Err(Errno::BADF);
         }
         let has_spoken = self.phase.get() != Phase::Fresh;
-        self.begin(bev.options())?;
+        self.begin()?;
         self.stopped.set(Ways::BOTH.when(fd.0 < 0));
         bev.pauses.iter().for_each(|pause| pause.set(pause.get() - Pause::ENDED));
         if self.start != Start::Open {

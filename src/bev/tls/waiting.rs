@@ -1,14 +1,21 @@
 //! What a TLS stream waits for, and what runs when that comes.
 //!
 //! Over a descriptor the two watches poll it. Over another stream they are timers, and that stream's
-//! callbacks stand in for the poll. Either way a job that need not wait runs by activating a watch.
+//! callbacks stand in for the poll. Either way a job that need not wait gets a turn of its watch.
 
+use super::jobs::LONGEST_TURN;
 use super::{Job, Phase, Tls};
 use crate::bev::flow::Pause;
 use crate::bev::transport::Transport;
-use crate::bev::{Bev, Options, Side, Trigger, Ways, What};
+use crate::bev::{Bev, Side, Trigger, Ways, What};
 use crate::event;
 use crate::sys::{Errno, Fd, Result};
+
+impl Bev {
+    fn iteration(&self) -> u32 {
+        self.base().map_or(0, |base| base.iteration())
+    }
+}
 
 impl Tls {
     pub(super) fn is_wanted(&self, bev: &Bev, job: Job) -> bool {
@@ -61,13 +68,17 @@ impl Tls {
         for side in Side::BOTH {
             let watch = bev.watch(side);
             if !awaited.any(side.way()) {
-                self.rest(bev, side, due.any(side.way()));
+                if !due.any(side.way()) {
+                    bev.unwatch(side);
+                }
             } else if !watch.is_added() && (self.under.is_none() || bev.timeout(side).is_some()) {
                 outcome = outcome.and(bev.arm(side));
             }
-            // One turn in each iteration, so that a stream cannot starve the poll.
+            // A descriptor gets its turn after the next poll. Another stream needs no poll, but must not starve it.
             match due.any(side.way()) {
-                true if self.ran_in[side].get() == bev.iteration() => watch.activate_later(side.readiness()),
+                true if self.under.is_none() || self.ran_in[side].get() == bev.iteration() => {
+                    watch.presume(side.readiness())
+                }
                 true => watch.activate(side.readiness()),
                 false => {}
             }
@@ -79,16 +90,6 @@ impl Tls {
             None => {}
         }
         outcome
-    }
-
-    fn rest(&self, bev: &Bev, side: Side, is_due: bool) {
-        let watch = bev.watch(side);
-        // A borrowed descriptor may be closed and reopened meanwhile, which the poller would not notice.
-        if side == Side::Read && self.under.is_none() && bev.options().any(Options::CLOSE_ON_FREE) {
-            watch.park();
-        } else if !is_due {
-            watch.delete();
-        }
     }
 
     /// [`Tls::settle`] where no caller could hear of a failure.
@@ -151,6 +152,9 @@ impl Transport for Tls {
         if self.under.is_some() && !self.is_working() && self.is_wanted(bev, job) && self.is_ready(job) {
             self.run(bev, job);
         }
+        if self.under.is_none() && bev.output().len() > LONGEST_TURN / 2 {
+            bev.watch(Side::Write).end_rounds();
+        }
         self.settle_or_fail(bev);
     }
 
@@ -158,7 +162,9 @@ impl Transport for Tls {
         if what == event::What::TIMEOUT {
             return self.time_out(bev, side);
         }
-        self.ran_in[side].set(bev.iteration());
+        if self.under.is_some() {
+            self.ran_in[side].set(bev.iteration());
+        }
         self.serve(bev, side);
     }
 

@@ -285,6 +285,6 @@ impl Shared<Connection> {
     fn stop_reading(&self) {
         self.phase.set(Phase::Handling);
         self.timer.delete();
-        self.stream.disable(self.stream.enabled());
+        self.stream.disable_briefly(self.stream.enabled());
     }
 }

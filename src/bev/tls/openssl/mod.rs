@@ -14,7 +14,7 @@ pub use table::RawSsl;
 use table::{Bio, Table};
 
 use crate::bev::{Bev, Side};
-use crate::sys::{Errno, Fd, Result};
+use crate::sys::{Errno, Fd, Result, sigpipe};
 use crate::warn;
 
 const BIO_CTRL_SET_CLOSE: c_int = 9;
@@ -26,7 +26,7 @@ const BIO_NOCLOSE: c_int = 0;
 const SSL_CTRL_MODE: c_int = 33;
 const SSL_MODE_ENABLE_PARTIAL_WRITE: c_long = 1;
 const SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER: c_long = 2;
-const SSL_MODE_AUTO_RETRY: c_long = 4;
+const SSL_RECEIVED_SHUTDOWN: c_int = 2;
 const SSL_OP_IGNORE_UNEXPECTED_EOF: u64 = 1 << 7;
 const SSL_ERROR_SSL: c_int = 1;
 const SSL_ERROR_WANT_READ: c_int = 2;
@@ -57,6 +57,8 @@ pub struct Ssl {
     raw: NonNull<RawSsl>,
     owned: bool,
     busy: Cell<bool>,
+    /// The carrier is another stream, so OpenSSL makes no system call for it.
+    is_layered: Cell<bool>,
     /// An end of file counts as `close_notify`.
     pub allows_dirty_shutdown: Cell<bool>,
     /// A stack. OpenSSL 3 packs an error into 32 bits.
@@ -74,8 +76,8 @@ impl Ssl {
             warn!("TLS needs OpenSSL 3, and the program has not loaded it");
             return None;
         };
-        let (busy, allows_dirty_shutdown, errors, error_count) = Default::default();
-        Some(Self { api, raw, owned, busy, allows_dirty_shutdown, errors, error_count })
+        let (busy, is_layered, allows_dirty_shutdown, errors, error_count) = Default::default();
+        Some(Self { api, raw, owned, busy, is_layered, allows_dirty_shutdown, errors, error_count })
     }
 
     pub fn as_ptr(&self) -> *mut RawSsl {
@@ -88,22 +90,9 @@ impl Ssl {
 
     /// Lets a write return after one record, and be repeated from another address.
     pub(super) fn allow_partial_writes(&self) {
-        self.add_modes(SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
-    }
-
-    /// Returns all the modes that are then on.
-    fn add_modes(&self, modes: c_long) -> c_long {
+        let modes = SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER;
         // SAFETY: the object is live.
-        unsafe { (self.api.SSL_ctrl)(self.as_ptr(), SSL_CTRL_MODE, modes, ptr::null_mut()) }
-    }
-
-    /// Has a record read in one system call, and not its header and its body in two. Without automatic
-    /// retries, OpenSSL could then ask for more input while it holds a whole record.
-    pub(super) fn read_ahead(&self) {
-        if self.add_modes(0) & SSL_MODE_AUTO_RETRY != 0 {
-            // SAFETY: the object is live.
-            unsafe { (self.api.SSL_set_read_ahead)(self.as_ptr(), 1) }
-        }
+        unsafe { (self.api.SSL_ctrl)(self.as_ptr(), SSL_CTRL_MODE, modes, ptr::null_mut()) };
     }
 
     /// The descriptor that the program gave the session, if any, which OpenSSL will then not close.
@@ -124,6 +113,7 @@ impl Ssl {
     }
 
     pub(super) fn use_stream(&self, stream: &Bev) -> Result<()> {
+        self.is_layered.set(true);
         self.use_bio(|| bio::new(self.api, stream))
     }
 
@@ -198,7 +188,10 @@ impl Ssl {
         let mut first = 0u8;
         // SAFETY: the object is live, and `first` has room for one byte.
         self.attempt(|ssl| unsafe {
-            match (self.api.SSL_peek)(ssl, (&raw mut first).cast(), 1) {
+            // After a quiet shutdown a peek fails too, but leaves the reason of the call before it.
+            let has_ended = (self.api.SSL_get_shutdown)(ssl) & SSL_RECEIVED_SHUTDOWN != 0;
+            let look = if has_ended { self.api.SSL_read } else { self.api.SSL_peek };
+            match look(ssl, (&raw mut first).cast(), 1) {
                 1 => (self.api.SSL_pending)(ssl).max(1),
                 failure => failure,
             }
@@ -211,12 +204,15 @@ impl Ssl {
         let (api, ssl) = (self.api, self.as_ptr());
         let (start, size) = (room.as_mut_ptr(), c_int::try_from(room.len()).unwrap_or(c_int::MAX));
         // SAFETY: the object is live, `room` is writable for `size` bytes, and OpenSSL wrote `count` of them.
-        let outcome = self.alone(|| unsafe {
+        let read = || unsafe {
             match (api.SSL_read)(ssl, start.cast(), size) {
                 count @ 1.. => Ok(slice::from_raw_parts(start.cast(), count as usize)),
                 failure => Err(self.explain(failure)),
             }
-        });
+        };
+        // SAFETY: the object is live.
+        let may_write = self.is_in_handshake() || unsafe { (api.SSL_renegotiate_pending)(ssl) } != 0;
+        let outcome = if may_write { self.speaking(read) } else { self.alone(read) };
         outcome.unwrap_or(Err(Stop::Suspended))
     }
 
@@ -231,7 +227,7 @@ impl Ssl {
     fn attempt(&self, call: impl FnOnce(*mut RawSsl) -> c_int) -> core::result::Result<usize, Stop> {
         let (api, ssl) = (self.api, self.as_ptr());
         // SAFETY: the object is live.
-        let outcome = self.alone(|| unsafe {
+        let outcome = self.speaking(|| unsafe {
             // `SSL_get_error` would blame the call for whatever the thread's queue holds.
             if (api.ERR_peek_error)() != 0 {
                 (api.ERR_clear_error)();
@@ -293,6 +289,11 @@ impl Ssl {
         let index = self.error_count.get().checked_sub(1)?;
         self.error_count.set(index);
         self.errors.get(usize::from(index)).map(Cell::get)
+    }
+
+    /// [`Ssl::alone`] for a call that may write. OpenSSL passes over some failed writes, such as an alert's.
+    fn speaking<R>(&self, work: impl FnOnce() -> R) -> Result<R> {
+        self.alone(|| if self.is_layered.get() { work() } else { sigpipe::suppressed(work, |_| true) })
     }
 
     fn alone<R>(&self, work: impl FnOnce() -> R) -> Result<R> {

@@ -81,11 +81,11 @@ table! {
     fn SSL_pending(*const RawSsl) -> c_int;
     fn SSL_read(*mut RawSsl, *mut c_void, c_int) -> c_int;
     fn SSL_renegotiate(*mut RawSsl) -> c_int;
+    fn SSL_renegotiate_pending(*const RawSsl) -> c_int;
     fn SSL_set_accept_state(*mut RawSsl);
     fn SSL_set_bio(*mut RawSsl, *mut Bio, *mut Bio);
     fn SSL_set_connect_state(*mut RawSsl);
     fn SSL_set_options(*mut RawSsl, u64) -> u64;
-    fn SSL_set_read_ahead(*mut RawSsl, c_int);
     fn SSL_set_shutdown(*mut RawSsl, c_int);
     fn SSL_shutdown(*mut RawSsl) -> c_int;
     fn SSL_want(*const RawSsl) -> c_int;

@@ -1,0 +1,154 @@
+//! Turns that a watch gets without the kernel's word, so that streams save polls and no program can tell.
+//!
+//! A *presumed* watch runs in the next iteration, as if the poll had found it ready. A watch that asks for
+//! another *round* runs again in this one, if nothing else could be waiting. Until then both count as added
+//! and not as active, so the loop leaves where it would have.
+
+use core::cell::Cell;
+
+use super::dispatch::Mode;
+use super::{Base, State, Task, Watch, What};
+use crate::engine::time::Span;
+use crate::raw::list::List;
+
+/// No round begins later than this after the poll.
+const LONGEST: Span = Span::from_micros(250);
+/// Nor later than this, divided among the streams that want one: many of them share one poll anyway.
+const SHARED: Span = Span::from_micros(1000);
+
+#[derive(Default)]
+pub(super) struct Turns {
+    presumed: Cell<List<Task>>,
+    next_round: Cell<List<Task>>,
+    rounds_ended: Cell<bool>,
+    /// The turns of this iteration that a poll would not have given.
+    pub vain: Cell<u32>,
+    /// How many tasks this iteration began with.
+    pub ready: Cell<u32>,
+}
+
+impl Turns {
+    #[inline(always)]
+    pub fn any_presumed(&self) -> bool {
+        !self.presumed.get().is_empty()
+    }
+
+    #[inline(always)]
+    pub fn round_is_wanted(&self) -> bool {
+        !self.next_round.get().is_empty()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = Task> {
+        self.presumed.get().iter().chain(self.next_round.get().iter())
+    }
+
+    fn list(&self, place: State) -> &Cell<List<Task>> {
+        if place.any(State::PRESUMED) { &self.presumed } else { &self.next_round }
+    }
+}
+
+impl Watch {
+    /// Has the handler run with `what` after the next poll, unless it is to run anyway.
+    #[inline]
+    pub fn presume(&self, what: What) {
+        self.await_turn(State::PRESUMED, what);
+    }
+
+    /// Offers to run the handler again in this iteration, with [`What::ROUND`].
+    #[inline]
+    pub fn ask_for_round(&self) {
+        self.await_turn(State::NEXT_ROUND, What::ROUND);
+    }
+
+    #[inline(always)]
+    fn await_turn(&self, place: State, what: What) {
+        self.locked(|base| {
+            let event = self.event();
+            if event.is(State::QUEUED) {
+                event.result.set(event.result.get() | what);
+            } else if !base.is_closed() {
+                self.forget_old_interval();
+                event.result.set(what);
+                base.turns.list(place).update(|list| list.with_back(event.task()));
+                base.occupy(event.task(), place);
+                base.wake();
+            }
+        });
+    }
+
+    /// Lets no stream read again before the next poll.
+    #[inline]
+    pub fn end_rounds(&self) {
+        self.locked(Base::end_rounds);
+    }
+
+    /// Says that the handler found nothing to do, so that `EVLOOP_ONCE` goes on waiting.
+    pub fn note_vain_turn(&self) {
+        self.locked(|base| base.turns.vain.update(|count| count + 1));
+    }
+
+    /// How many callbacks share this iteration.
+    pub fn crowd(&self) -> usize {
+        self.locked(|base| base.turns.ready.get() as usize).unwrap_or(0).max(1)
+    }
+}
+
+impl Base {
+    #[inline(always)]
+    pub(super) fn end_rounds(&self) {
+        self.turns.rounds_ended.set(true);
+    }
+
+    /// Takes a task out of the list in which it awaits a turn.
+    #[inline]
+    pub(super) fn cancel_turn(&self, task: Task) {
+        self.turns.list(task.state.get()).update(|list| list.without(task));
+        self.vacate(task, State::AWAITS_TURN);
+    }
+
+    /// Begins an iteration. Presumed watches come before those that the poll finds.
+    #[inline(always)]
+    pub(super) fn activate_presumed(&self) {
+        self.turns.rounds_ended.set(false);
+        self.turns.vain.set(0);
+        self.activate_all(&self.turns.presumed);
+    }
+
+    /// Activates the watches that asked for a round, or turns them all down. Returns whether it activated them.
+    pub(super) fn begin_round(&self, mode: Mode) -> bool {
+        let granted = self.has_time_for_round(mode);
+        if granted {
+            self.deferred_this_iteration.set(0);
+            self.activate_all(&self.turns.next_round);
+        }
+        while let Some(task) = self.turns.next_round.get().first() {
+            self.cancel_turn(task);
+        }
+        granted
+    }
+
+    /// A round skips a poll, so there is none where the program has said what must happen between two.
+    fn has_time_for_round(&self, mode: Mode) -> bool {
+        let unhindered = !mode.any(Mode::ONCE)
+            && !self.turns.rounds_ended.get()
+            && self.active.get() == 0
+            && self.default_priority() == 0
+            && self.limits.are_none()
+            && self.requests().is_empty()
+            && !self.got_exit()
+            && !self.signals_have_arrived();
+        unhindered && {
+            let now = self.clock.refresh();
+            let share = Span(SHARED.0 / i64::from(self.turns.ready.get().max(1)));
+            now - self.polled_at.get() < share.min(LONGEST) && now < self.timers.next_wake(now)
+        }
+    }
+
+    #[inline(always)]
+    fn activate_all(&self, list: &Cell<List<Task>>) {
+        while let Some(task) = list.get().first() {
+            self.cancel_turn(task);
+            self.enqueue(task);
+        }
+    }
+}
