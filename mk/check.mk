@@ -4,7 +4,7 @@ VENV := build/venv
 BACKENDS ?= all
 ABI_CHECK = $(CARGO) run --quiet --locked --package abi-check -- $(OUT)
 
-.PHONY: check packages lint lint-rust lint-scripts test-rust test-abi test-c test-packages faults soak api-table
+.PHONY: check packages lint lint-rust lint-scripts test-rust test-abi test-c test-packages faults traces soak api-table
 
 check: packages
 	@MAKE='$(MAKE)' python3 mk/check.py
@@ -50,6 +50,10 @@ test-packages: packages all
 
 faults: all
 	@c-tests/run --prefix $(OUT) --mode linked,valgrind --backend $(BACKENDS) --exhaustive --sweeps $(ONLY)
+
+# The seeded comparisons with the reference, with many more seeds.
+traces: all
+	@c-tests/run --prefix $(OUT) --backend $(BACKENDS) --exhaustive '*/*_trace' $(ONLY)
 
 # Both libraries on every backend, all at once.
 SOAK_SECONDS ?= 600
