@@ -57,12 +57,6 @@ impl Fd {
         }
     }
 
-    /// Another descriptor for the same file, which is closed on exec.
-    pub fn duplicate(self) -> Result<OwnedFd> {
-        // SAFETY: this command takes an integer.
-        OwnedFd::from_result(unsafe { libc::fcntl(self.0, libc::F_DUPFD_CLOEXEC, 0) })
-    }
-
     pub fn is_open(self) -> bool {
         // SAFETY: F_GETFD takes no argument.
         check(unsafe { libc::fcntl(self.0, libc::F_GETFD) }) != Err(Errno::BADF)
