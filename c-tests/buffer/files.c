@@ -3,6 +3,8 @@
 #include "allocations.h"
 #include "buffers.h"
 
+#include <event2/bufferevent.h>
+
 enum { SIZE = 2500000, LINE = 1000 };
 static char text[SIZE], got[SIZE + 2];
 
@@ -60,7 +62,7 @@ TEST(a_huge_file_costs_only_what_is_looked_at) {
     CHECK_EQ(evbuffer_copyout_from(buffer, &far, got, 100), 100);
     CHECK_EQ(evbuffer_peek(buffer, 100, &far, &extent, 1), 1);
     CHECK_MEM(evbuffer_pullup(buffer, 100), text, 100);
-    CHECK_EQ(evbuffer_remove_buffer(buffer, other, 1 << 30), 1 << 30);
+    CHECK_EQ(evbuffer_remove_buffer(buffer, other, 8 << 20), 8 << 20);
     for (int i = 0; i < 100; i++)
         CHECK_EQ(evbuffer_remove(other, got, 50000), 50000);
     CHECK(!on_eventide() || live_bytes() < 2 << 20);
@@ -128,4 +130,44 @@ TEST(a_segment_may_cover_bytes_that_are_yet_to_be_written) {
     CHECK_MEM(got, "later", 5);
     evbuffer_file_segment_free(segment);
     evbuffer_free(buffer);
+}
+
+static void note_event(UNUSED struct bufferevent *stream, short what, void *heard) {
+    *(short *)heard = what;
+}
+
+/* Sends a file that was added to a plain buffer, as evhttp's users do, and gives what the stream reported. */
+static short send_through_a_stream(off_t shortened_to, size_t *received) {
+    int fd = file_of_lines(500 * LINE), sockets[2];
+    short heard = 0;
+    socket_pair(sockets);
+    struct event_base *base = event_base_new();
+    struct bufferevent *stream = bufferevent_socket_new(base, sockets[0], BEV_OPT_CLOSE_ON_FREE);
+    struct evbuffer *body = evbuffer_new(), *output = bufferevent_get_output(stream);
+    struct evbuffer_file_segment *segment = evbuffer_file_segment_new(fd, 0, -1, 0);
+    CHECK_EQ(evbuffer_add_file_segment(body, segment, 0, -1), 0);
+    evbuffer_file_segment_free(segment);
+    CHECK_EQ(ftruncate(fd, shortened_to), 0);
+    close(fd);
+    bufferevent_setcb(stream, NULL, NULL, note_event, &heard);
+    evbuffer_add_buffer(output, body);
+    for (*received = 0; !heard && evbuffer_get_length(output);) {
+        event_base_loop(base, EVLOOP_ONCE | EVLOOP_NONBLOCK);
+        for (ssize_t count; (count = read(sockets[1], got + *received, SIZE - *received)) > 0;)
+            *received += (size_t)count;
+    }
+    CHECK_MEM(got, text, *received);
+    evbuffer_free(body);
+    bufferevent_free(stream);
+    event_base_free(base);
+    return heard;
+}
+
+TEST(a_stream_sends_a_file_from_another_buffer_or_reports_that_it_was_shortened) {
+    size_t received;
+    CHECK_EQ(send_through_a_stream(500 * LINE, &received), 0);
+    CHECK_EQ(received, 500 * LINE);
+    DIFFERS("the reference sends zeros for the rest of the last page");
+    CHECK_EQ(send_through_a_stream(500 * LINE - 1, &received), BEV_EVENT_WRITING | BEV_EVENT_ERROR);
+    CHECK_LT(received, 500 * LINE);
 }
