@@ -40,7 +40,7 @@ TEST(a_dripped_body_takes_no_block_for_each_byte) {
     CHECK_LT(cost_of_dripping(POST "Content-Length: 400\r\n\r\n", "x", ""), 20000);
 }
 
-TEST(nor_does_a_chunked_one_keep_the_blocks_of_its_framing) {
+TEST(a_dripped_chunked_body_keeps_no_blocks_of_its_framing) {
     char piece[1000];
     snprintf(piece, sizeof piece, "\r\n%0900d\r\nx", 1);
     DIFFERS("the reference keeps the blocks in which the chunks arrived");
@@ -63,4 +63,31 @@ TEST(an_idle_server_keeps_nothing_of_a_large_head_that_it_refused) {
     free(value);
     wire_close(&wire);
     server_stop();
+}
+
+static void leave_waiting(struct evhttp_request *request UNUSED, void *arg UNUSED) { finished++; }
+
+TEST(a_few_bytes_after_a_long_upload_cost_little) {
+    static const char *const tails[] = {"GET /par", POST "Content-Length: 9\r\n\r\nabc", POST "Content-Length: 3\r\n\r\nabc"};
+    char *text = repeated("x", 1001000);
+    struct wire wires[12];
+    track_allocations();
+    server_start(leave_waiting);
+    evhttp_set_cb(http, "/long", serve_text, NULL);
+    long before = 0;
+    for (size_t i = 0; i < COUNT(wires); i++) {
+        wires[i] = dial();
+        strcpy(text + 1000000, tails[i % COUNT(tails)]);
+        wire_send(&wires[i], "POST /long HTTP/1.1\r\nContent-Length: 1000000\r\n\r\n");
+        wire_send(&wires[i], text);
+        wire_expect(&wires[i], "hello");
+        run_for(3);
+        before = i == 2 ? live_bytes() : before;
+    }
+    CHECK_EQ(finished, 4);
+    CHECK_LT((live_bytes() - before) / 9, 16000);
+    server_stop();
+    for (size_t i = 0; i < COUNT(wires); i++)
+        wire_close(&wires[i]);
+    free(text);
 }

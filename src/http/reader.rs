@@ -88,6 +88,8 @@ pub struct Reader {
     /// Whether a body past the limit is read to its end, and dropped, before it is refused.
     pub lingers: Cell<bool>,
     dropping: Cell<bool>,
+    /// Whether the program may take the body as it comes.
+    streams: Cell<bool>,
 }
 
 impl From<buffer::Error> for Error {
@@ -106,6 +108,7 @@ impl Reader {
             limits: Cell::new(Limits::DEFAULT),
             lingers: Cell::new(false),
             dropping: Cell::new(false),
+            streams: Cell::new(false),
         }
     }
 
@@ -130,6 +133,19 @@ impl Reader {
         has_begun
     }
 
+    /// Whether much of a body is likely to come, of which the program sees no piece.
+    pub fn wants_bulk(&self, request: &Request) -> bool {
+        let is_long = match self.stage.get() {
+            Stage::Head | Stage::Trailers => false,
+            Stage::Sized(left) => left >= SMALL_PIECE as u64,
+            Stage::Chunk(left) if left >= SMALL_PIECE as u64 => true,
+            Stage::Chunk(_) | Stage::Boundary(_) | Stage::UntilClose => {
+                request.body_size.get() >= SMALL_PIECE
+            }
+        };
+        is_long && !self.streams.get() && !request.has_chunk_callback()
+    }
+
     /// Whether the body has passed the limit, and is read only to be refused.
     pub fn is_dropping(&self) -> bool {
         self.dropping.get()
@@ -141,8 +157,9 @@ impl Reader {
         request.body_size.set(0);
         request.set_bit(Bit::Chunked, framing == Framing::Chunked);
         request.left_to_read.set(-1);
+        self.streams.set(framing != Framing::Length(0) && request.may_stream());
         self.stage.set(match framing {
-            Framing::Length(length @ 1..) if self.limits.get().body.is_none() && request.may_stream() => {
+            Framing::Length(length) if self.limits.get().body.is_none() && self.streams.get() => {
                 request.left_to_read.set(length as i64);
                 Stage::Sized(length)
             }

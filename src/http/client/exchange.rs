@@ -47,6 +47,8 @@ impl Shared<Connection> {
         if self.spent.get() {
             return self.reset();
         }
+        // The last response may have been cut off in its body.
+        self.stream.read_in_bulk(false);
         let asks = Expectation::of(&request.output_headers, request.version()) == Expectation::Continue;
         client.holds_body.set(asks && !request.output().is_empty());
         self.spent.set(Persistence::of(&request.output_headers).close);

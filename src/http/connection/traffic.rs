@@ -96,10 +96,12 @@ impl Shared<Connection> {
                 if self.phase.get() != Phase::Reading || !self.is_current(&request) {
                     break;
                 }
+                if matches!(step, Ok(Step::End) | Err(_)) {
+                    self.stream.read_in_bulk(false);
+                }
                 match (step, &self.role) {
                     (Ok(Step::Again), _) => continue,
-                    (Ok(Step::Starved), Role::Incoming(_)) => return self.limit_silence(),
-                    (Ok(Step::Starved), Role::Outgoing(_)) => return self.on_response_starved(),
+                    (Ok(Step::Starved), _) => return self.on_starved(&request),
                     (Ok(Step::Data), _) => deliver(&request),
                     (Ok(Step::Head), Role::Incoming(server)) => self.on_request_head(server, &request),
                     (Ok(Step::End), Role::Incoming(server)) => self.on_request(server, &request),
@@ -113,6 +115,11 @@ impl Shared<Connection> {
                 }
             }
         }
+    }
+
+    fn on_starved(&self, request: &Request) {
+        self.stream.read_in_bulk(self.reader.wants_bulk(request));
+        if self.is_outgoing() { self.on_response_starved() } else { self.limit_silence() }
     }
 
     /// The direction to start again, if `what` is a timeout that the peer has not earned.
