@@ -150,9 +150,10 @@ def stream_rows() -> list[Row]:
         Row(
             "stream/bulk",
             Section.LIBEVENT,
-            "the same server: 4 connections, 256 KiB messages; per KiB",
+            "the same server: 4 connections, 256 KiB messages, at most 4096 new bytes a "
+            "callback; per KiB",
             echo("load-requests bulk 4 400"),
-            {"libevent": 3, "libuv": 0.6},
+            {"libevent": 6, "libuv": 0.9},
             figure="kib_ns",
         ),
         Row(
@@ -236,6 +237,48 @@ def everyday_rows() -> list[Row]:
             "dns/lookup",
             "evdns A lookups against a server on loopback, 32 at a time",
             alone("dns 20000"),
+        ),
+    ]
+
+
+def turn_rows() -> list[Row]:
+    """What a speed-up of streams must not cost: latency, and memory."""
+
+    def row(name: str, work: str, trial: Trial, figure: str) -> Row:
+        return Row(f"stream/{name}", Section.EVERYDAY, work, trial, {"libevent": 1}, figure)
+
+    return [
+        row(
+            "nagle-latency",
+            "elapsed time for an answer that two callbacks write, with Nagle's algorithm on; "
+            "median of 2,000",
+            served("load-latency alone 2000", libevent="lines"),
+            "ns",
+        ),
+        row(
+            "quiet-latency",
+            "the same beside 20 connections that upload 32-byte lines, each 2 µs of work; "
+            "median of 50",
+            served("load-latency crowd 50", libevent="lines"),
+            "ns",
+        ),
+        row(
+            "held-line",
+            "resident bytes for each byte held: 1,000 streams keep the last 20 of a 300 KB burst",
+            briefly(alone("held line 1000")),
+            "bytes",
+        ),
+        row(
+            "held-relay",
+            "the same: 200 relays each pass 200 messages of 100 bytes to a stalled stream",
+            briefly(alone("held relay 200")),
+            "bytes",
+        ),
+        row(
+            "held-tls",
+            "the same: 200 TLS streams each keep 200 records of 100 bytes",
+            briefly(alone("held tls 200")),
+            "bytes",
         ),
     ]
 
@@ -355,6 +398,7 @@ ROWS = [
     *stream_rows(),
     *libev_rows(),
     *everyday_rows(),
+    *turn_rows(),
     *program_rows(),
     *profiling_rows(),
     *scale_rows(),

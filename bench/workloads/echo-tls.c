@@ -1,8 +1,8 @@
-/* The echo server over TLS, with a certificate that it makes for itself. */
+/* The echo server over TLS. */
 #include "echo.h"
+#include "tls.h"
 
 #include <event2/bufferevent_ssl.h>
-#include <openssl/ssl.h>
 
 static SSL_CTX *context;
 
@@ -16,14 +16,6 @@ int main(int argc, char **argv)
 {
     begin(MEASURED_CORE, argc, argv, 0, "");
     check_library("bufferevent_openssl_socket_new");
-
-    EVP_PKEY *key = EVP_EC_gen("P-256");
-    X509 *certificate = X509_new();
-    REQUIRE(key && certificate && X509_set_pubkey(certificate, key));
-    REQUIRE(X509_gmtime_adj(X509_getm_notBefore(certificate), 0));
-    REQUIRE(X509_gmtime_adj(X509_getm_notAfter(certificate), 3600));
-    REQUIRE(X509_sign(certificate, key, EVP_sha256()));
-    REQUIRE(context = SSL_CTX_new(TLS_server_method()));
-    REQUIRE(SSL_CTX_use_certificate(context, certificate) && SSL_CTX_use_PrivateKey(context, key));
+    context = new_server_context();
     return serve_echo();
 }
