@@ -11,7 +11,11 @@ from pathlib import Path
 
 LOGS = Path("build/check")
 # The last line of our own runners, and the summary of each of cargo's test programs.
-COUNTS = re.compile(r"^(?:test result: \w+\. )?(\d+) passed[,;] (\d+) failed", re.MULTILINE)
+COUNTS = re.compile(
+    r"^(?:test result: \w+\. )?(\d+) passed[,;] (\d+) failed(?:[,;] (\d+) (?:skipped|ignored))?",
+    re.MULTILINE,
+)
+SKIPS = re.compile(r"^\d+ skipped: .*\n", re.MULTILINE)
 # What the C runner prints for a file in which nothing failed.
 UNEVENTFUL = re.compile(r"^\S+ \[\w+, \w+\]: (?!.*FAIL).*\n", re.MULTILINE)
 
@@ -20,6 +24,7 @@ UNEVENTFUL = re.compile(r"^\S+ \[\w+, \w+\]: (?!.*FAIL).*\n", re.MULTILINE)
 class Count:
     passed: int
     failed: int
+    skipped: int = 0
 
 
 def run(target: str, *options: str) -> Count:
@@ -33,12 +38,13 @@ def run(target: str, *options: str) -> Count:
         make.returncode = os.waitstatus_to_exitcode(status)
     text = log.read_text(errors="replace")
     found = COUNTS.findall(text)
-    passed = sum(int(count) for count, _ in found) if found else int(status == 0)
-    failed = max(sum(int(count) for _, count in found), int(status != 0))
-    details = UNEVENTFUL.sub("", text) if failed else ""
+    passed = sum(int(count) for count, _, _ in found) if found else int(status == 0)
+    failed = max(sum(int(count) for _, count, _ in found), int(status != 0))
+    skipped = sum(int(count or 0) for _, _, count in found)
+    details = UNEVENTFUL.sub("", text) if failed else "".join(SKIPS.findall(text))
     spent = f"{time.monotonic() - started:.0f} s, {usage.ru_utime + usage.ru_stime:.0f} of CPU"
     print(f"{details}{target}: {passed} ok, {failed} not ok ({spent})", flush=True)
-    return Count(passed, failed)
+    return Count(passed, failed, skipped)
 
 
 def after(build: Future[Count], target: str) -> Count:
@@ -58,7 +64,8 @@ def main() -> int:
         ]
     counts = [step.result() for step in steps]
     failed = sum(count.failed for count in counts)
-    print(f"{sum(count.passed for count in counts)} passed, {failed} failed")
+    skipped = sum(count.skipped for count in counts)
+    print(f"{sum(count.passed for count in counts)} passed, {failed} failed, {skipped} skipped")
     return 1 if failed else 0
 
 

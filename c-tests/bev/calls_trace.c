@@ -157,22 +157,22 @@ static void trace_pair(bool filter) {
     finish(pair[1]);
 }
 
-TEST(sockets) {
+TEST(random_calls_on_sockets) {
     for (int round = 0; round < ROUNDS; round++)
         trace_socket(false);
 }
 
-TEST(filtered_sockets) {
+TEST(random_calls_on_filtered_sockets) {
     for (int round = 0; round < ROUNDS; round++)
         trace_socket(true);
 }
 
-TEST(pairs) {
+TEST(random_calls_on_pairs) {
     for (int round = 0; round < ROUNDS; round++)
         trace_pair(false);
 }
 
-TEST(filtered_pairs) {
+TEST(random_calls_on_filtered_pairs) {
     for (int round = 0; round < ROUNDS; round++)
         trace_pair(true);
 }

@@ -79,7 +79,7 @@ static void free_each_part(struct bufferevent *bev, void *under) {
     close(wire.fd);
 }
 
-TEST(a_program_that_closes_the_socket_itself_loses_nothing_either) {
+TEST(a_program_that_closes_the_socket_itself_loses_nothing) {
     DIFFERS("the reference drops what has been passed down");
     int fds[2];
     base = event_base_new();

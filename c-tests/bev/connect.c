@@ -28,9 +28,9 @@ TEST(connecting_is_reported_without_a_write_callback) {
     struct bufferevent *bev = start();
     CHECK_EQ(connect_to(bev, listening_socket()), 0);
     CHECK(fcntl(bufferevent_getfd(bev), F_GETFL) & O_NONBLOCK);
-    CHECK_CALLS("");
+    CHECK_JOURNAL("");
     CHECK_EQ(event_base_dispatch(base), 1);
-    CHECK_CALLS("a:event(80) ");
+    CHECK_JOURNAL("a:event(80) ");
     finish(bev);
 }
 
@@ -40,7 +40,7 @@ TEST(output_written_before_connecting_follows_the_event) {
     queue_text(bev, "early");
     connect_to(bev, server);
     event_base_dispatch(base);
-    CHECK_CALLS("a:event(80) a:write(0) ");
+    CHECK_JOURNAL("a:event(80) a:write(0) ");
     char text[6] = "";
     CHECK_EQ(read(accept(server, NULL, NULL), text, 5), 5);
     CHECK_STR(text, "early");
@@ -53,7 +53,7 @@ TEST(connecting_is_reported_while_writing_is_disabled) {
     connect_to(bev, listening_socket());
     bufferevent_disable(bev, EV_WRITE);
     event_base_dispatch(base);
-    CHECK_CALLS("a:event(80) ");
+    CHECK_JOURNAL("a:event(80) ");
     CHECK_EQ(output_length(bev), 4);
     finish(bev);
 }
@@ -63,7 +63,7 @@ TEST(a_refusal_is_one_error_with_its_errno) {
     bufferevent_enable(bev, EV_READ);
     CHECK_EQ(connect_to(bev, bound_socket()), 0);
     CHECK_EQ(event_base_dispatch(base), 1);
-    CHECK_CALLS("a:event(20) ");
+    CHECK_JOURNAL("a:event(20) ");
     CHECK_EQ(event_errno, ECONNREFUSED);
     CHECK_EQ(bev->enabled, EV_READ | EV_WRITE);
     finish(bev);
@@ -81,7 +81,7 @@ TEST(an_attempt_ends_when_its_socket_is_taken_away) {
     socket_pair(ends);
     CHECK_EQ(bufferevent_setfd(bev, ends[0]), 0);
     settle();
-    CHECK_CALLS("a:write(0) ");
+    CHECK_JOURNAL("a:write(0) ");
     finish(bev);
 }
 
@@ -91,7 +91,7 @@ TEST(a_socket_that_is_already_connecting_needs_no_address) {
     bufferevent_setfd(bev, dial(listening_socket()));
     CHECK_EQ(bufferevent_socket_connect(bev, NULL, 0), 0);
     event_base_dispatch(base);
-    CHECK_CALLS("a:event(80) ");
+    CHECK_JOURNAL("a:event(80) ");
     finish(bev);
 }
 
@@ -101,9 +101,9 @@ TEST(an_immediate_refusal_still_comes_from_the_loop) {
     struct bufferevent *bev = start();
     named_socket(&address, &length);
     CHECK_EQ(bufferevent_socket_connect(bev, (struct sockaddr *)&address, (int)length), 0);
-    CHECK_CALLS("");
+    CHECK_JOURNAL("");
     settle();
-    CHECK_CALLS("a:event(20) ");
+    CHECK_JOURNAL("a:event(20) ");
     CHECK_EQ(event_errno, ECONNREFUSED);
     CHECK_EQ(bev->enabled, 0);
     finish(bev);
@@ -116,7 +116,7 @@ TEST(any_other_immediate_failure_fails_the_call) {
     CHECK_EQ(errno, ENOTDIR);
     CHECK_EQ(bufferevent_getfd(bev), -1);
     settle();
-    CHECK_CALLS("");
+    CHECK_JOURNAL("");
     finish(bev);
 }
 
@@ -129,11 +129,11 @@ TEST(an_immediate_success_is_reported_from_the_loop) {
         if (!writing)
             bufferevent_disable(bev, EV_WRITE);
         CHECK_EQ(bufferevent_socket_connect(bev, (struct sockaddr *)&address, (int)length), 0);
-        CHECK_CALLS("");
+        CHECK_JOURNAL("");
         settle();
         if (!writing)
             DIFFERS("an immediate connection is reported even while writing is disabled");
-        CHECK_CALLS("a:write(0) a:event(80) ");
+        CHECK_JOURNAL("a:write(0) a:event(80) ");
         finish(bev);
     }
 }
@@ -145,11 +145,11 @@ TEST(a_host_name_is_resolved_and_its_failure_kept) {
     CHECK_EQ(bufferevent_socket_connect_hostname(bev, NULL, AF_INET, "127.0.0.1", 65536), -1);
     CHECK_EQ(bufferevent_socket_connect_hostname(bev, NULL, AF_UNIX, "127.0.0.1", port), -1);
     CHECK_EQ(bufferevent_socket_connect_hostname(bev, NULL, AF_INET, "::1", port), 0);
-    CHECK_CALLS("a:event(20) ");
+    CHECK_JOURNAL("a:event(20) ");
     CHECK(bufferevent_socket_get_dns_error(bev) != 0);
     CHECK_EQ(bufferevent_socket_connect_hostname(bev, NULL, AF_UNSPEC, "127.0.0.1", port), 0);
     CHECK_EQ(bufferevent_socket_get_dns_error(bev), 0);
     event_base_dispatch(base);
-    CHECK_CALLS("a:event(80) ");
+    CHECK_JOURNAL("a:event(80) ");
     finish(bev);
 }

@@ -128,15 +128,15 @@ static void talk_often(enum medium medium, enum layer layer, bool limited) {
     }
 }
 
-TEST(over_tcp) { talk_often(TCP, BARE, false); }
-TEST(over_a_unix_socket) { talk_often(UNIX, BARE, false); }
-TEST(over_a_packet_socket) { talk_often(PACKETS, BARE, false); }
-TEST(from_a_pipe) { talk_often(PIPE_IN, BARE, false); }
-TEST(into_a_pipe) { talk_often(PIPE_OUT, BARE, false); }
-TEST(over_a_pair) { talk_often(PAIR, BARE, false); }
-TEST(under_a_rate_limit) { talk_often(TCP, BARE, true); }
-TEST(through_a_filter) { talk_often(TCP, FILTER, false); }
-TEST(through_a_filter_over_a_pair) { talk_often(PAIR, FILTER, false); }
-TEST(through_tls_on_a_socket) { talk_often(TCP, TLS_SOCKET, false); }
-TEST(through_tls_on_a_stream) { talk_often(UNIX, TLS_STREAM, false); }
-TEST(through_a_filter_over_tls) { talk_often(UNIX, FILTER_OVER_TLS, false); }
+TEST(dialogues_over_tcp) { talk_often(TCP, BARE, false); }
+TEST(dialogues_over_a_unix_socket) { talk_often(UNIX, BARE, false); }
+TEST(dialogues_over_a_packet_socket) { talk_often(PACKETS, BARE, false); }
+TEST(dialogues_from_a_pipe) { talk_often(PIPE_IN, BARE, false); }
+TEST(dialogues_into_a_pipe) { talk_often(PIPE_OUT, BARE, false); }
+TEST(dialogues_over_a_pair) { talk_often(PAIR, BARE, false); }
+TEST(dialogues_under_a_rate_limit) { talk_often(TCP, BARE, true); }
+TEST(dialogues_through_a_filter) { talk_often(TCP, FILTER, false); }
+TEST(dialogues_through_a_filter_over_a_pair) { talk_often(PAIR, FILTER, false); }
+TEST(dialogues_through_tls_on_a_socket) { talk_often(TCP, TLS_SOCKET, false); }
+TEST(dialogues_through_tls_on_a_stream) { talk_often(UNIX, TLS_STREAM, false); }
+TEST(dialogues_through_a_filter_over_tls) { talk_often(UNIX, FILTER_OVER_TLS, false); }

@@ -113,7 +113,7 @@ TEST(an_interrupted_call_is_repeated_without_a_word) {
     bufferevent_enable(bev, EV_READ);
     write_text(peer, "in");
     settle();
-    CHECK_CALLS("a:write(0) a:read(2) ");
+    CHECK_JOURNAL("a:write(0) a:read(2) ");
     CHECK_STR(received(peer), "out");
     finish(bev);
 }

@@ -14,7 +14,7 @@ static enum bufferevent_filter_result shout(struct evbuffer *from, struct evbuff
     char text[4];
     (void)context;
     if (mode != BEV_NORMAL)
-        jot("filter", "%s:mode(%ld) ", mode);
+        jot("%s:mode(%ld) ", "filter", (long)mode);
     int count = evbuffer_remove(from, text, limit < 0 || limit > 4 ? 4 : (size_t)limit);
     for (int i = 0; i < count; i++)
         text[i] = (char)toupper(text[i]);
@@ -23,7 +23,7 @@ static enum bufferevent_filter_result shout(struct evbuffer *from, struct evbuff
 }
 
 static void free_context(void *name) {
-    jot(name, "%s:freed(%ld) ", 0);
+    jot("%s:freed(%ld) ", (const char *)name, 0L);
 }
 
 static struct bufferevent *start(bufferevent_filter_cb filter, int options) {
@@ -38,17 +38,17 @@ TEST(both_directions_pass_through_the_filter) {
     CHECK(bufferevent_get_underlying(bev) == under);
     CHECK_EQ(bufferevent_getfd(bev), bufferevent_getfd(under));
     queue_text(bev, "outbound");
-    CHECK_CALLS("f:write(0) ");
+    CHECK_JOURNAL("f:write(0) ");
     write_text(peer, "inbound");
     CHECK_EQ(event_base_dispatch(base), 1);
     CHECK_STR(received(peer), "OUTBOUND");
     CHECK_EQ(input_length(under), 0);
     bufferevent_enable(bev, EV_READ);
     settle();
-    CHECK_CALLS("f:read(7) ");
+    CHECK_JOURNAL("f:read(7) ");
     CHECK_STR(take_input(bev), "INBOUND");
     finish(bev);
-    CHECK_CALLS("f:freed(0) ");
+    CHECK_JOURNAL("f:freed(0) ");
 }
 
 TEST(a_missing_filter_passes_data_unchanged) {
@@ -70,7 +70,7 @@ TEST(the_underlying_high_mark_limits_output) {
     CHECK_EQ(output_length(under), 6);
     settle();
     CHECK_STR(received(peer), "ABCDEFGHIJ");
-    CHECK_CALLS("f:write(0) ");
+    CHECK_JOURNAL("f:write(0) ");
     finish(bev);
 }
 
@@ -105,7 +105,7 @@ TEST(data_that_waits_for_a_filter_moves_once_the_filter_can_go_on) {
     write_text(far, "0123456789");
     bufferevent_enable(bev, EV_READ | EV_WRITE);
     settle();
-    CHECK_CALLS("f:read(4) f:read(4) f:read(2) ");
+    CHECK_JOURNAL("f:read(4) f:read(4) f:read(2) ");
     CHECK_STR(received(far), "held");
     finish(bev);
 }
@@ -113,7 +113,7 @@ TEST(data_that_waits_for_a_filter_moves_once_the_filter_can_go_on) {
 TEST(a_flush_reaches_the_filter_even_with_nothing_to_pass) {
     struct bufferevent *bev = start(shout, BEV_OPT_CLOSE_ON_FREE);
     CHECK_EQ(bufferevent_flush(bev, EV_READ | EV_WRITE, BEV_FINISHED), 0);
-    CHECK_CALLS("filter:mode(2) filter:mode(2) ");
+    CHECK_JOURNAL("filter:mode(2) filter:mode(2) ");
     bufferevent_disable(bev, EV_WRITE);
     queue_text(bev, "abc");
     CHECK_EQ(output_length(under), 0);
@@ -128,14 +128,14 @@ TEST(events_of_the_underlying_stream_are_passed_up) {
     write_text(peer, "bye");
     shutdown(peer, SHUT_WR);
     CHECK_EQ(event_base_dispatch(base), 1);
-    CHECK_CALLS("f:read(3) f:event(11) ");
+    CHECK_JOURNAL("f:read(3) f:event(11) ");
     finish(bev);
 }
 
 TEST(a_borrowed_stream_outlives_its_filter) {
     bufferevent_free(start(shout, 0));
     settle();
-    CHECK_CALLS("f:freed(0) ");
+    CHECK_JOURNAL("f:freed(0) ");
     CHECK(under->readcb == NULL);
     bufferevent_enable(journalled(under, "a"), EV_READ);
     write_text(peer, "plain");

@@ -15,7 +15,7 @@ TEST(the_descriptor_closes_from_the_loop_and_output_is_dropped) {
     CHECK_EQ(event_base_dispatch(base), 1);
     CHECK(!is_open(fd));
     CHECK_STR(received(peer), "");
-    CHECK_CALLS("");
+    CHECK_JOURNAL("");
     event_base_free(base);
 }
 
@@ -43,7 +43,7 @@ TEST(a_reference_keeps_a_freed_bufferevent_writing_in_silence) {
     queue_text(bev, "last");
     bufferevent_free(bev);
     settle();
-    CHECK_CALLS("");
+    CHECK_JOURNAL("");
     CHECK_STR(received(peer), "last");
     CHECK_EQ(bufferevent_decref(bev), 0);
     CHECK_EQ(bufferevent_decref(bev), 1);
@@ -65,7 +65,7 @@ TEST(freeing_in_a_callback_silences_those_that_were_due) {
     bufferevent_trigger(bev, EV_READ | EV_WRITE, 0);
     bufferevent_trigger_event(bev, BEV_EVENT_EOF, 0);
     CHECK_EQ(event_base_dispatch(base), 1);
-    CHECK_CALLS("a:read(0) ");
+    CHECK_JOURNAL("a:read(0) ");
     CHECK(!is_open(fd));
     event_base_free(base);
 }
@@ -84,7 +84,7 @@ TEST(a_buffer_callback_may_free_the_bufferevent) {
     bufferevent_enable(bev, EV_READ);
     write_text(peer, "x");
     CHECK_EQ(event_base_dispatch(base), 1);
-    CHECK_CALLS("");
+    CHECK_JOURNAL("");
     CHECK(!is_open(fd));
     event_base_free(base);
 }
@@ -111,5 +111,5 @@ TEST(a_callback_may_leave_by_longjmp) {
     bufferevent_enable(bev, EV_READ);
     write_text(peer, "x");
     settle();
-    CHECK_CALLS("a:read(1) ");
+    CHECK_JOURNAL("a:read(1) ");
 }

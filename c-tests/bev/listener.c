@@ -12,7 +12,7 @@ static void jot_accept(struct evconnlistener *listener, int fd, struct sockaddr 
     (void)listener;
     accepted = fd;
     memcpy(&caller, address, sizeof caller);
-    jot(name, "%s:accept(%ld) ", length);
+    jot("%s:accept(%ld) ", (const char *)name, (long)length);
 }
 
 static struct evconnlistener *start(evconnlistener_cb callback, unsigned flags) {
@@ -20,7 +20,7 @@ static struct evconnlistener *start(evconnlistener_cb callback, unsigned flags) 
     open_base();
     struct evconnlistener *listener = evconnlistener_new_bind(
         base, callback, "l", flags, -1, (struct sockaddr *)&address, sizeof address);
-    CHECK(listener != NULL);
+    REQUIRE(listener != NULL);
     return listener;
 }
 
@@ -29,23 +29,16 @@ static void end(struct evconnlistener *listener) {
     event_base_free(base);
 }
 
-static int option(int fd, int level, int name) {
-    int value;
-    socklen_t length = sizeof value;
-    CHECK_EQ(getsockopt(fd, level, name, &value, &length), 0);
-    return value;
-}
-
 TEST(a_connection_arrives_nonblocking_with_its_address) {
     struct evconnlistener *listener = start(jot_accept, 0);
     int fd = evconnlistener_get_fd(listener), client = dial(fd);
     CHECK(evconnlistener_get_base(listener) == base);
     run_until_called();
-    CHECK_CALLS("l:accept(16) ");
+    CHECK_JOURNAL("l:accept(16) ");
     CHECK_EQ(caller.sin_port, address_of(client).sin_port);
     CHECK(fcntl(accepted, F_GETFL) & O_NONBLOCK);
     CHECK_EQ(fcntl(accepted, F_GETFD), 0);
-    CHECK(option(accepted, SOL_SOCKET, SO_KEEPALIVE) && !option(fd, SOL_SOCKET, SO_REUSEADDR));
+    CHECK(socket_option(accepted, SOL_SOCKET, SO_KEEPALIVE) && !socket_option(fd, SOL_SOCKET, SO_REUSEADDR));
     end(listener);
     CHECK(is_open(fd));
 }
@@ -55,8 +48,8 @@ TEST(flags_reach_the_sockets) {
         jot_accept, LEV_OPT_LEAVE_SOCKETS_BLOCKING | LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC |
                         LEV_OPT_REUSEABLE | LEV_OPT_REUSEABLE_PORT | LEV_OPT_DEFERRED_ACCEPT);
     int fd = evconnlistener_get_fd(listener);
-    CHECK(option(fd, SOL_SOCKET, SO_REUSEADDR) && option(fd, SOL_SOCKET, SO_REUSEPORT));
-    CHECK(option(fd, IPPROTO_TCP, TCP_DEFER_ACCEPT));
+    CHECK(socket_option(fd, SOL_SOCKET, SO_REUSEADDR) && socket_option(fd, SOL_SOCKET, SO_REUSEPORT));
+    CHECK(socket_option(fd, IPPROTO_TCP, TCP_DEFER_ACCEPT));
     write_text(dial(fd), "x");
     run_until_called();
     CHECK(!(fcntl(accepted, F_GETFL) & O_NONBLOCK));
@@ -90,7 +83,7 @@ TEST(accepting_needs_both_a_callback_and_to_be_enabled) {
     CHECK_EQ(event_base_dispatch(base), 1);
     evconnlistener_enable(listener);
     run_until_called();
-    CHECK_CALLS("m:accept(16) ");
+    CHECK_JOURNAL("m:accept(16) ");
     end(listener);
 }
 
@@ -105,13 +98,13 @@ TEST(freeing_in_the_callback_stops_accepting) {
     dial(fd);
     dial(fd);
     CHECK_EQ(event_base_dispatch(base), 1);
-    CHECK_CALLS("l:accept(16) ");
+    CHECK_JOURNAL("l:accept(16) ");
     CHECK(!is_open(fd) && is_open(accepted));
     event_base_free(base);
 }
 
 static void jot_error(struct evconnlistener *listener, void *name) {
-    jot(name, "%s:error(%ld) ", errno);
+    jot("%s:error(%ld) ", (const char *)name, (long)errno);
     evconnlistener_disable(listener);
 }
 
@@ -123,7 +116,7 @@ TEST(a_failed_accept_goes_to_the_error_callback) {
     evconnlistener_set_error_cb(listener, jot_error);
     write_text(ends[1], "x");
     CHECK_EQ(event_base_dispatch(base), 1);
-    CHECK_CALLS("l:error(22) ");
+    CHECK_JOURNAL("l:error(22) ");
     end(listener);
 }
 
@@ -143,7 +136,7 @@ TEST(running_out_of_descriptors_backs_off_and_recovers) {
     none.rlim_cur = (rlim_t)last + 1;
     CHECK_EQ(setrlimit(RLIMIT_NOFILE, &none), 0);
     run_for(50);
-    CHECK_CALLS("");
+    CHECK_JOURNAL("");
     DIFFERS("the listener waits, and warns once");
     CHECK_EQ(warnings, 1);
     setrlimit(RLIMIT_NOFILE, &plenty);

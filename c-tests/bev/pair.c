@@ -6,7 +6,7 @@ static struct bufferevent *a, *b;
 static void start(void) {
     struct bufferevent *pair[2];
     open_base();
-    CHECK_EQ(bufferevent_pair_new(base, 0, pair), 0);
+    REQUIRE_EQ(bufferevent_pair_new(base, 0, pair), 0);
     a = journalled(pair[0], "a");
     b = journalled(pair[1], "b");
 }
@@ -33,9 +33,9 @@ TEST(data_moves_at_once_and_callbacks_come_from_the_loop) {
     bufferevent_enable(b, EV_READ);
     queue_text(a, "two");
     CHECK_EQ(input_length(b), 6);
-    CHECK_CALLS("");
+    CHECK_JOURNAL("");
     CHECK_EQ(event_base_dispatch(base), 1);
-    CHECK_CALLS("b:read(6) a:write(0) ");
+    CHECK_JOURNAL("b:read(6) a:write(0) ");
     CHECK_EQ(evbuffer_add(b->input, "x", 1), -1);
     end();
 }
@@ -59,10 +59,10 @@ TEST(finishing_is_an_end_of_file_for_the_partner) {
     queue_text(a, "bye");
     bufferevent_flush(a, EV_WRITE, BEV_FINISHED);
     settle();
-    CHECK_CALLS("b:read(3) b:event(11) a:write(0) ");
+    CHECK_JOURNAL("b:read(3) b:event(11) a:write(0) ");
     bufferevent_flush(a, EV_READ, BEV_FINISHED);
     settle();
-    CHECK_CALLS("a:read(0) b:write(0) b:event(12) ");
+    CHECK_JOURNAL("a:read(0) b:write(0) b:event(12) ");
     end();
 }
 
@@ -74,6 +74,6 @@ TEST(a_freed_partner_is_gone_without_a_word) {
     queue_text(a, "x");
     CHECK_EQ(bufferevent_flush(a, EV_WRITE, BEV_FINISHED), -1);
     settle();
-    CHECK_CALLS("");
+    CHECK_JOURNAL("");
     finish(a);
 }

@@ -88,7 +88,7 @@ static void replace_listener(bool wanted) {
 
 static void dial_from(struct bufferevent **slot) {
     struct bufferevent *bev = bufferevent_socket_new(base, -1, some_options());
-    CHECK_EQ(connect_to(bev, evconnlistener_get_fd(listener)), 0);
+    REQUIRE_EQ(connect_to(bev, evconnlistener_get_fd(listener)), 0);
     install(slot, bev);
 }
 
@@ -96,7 +96,7 @@ static void connect_slots(struct bufferevent **one, struct bufferevent **other) 
     struct bufferevent *pair[2];
     int ends[2];
     if (rng_below(2)) {
-        CHECK_EQ(bufferevent_pair_new(base, some_options(), pair), 0);
+        REQUIRE_EQ(bufferevent_pair_new(base, some_options(), pair), 0);
     } else {
         socket_pair(ends);
         pair[0] = bufferevent_socket_new(base, ends[0], some_options());
@@ -218,7 +218,7 @@ TEST(callbacks_may_free_rebuild_and_call_back_in) {
     play(under_valgrind() ? 20 : 100);
 }
 
-TEST(so_may_the_allocation_hooks) {
+TEST(allocation_hooks_may_free_rebuild_and_call_back_in) {
     DIFFERS("the reference does not promise this");
     meddle_in_allocations(meddle, 4);
     play(under_valgrind() ? 20 : 100);

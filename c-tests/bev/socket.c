@@ -38,7 +38,7 @@ TEST(writes_from_the_loop_and_then_lets_it_end) {
     CHECK_STR(received(peer), "");
     CHECK_EQ(event_pending(&bev->ev_write, EV_WRITE, NULL), EV_WRITE);
     CHECK_EQ(event_base_dispatch(base), 1);
-    CHECK_CALLS("a:write(0) ");
+    CHECK_JOURNAL("a:write(0) ");
     CHECK_STR(received(peer), "one two");
     CHECK_EQ(event_pending(&bev->ev_write, EV_WRITE, NULL), 0);
     finish(bev);
@@ -49,11 +49,11 @@ TEST(reads_only_while_enabled) {
     for (int round = 0; round < 3; round++) {
         write_text(peer, "hello");
         CHECK_EQ(event_base_dispatch(base), 1);
-        CHECK_CALLS("");
+        CHECK_JOURNAL("");
         CHECK_EQ(bufferevent_enable(bev, EV_READ), 0);
         CHECK_EQ(event_pending(&bev->ev_read, EV_READ, NULL), EV_READ);
         settle();
-        CHECK_CALLS("a:read(5) ");
+        CHECK_JOURNAL("a:read(5) ");
         CHECK_STR(take_input(bev), "hello");
         CHECK_EQ(bufferevent_disable(bev, EV_READ), 0);
         CHECK_EQ(event_pending(&bev->ev_read, EV_READ, NULL), 0);
@@ -92,10 +92,10 @@ TEST(enabling_an_empty_output_calls_back_once_there_is_room) {
     while (write(bufferevent_getfd(bev), block, sizeof block) > 0) {}
     bufferevent_enable(bev, EV_WRITE);
     settle();
-    CHECK_CALLS("");
+    CHECK_JOURNAL("");
     discard_from(peer);
     settle();
-    CHECK_CALLS("a:write(0) ");
+    CHECK_JOURNAL("a:write(0) ");
     finish(bev);
 }
 
@@ -107,15 +107,15 @@ TEST(a_write_callback_set_after_enabling_still_waits_for_room) {
     bufferevent_enable(bev, EV_WRITE);
     journalled(bev, "a");
     settle();
-    CHECK_CALLS("");
+    CHECK_JOURNAL("");
     discard_from(peer);
     settle();
-    CHECK_CALLS("a:write(0) ");
+    CHECK_JOURNAL("a:write(0) ");
     finish(bev);
 }
 
 static void jot_activated(evutil_socket_t fd UNUSED, short what UNUSED, void *arg UNUSED) {
-    jot("other", "%s(%ld) ", 0);
+    jot("%s(%ld) ", "other", 0L);
 }
 
 static void reply_and_activate(struct bufferevent *bev, void *arg UNUSED) {
@@ -129,7 +129,7 @@ TEST(the_write_callback_of_a_reply_follows_what_the_read_callback_activated) {
     bufferevent_enable(bev, EV_READ);
     write_text(peer, "ping");
     settle();
-    CHECK_CALLS("other(0) a:write(0) ");
+    CHECK_JOURNAL("other(0) a:write(0) ");
     CHECK_STR(received(peer), "ping");
     finish(bev);
 }
@@ -147,7 +147,7 @@ TEST(breaking_the_loop_holds_back_a_reply) {
     CHECK_EQ(event_base_dispatch(base), 0);
     CHECK_EQ(output_length(bev), 4);
     settle();
-    CHECK_CALLS("a:write(0) ");
+    CHECK_JOURNAL("a:write(0) ");
     CHECK_STR(received(peer), "ping");
     finish(bev);
 }
@@ -187,13 +187,13 @@ TEST(short_writes_go_on_as_the_peer_reads) {
     size_t total = 0;
     queue_zeroes(bev, 2 << 20);
     settle();
-    CHECK_CALLS("");
+    CHECK_JOURNAL("");
     CHECK_EQ(event_pending(&bev->ev_write, EV_WRITE, NULL), EV_WRITE);
     while (total < 2 << 20) {
         event_base_loop(base, EVLOOP_NONBLOCK);
         total += discard_from(peer);
     }
-    CHECK_CALLS("a:write(0) ");
+    CHECK_JOURNAL("a:write(0) ");
     CHECK_EQ(event_base_dispatch(base), 1);
     finish(bev);
 }
@@ -246,11 +246,11 @@ TEST(end_of_file_follows_the_data_and_disables_reading) {
         write_text(peer, "bye");
         close(peer);
         CHECK_EQ(event_base_dispatch(base), 1);
-        CHECK_CALLS("a:read(3) a:event(11) ");
+        CHECK_JOURNAL("a:read(3) a:event(11) ");
         CHECK_EQ(bev->enabled, EV_WRITE);
         queue_text(bev, "wait");
         CHECK_EQ(event_base_dispatch(base), 1);
-        CHECK_CALLS("a:event(22) ");
+        CHECK_JOURNAL("a:event(22) ");
         CHECK_EQ(event_errno, EPIPE);
         CHECK_EQ(bev->enabled, 0);
         CHECK_EQ(output_length(bev), 4);
@@ -270,7 +270,7 @@ TEST(a_reset_is_a_read_error_with_its_errno) {
         setsockopt(accepted, SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
         close(accepted);
         CHECK_EQ(event_base_dispatch(base), 1);
-        CHECK_CALLS("a:event(21) ");
+        CHECK_JOURNAL("a:event(21) ");
         CHECK_EQ(event_errno, ECONNRESET);
         finish(bev);
     }
@@ -313,7 +313,7 @@ TEST(callbacks_written_into_the_struct_are_the_ones_called) {
     CHECK(on_read == NULL && on_write == jot_read && arg == bev->cbarg);
     queue_text(bev, "x");
     settle();
-    CHECK_CALLS("b:read(0) ");
+    CHECK_JOURNAL("b:read(0) ");
     finish(bev);
 }
 
@@ -348,7 +348,7 @@ TEST(a_descriptor_reopened_while_reading_was_disabled_is_watched) {
     bufferevent_enable(bev, EV_READ);
     write_text(ends[1], "new");
     settle();
-    CHECK_CALLS("a:read(3) ");
+    CHECK_JOURNAL("a:read(3) ");
     finish(bev);
 }
 
@@ -364,7 +364,7 @@ TEST(priority_orders_callbacks_until_a_new_descriptor_resets_it) {
     queue_text(urgent, "x");
     CHECK_EQ(bufferevent_priority_set(urgent, 0), 0);
     settle();
-    CHECK_CALLS("b:write(0) a:write(0) ");
+    CHECK_JOURNAL("b:write(0) a:write(0) ");
     bufferevent_setfd(urgent, bufferevent_getfd(urgent));
     CHECK_EQ(bufferevent_get_priority(urgent), 2);
     bufferevent_free(urgent);
@@ -380,7 +380,7 @@ TEST(single_reads_and_writes_keep_to_their_limit) {
     bufferevent_setwatermark(bev, EV_WRITE, 100, 0);
     queue_text(bev, "0123456789");
     settle();
-    CHECK_CALLS("a:write(6) a:write(2) a:write(0) ");
+    CHECK_JOURNAL("a:write(6) a:write(2) a:write(0) ");
     bufferevent_set_max_single_write(bev, 0);
     CHECK_EQ(bufferevent_get_max_single_write(bev), 16384);
 
@@ -397,18 +397,18 @@ TEST(triggers_respect_watermarks_and_merge_when_deferred) {
     struct bufferevent *bev = start(0);
     bufferevent_setwatermark(bev, EV_READ, 1, 0);
     bufferevent_trigger(bev, EV_READ | EV_WRITE, 0);
-    CHECK_CALLS("a:write(0) ");
+    CHECK_JOURNAL("a:write(0) ");
     bufferevent_trigger(bev, EV_READ, BEV_TRIG_IGNORE_WATERMARKS);
-    CHECK_CALLS("a:read(0) ");
+    CHECK_JOURNAL("a:read(0) ");
     bufferevent_trigger_event(bev, BEV_EVENT_EOF, BEV_TRIG_DEFER_CALLBACKS);
     errno = EDOM;
     bufferevent_trigger_event(bev, BEV_EVENT_ERROR | BEV_EVENT_CONNECTED, BEV_TRIG_DEFER_CALLBACKS);
     errno = 0;
     bufferevent_trigger(bev, EV_READ | EV_WRITE,
                         BEV_TRIG_DEFER_CALLBACKS | BEV_TRIG_IGNORE_WATERMARKS);
-    CHECK_CALLS("");
+    CHECK_JOURNAL("");
     settle();
-    CHECK_CALLS("a:event(80) a:read(0) a:write(0) a:event(30) ");
+    CHECK_JOURNAL("a:event(80) a:read(0) a:write(0) a:event(30) ");
     CHECK_EQ(event_errno, EDOM);
     finish(bev);
 }
@@ -426,7 +426,7 @@ TEST(the_old_interface_takes_its_base_afterwards) {
     CHECK(EVBUFFER_INPUT(bev) == bev->input);
     queue_text(bev, "x");
     settle();
-    CHECK_CALLS("a:write(0) ");
+    CHECK_JOURNAL("a:write(0) ");
     finish(bev);
     event_base_free(first);
 }

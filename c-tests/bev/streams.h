@@ -2,7 +2,8 @@
 #ifndef STREAMS_H
 #define STREAMS_H
 
-#include "harness.h"
+#include "journal.h"
+#include "loop.h"
 
 #include <fcntl.h>
 
@@ -12,22 +13,7 @@
 #include <event2/event.h>
 #include <event2/listener.h>
 
-static struct event_base *base;
-static char journal[4096];
 static int event_errno;
-
-/* The callbacks since the last look, such as "a:read(5) b:event(11) ". */
-#define CHECK_CALLS(expected)                                                                      \
-    do {                                                                                           \
-        CHECK_STR(journal, expected);                                                              \
-        journal[0] = 0;                                                                            \
-    } while (0)
-
-static inline void jot(const char *name, const char *format, long value) {
-    size_t used = strlen(journal);
-    if (used < sizeof journal - 64)
-        snprintf(journal + used, sizeof journal - used, format, name, value);
-}
 
 static inline size_t input_length(struct bufferevent *bev) {
     return evbuffer_get_length(bufferevent_get_input(bev));
@@ -38,17 +24,17 @@ static inline size_t output_length(struct bufferevent *bev) {
 }
 
 static inline void jot_read(struct bufferevent *bev, void *name) {
-    jot((const char *)name, "%s:read(%ld) ", (long)input_length(bev));
+    jot("%s:read(%ld) ", (const char *)name, (long)input_length(bev));
 }
 
 static inline void jot_write(struct bufferevent *bev, void *name) {
-    jot((const char *)name, "%s:write(%ld) ", (long)output_length(bev));
+    jot("%s:write(%ld) ", (const char *)name, (long)output_length(bev));
 }
 
 static inline void jot_event(struct bufferevent *bev, short what, void *name) {
     (void)bev;
     event_errno = errno;
-    jot((const char *)name, "%s:event(%lx) ", what);
+    jot("%s:event(%lx) ", (const char *)name, (long)what);
 }
 
 static inline struct bufferevent *journalled(struct bufferevent *bev, const char *name) {
@@ -57,26 +43,9 @@ static inline struct bufferevent *journalled(struct bufferevent *bev, const char
     return bev;
 }
 
-static inline void open_base(void) {
-    base = event_base_new();
-    CHECK(base != NULL);
-}
-
-/* Runs what is ready, and what follows from it, without waiting. */
-static inline void settle(void) {
-    for (int i = 0; i < 8; i++)
-        event_base_loop(base, EVLOOP_NONBLOCK | EVLOOP_ONCE);
-}
-
 static inline void run_until_called(void) {
     while (!journal[0])
         CHECK(event_base_loop(base, EVLOOP_ONCE) == 0 || journal[0]);
-}
-
-static inline void run_for(long count) {
-    struct timeval delay = millis(count);
-    event_base_loopexit(base, &delay);
-    event_base_dispatch(base);
 }
 
 /* A bufferevent that owns one end of a socket pair. The other end goes to `peer`. */
@@ -116,10 +85,6 @@ static inline size_t discard_from(int fd) {
     for (ssize_t count; (count = recv(fd, sink, sizeof sink, MSG_DONTWAIT)) > 0;)
         total += (size_t)count;
     return total;
-}
-
-static inline int is_open(int fd) {
-    return fcntl(fd, F_GETFD) != -1;
 }
 
 static inline struct sockaddr_in address_of(int fd) {

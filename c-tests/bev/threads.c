@@ -7,30 +7,19 @@
 
 enum { WRITERS = 3, WRITES = 500, SAFE = BEV_OPT_THREADSAFE | BEV_OPT_CLOSE_ON_FREE };
 
-static pthread_t loop_thread;
 static sem_t reached, proceed;
 static size_t arrived;
 
-static void *run_loop(void *arg UNUSED) {
-    event_base_loop(base, EVLOOP_NO_EXIT_ON_EMPTY);
-    return NULL;
-}
-
 static void start(void) {
-    CHECK_EQ(evthread_use_pthreads(), 0);
+    REQUIRE_EQ(evthread_use_pthreads(), 0);
     sem_init(&reached, 0, 0);
     sem_init(&proceed, 0, 0);
     open_base();
-    pthread_create(&loop_thread, NULL, run_loop, NULL);
-}
-
-static void stop_loop(void) {
-    event_base_loopexit(base, NULL);
-    pthread_join(loop_thread, NULL);
+    start_loop_thread();
 }
 
 static void end(void) {
-    stop_loop();
+    stop_loop_thread();
     event_base_free(base);
     libevent_global_shutdown();
 }
@@ -133,7 +122,7 @@ TEST(group_members_are_freed_from_another_thread_while_busy) {
         for (int i = 0; i < 2; i++)
             bufferevent_free(bevs[i]);
     }
-    stop_loop();
+    stop_loop_thread();
     settle();
     bufferevent_rate_limit_group_free(group);
     ev_token_bucket_cfg_free(cfg);

@@ -10,7 +10,7 @@ static struct bufferevent *start(long read_millis, long write_millis) {
     struct timeval reading = millis(read_millis), writing = millis(write_millis);
     open_base();
     struct bufferevent *bev = stream_to(&peer, 0);
-    CHECK_EQ(bufferevent_set_timeouts(bev, &reading, &writing), 0);
+    REQUIRE_EQ(bufferevent_set_timeouts(bev, &reading, &writing), 0);
     return bev;
 }
 
@@ -24,10 +24,10 @@ TEST(silence_times_out_and_disables_reading) {
     double started = now_ms();
     struct bufferevent *bev = start(30, 0);
     CHECK_EQ(event_base_dispatch(base), 1);
-    CHECK_CALLS("");
+    CHECK_JOURNAL("");
     bufferevent_enable(bev, EV_READ);
     CHECK_EQ(event_base_dispatch(base), 1);
-    CHECK_CALLS("a:event(41) ");
+    CHECK_JOURNAL("a:event(41) ");
     CHECK(now_ms() - started >= 30 - EARLY);
     CHECK_EQ(bev->enabled, EV_WRITE);
     finish(bev);
@@ -53,7 +53,7 @@ TEST(a_cleared_timeout_stays_cleared) {
     bufferevent_set_timeouts(bev, NULL, NULL);
     write_text(peer, "x");
     run_for(25);
-    CHECK_CALLS("a:read(1) ");
+    CHECK_JOURNAL("a:read(1) ");
     CHECK_EQ(event_pending(&bev->ev_read, EV_READ | EV_TIMEOUT, NULL), EV_READ);
     finish(bev);
 }
@@ -67,7 +67,7 @@ TEST(a_timeout_cleared_while_disabled_does_not_return) {
     write_text(peer, "x");
     run_for(25);
     DIFFERS("the reference brings the old timeout back after the next read");
-    CHECK_CALLS("a:read(1) ");
+    CHECK_JOURNAL("a:read(1) ");
     finish(bev);
 }
 
@@ -75,10 +75,10 @@ TEST(only_a_stuck_write_times_out) {
     struct bufferevent *bev = start(0, 20);
     queue_text(bev, "x");
     CHECK_EQ(event_base_dispatch(base), 1);
-    CHECK_CALLS("a:write(0) ");
+    CHECK_JOURNAL("a:write(0) ");
     queue_zeroes(bev, 2 << 20);
     CHECK_EQ(event_base_dispatch(base), 1);
-    CHECK_CALLS("a:event(42) ");
+    CHECK_JOURNAL("a:event(42) ");
     CHECK_EQ(bev->enabled, 0);
     finish(bev);
 }
@@ -90,10 +90,10 @@ TEST(a_full_input_does_not_time_out) {
     write_text(peer, "x");
     bufferevent_enable(bev, EV_READ);
     run_for(40);
-    CHECK_CALLS("");
+    CHECK_JOURNAL("");
     take_input(bev);
     event_base_dispatch(base);
-    CHECK_CALLS("a:event(41) ");
+    CHECK_JOURNAL("a:event(41) ");
     finish(bev);
 }
 
@@ -103,11 +103,11 @@ TEST(a_common_timeout_serves_as_a_timeout) {
     bufferevent_set_timeouts(bev, event_base_init_common_timeout(base, &delay), NULL);
     bufferevent_enable(bev, EV_READ);
     run_until_called();
-    CHECK_CALLS("a:event(41) ");
+    CHECK_JOURNAL("a:event(41) ");
     finish(bev);
 }
 
-TEST(pairs_and_filters_time_out_too) {
+TEST(pairs_and_filters_time_out) {
     for (int filtered = 0; filtered < 2; filtered++) {
         struct timeval reading = millis(30), writing = millis(10);
         struct bufferevent *pair[2];
@@ -121,10 +121,10 @@ TEST(pairs_and_filters_time_out_too) {
         bufferevent_set_timeouts(bev, NULL, &writing);
         bufferevent_enable(bev, EV_READ | EV_WRITE);
         event_base_dispatch(base);
-        CHECK_CALLS("a:event(42) ");
+        CHECK_JOURNAL("a:event(42) ");
         bufferevent_set_timeouts(bev, &reading, &writing);
         event_base_dispatch(base);
-        CHECK_CALLS("a:event(41) ");
+        CHECK_JOURNAL("a:event(41) ");
         CHECK_EQ(bev->enabled, 0);
         bufferevent_free(pair[1]);
         finish(bev);

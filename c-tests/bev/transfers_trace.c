@@ -95,9 +95,9 @@ static void transfer_often(enum medium medium, enum layer layer) {
     }
 }
 
-TEST(over_tcp) { transfer_often(TCP, BARE); }
-TEST(over_a_unix_socket) { transfer_often(UNIX, BARE); }
-TEST(over_a_packet_socket) { transfer_often(PACKETS, BARE); }
-TEST(through_a_filter) { transfer_often(TCP, FILTER); }
-TEST(through_tls_on_a_socket) { transfer_often(TCP, TLS_SOCKET); }
-TEST(through_tls_on_a_stream) { transfer_often(UNIX, TLS_STREAM); }
+TEST(transfers_over_tcp) { transfer_often(TCP, BARE); }
+TEST(transfers_over_a_unix_socket) { transfer_often(UNIX, BARE); }
+TEST(transfers_over_a_packet_socket) { transfer_often(PACKETS, BARE); }
+TEST(transfers_through_a_filter) { transfer_often(TCP, FILTER); }
+TEST(transfers_through_tls_on_a_socket) { transfer_often(TCP, TLS_SOCKET); }
+TEST(transfers_through_tls_on_a_stream) { transfer_often(UNIX, TLS_STREAM); }

@@ -73,7 +73,7 @@ TEST(a_full_socket_does_not_end_a_single_batch) {
     queue_text(bev, "x");
     double started = now_ms();
     CHECK_EQ(event_base_loop(base, EVLOOP_ONCE), 0);
-    CHECK_CALLS("a:event(42) ");
+    CHECK_JOURNAL("a:event(42) ");
     CHECK_GE(now_ms() - started, 30);
     finish(bev);
 }
@@ -225,7 +225,7 @@ TEST(a_peer_that_keeps_reading_slowly_is_not_timed_out) {
         queue_zeroes(bev, 8 << 20);
         event_add(reader, MS(45));
         event_base_dispatch(base);
-        CHECK_CALLS("");
+        CHECK_JOURNAL("");
         event_free(reader);
         finish(bev);
     }
@@ -239,7 +239,7 @@ TEST(the_write_timeout_covers_the_programs_own_wait_for_room) {
     bufferevent_set_timeouts(bev, NULL, MS(10));
     bufferevent_enable(bev, EV_WRITE);
     CHECK_EQ(event_base_dispatch(base), 1);
-    CHECK_CALLS("a:event(42) ");
+    CHECK_JOURNAL("a:event(42) ");
     finish(bev);
 }
 

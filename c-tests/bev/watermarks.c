@@ -26,10 +26,10 @@ TEST(the_read_callback_waits_for_the_low_mark) {
     struct bufferevent *bev = reading_between(5, 0);
     write_text(peer, "abcd");
     settle();
-    CHECK_CALLS("");
+    CHECK_JOURNAL("");
     write_text(peer, "e");
     settle();
-    CHECK_CALLS("a:read(5) ");
+    CHECK_JOURNAL("a:read(5) ");
     finish(bev);
 }
 
@@ -58,12 +58,12 @@ TEST(a_callback_that_leaves_the_input_full_is_called_again) {
     struct bufferevent *bev = reading_between(0, 0);
     write_text(peer, "012345");
     settle();
-    CHECK_CALLS("a:read(6) ");
+    CHECK_JOURNAL("a:read(6) ");
     bufferevent_setwatermark(bev, EV_READ, 0, 4);
     bev->readcb = take_one_byte;
     bufferevent_trigger(bev, EV_READ, 0);
     settle();
-    CHECK_CALLS("a:read(6) a:read(5) a:read(4) ");
+    CHECK_JOURNAL("a:read(6) a:read(5) a:read(4) ");
     finish(bev);
 }
 

@@ -59,10 +59,6 @@ static inline int file_of(const char *text) {
     return fd;
 }
 
-static inline bool is_open(int fd) {
-    return fcntl(fd, F_GETFD) != -1;
-}
-
 /* A cleanup function that counts its calls in the int at `counter`. */
 static inline void count_cleanup(const void *data UNUSED, size_t length UNUSED, void *counter) {
     ++*(int *)counter;

@@ -1,34 +1,30 @@
 // Callbacks that hear of changes, at once or from the loop.
 #include "buffers.h"
+#include "journal.h"
 
 #include <setjmp.h>
 
-static char heard[256];
-
 static void note(struct evbuffer *buffer UNUSED, const struct evbuffer_cb_info *info, void *name) {
-    snprintf(heard + strlen(heard), 40, "%s%zu+%zu-%zu ", (char *)name, info->orig_size, info->n_added,
-             info->n_deleted);
+    jot("%s%zu+%zu-%zu ", (char *)name, info->orig_size, info->n_added, info->n_deleted);
 }
-
-#define CHECK_HEARD(text) (CHECK_STR(heard, text), heard[0] = 0)
 
 TEST(callbacks_run_newest_first_and_only_for_a_change) {
     struct evbuffer *buffer = buffer_of("abc");
     CHECK(evbuffer_add_cb(buffer, note, "a"));
     CHECK(evbuffer_add_cb(buffer, note, "b"));
     evbuffer_add(buffer, "de", 2);
-    CHECK_HEARD("b3+2-0 a3+2-0 ");
+    CHECK_JOURNAL("b3+2-0 a3+2-0 ");
     evbuffer_add(buffer, "", 0);
     evbuffer_expand(buffer, 5000);
     evbuffer_pullup(buffer, -1);
     evbuffer_drain(buffer, 0);
-    CHECK_HEARD("");
+    CHECK_JOURNAL("");
     evbuffer_drain(buffer, 99);
-    CHECK_HEARD("b5+0-5 a5+0-5 ");
+    CHECK_JOURNAL("b5+0-5 a5+0-5 ");
     evbuffer_add(buffer, "x", 1);
-    heard[0] = 0;
+    journal[0] = 0;
     evbuffer_free(buffer);
-    CHECK_HEARD("");
+    CHECK_JOURNAL("");
 }
 
 TEST(a_callback_can_be_disabled_and_removed) {
@@ -44,7 +40,7 @@ TEST(a_callback_can_be_disabled_and_removed) {
     evbuffer_add(buffer, "x", 1);
     CHECK_EQ(evbuffer_remove_cb_entry(buffer, entry), 0);
     evbuffer_add(buffer, "x", 1);
-    CHECK_HEARD("a0+1-0 b1+1-0 ");
+    CHECK_JOURNAL("a0+1-0 b1+1-0 ");
     evbuffer_free(buffer);
 }
 
@@ -54,12 +50,12 @@ TEST(each_part_of_an_iovec_is_a_change_and_so_are_a_line_and_its_ending) {
     evbuffer_add_cb(buffer, note, "a");
     evbuffer_add_iovec(buffer, parts, 2);
     free(evbuffer_readline(buffer));
-    CHECK_HEARD("a0+2-0 a2+3-0 a5+0-3 a2+0-1 ");
+    CHECK_JOURNAL("a0+2-0 a2+3-0 a5+0-3 a2+0-1 ");
     evbuffer_free(buffer);
 }
 
 static void note_lengths(struct evbuffer *buffer UNUSED, size_t before, size_t after, void *arg UNUSED) {
-    snprintf(heard + strlen(heard), 40, "%zu>%zu ", before, after);
+    jot("%zu>%zu ", before, after);
 }
 
 TEST(the_old_setter_replaces_every_callback) {
@@ -69,7 +65,7 @@ TEST(the_old_setter_replaces_every_callback) {
     evbuffer_add(buffer, "c", 1);
     CHECK_EQ(evbuffer_setcb(buffer, NULL, NULL), 0);
     evbuffer_add(buffer, "d", 1);
-    CHECK_HEARD("2>3 ");
+    CHECK_JOURNAL("2>3 ");
     evbuffer_free(buffer);
 }
 
@@ -84,7 +80,7 @@ TEST(a_callback_can_remove_itself_add_another_and_change_the_buffer) {
     evbuffer_add_cb(buffer, note, "old");
     evbuffer_add_cb(buffer, replace_self, NULL);
     evbuffer_add(buffer, "abc", 3);
-    CHECK_HEARD("new3+0-1 old3+0-1 old0+3-0 ");
+    CHECK_JOURNAL("new3+0-1 old3+0-1 old0+3-0 ");
     evbuffer_free(buffer);
 }
 
@@ -94,7 +90,7 @@ TEST(a_null_callback_removes_them_all) {
     evbuffer_add_cb(buffer, note, "a");
     evbuffer_add_cb(buffer, NULL, NULL);
     evbuffer_add(buffer, "abc", 3);
-    CHECK_HEARD("");
+    CHECK_JOURNAL("");
     evbuffer_free(buffer);
 }
 
@@ -107,12 +103,12 @@ TEST(deferred_callbacks_hear_the_sum_from_the_loop) {
     evbuffer_add(buffer, "defg", 4);
     evbuffer_drain(buffer, 5);
     evbuffer_add(buffer, "h", 1);
-    CHECK_HEARD("");
+    CHECK_JOURNAL("");
     event_base_dispatch(base);
-    CHECK_HEARD("a3+5-5 ");
+    CHECK_JOURNAL("a3+5-5 ");
     evbuffer_drain(buffer, 1);
     event_base_dispatch(base);
-    CHECK_HEARD("a3+0-1 ");
+    CHECK_JOURNAL("a3+0-1 ");
     evbuffer_free(buffer);
     event_base_free(base);
 }
@@ -127,7 +123,7 @@ TEST(a_buffer_freed_with_a_callback_due_lives_until_it_has_run) {
     evbuffer_free(buffer);
     CHECK_EQ(cleanups, 0);
     event_base_dispatch(base);
-    CHECK_HEARD("a0+3-0 ");
+    CHECK_JOURNAL("a0+3-0 ");
     CHECK_EQ(cleanups, 1);
     event_base_free(base);
 }
@@ -143,7 +139,7 @@ TEST(freeing_the_base_drops_a_callback_that_is_due) {
     event_base_free(base);
     CHECK_EQ(evbuffer_add(buffer, "d", 1), 0);
     evbuffer_free(buffer);
-    CHECK_HEARD("");
+    CHECK_JOURNAL("");
     CHECK_EQ(cleanups, 1);
 }
 
@@ -166,7 +162,7 @@ TEST(a_buffer_still_works_after_a_callback_leaves_by_longjmp) {
     CHECK_EQ(evbuffer_remove_cb(buffer, jump_out, NULL), 0);
     evbuffer_add_cb(buffer, note, "a");
     CHECK_EQ(evbuffer_add(buffer, "c", 1), 0);
-    CHECK_HEARD("a2+1-0 ");
+    CHECK_JOURNAL("a2+1-0 ");
     CHECK_STR(contents(buffer), "abc");
     evbuffer_free(buffer);
 }

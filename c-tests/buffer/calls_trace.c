@@ -11,7 +11,7 @@ static int ranks;
 
 static void listen_to(struct evbuffer *buffer, const struct evbuffer_cb_info *info, void *arg) {
     struct listener *listener = arg;
-    CHECK_EQ(info->orig_size + info->n_added - info->n_deleted, evbuffer_get_length(buffer));
+    REQUIRE_EQ(info->orig_size + info->n_added - info->n_deleted, evbuffer_get_length(buffer));
     if (!listener->rank)
         *listener = (struct listener){++ranks, {info->orig_size, 0, 0}};
     listener->sum.n_added += info->n_added;

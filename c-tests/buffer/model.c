@@ -16,7 +16,7 @@ TEST(buffers_hold_what_a_vector_would) {
     run();
 }
 
-TEST(so_do_buffers_that_refer_to_each_other) {
+TEST(buffers_that_refer_to_each_other_hold_what_a_vector_would) {
     DIFFERS("buffers that refer to each other are freed");
     run();
 }

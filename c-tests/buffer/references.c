@@ -158,7 +158,7 @@ TEST(bytes_meant_for_sendfile_can_still_be_read) {
     evbuffer_free(other);
 }
 
-TEST(write_atmost_limits_sendfile_too) {
+TEST(write_atmost_limits_sendfile) {
     DIFFERS("the limit holds for every kind of extent");
     struct evbuffer *buffer = evbuffer_new();
     int sockets[2];

@@ -16,7 +16,7 @@ TEST(a_call_that_cannot_allocate_changes_nothing) {
     sweep_allocations(make_random_calls);
 }
 
-TEST(nor_does_it_when_one_allocation_in_three_fails) {
+TEST(a_failed_call_changes_nothing_when_one_allocation_in_three_fails) {
     DIFFERS("a failed call changes nothing");
     track_allocations();
     release_line = tracked_free;
@@ -134,7 +134,7 @@ TEST(pulling_up_after_each_addition_allocates_rarely) {
     evbuffer_free(buffer);
 }
 
-TEST(so_does_pulling_up_a_sliding_window_of_any_size) {
+TEST(pulling_up_a_sliding_window_of_any_size_allocates_rarely) {
     DIFFERS("the reference copies a window that just fills its block at every step");
     static char window[1 << 16];
     track_allocations();

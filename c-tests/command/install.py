@@ -8,7 +8,7 @@ from pathlib import Path
 
 from runner import libraries
 from runner.config import ROOT
-from runner.processes import Host
+from runner.processes import Host, needs_namespaces
 
 from command import _installed
 from command._support import attempt, eventide, succeed
@@ -88,6 +88,7 @@ def test_a_prefix_may_be_relative_unless_it_is_staged(host: Host) -> None:
 
 def test_a_folder_that_the_loader_searches_is_refused(host: Host) -> None:
     """On an empty /usr/local that no other process sees."""
+    needs_namespaces()
     eventide(host)
     installer = shutil.copy(ROOT / "packaging/install.sh", host.directory)
     script = 'mount -t tmpfs none /usr/local && ! "$@" && ls -A /usr/local'

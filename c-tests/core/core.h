@@ -2,18 +2,11 @@
 #ifndef CORE_H
 #define CORE_H
 
-#include "harness.h"
+#include "journal.h"
+#include "loop.h"
 
 #include <event2/event.h>
 #include <event2/event_struct.h>
-
-static struct event_base *base;
-
-static inline void free_base(void) {
-    if (base)
-        event_base_free(base);
-    base = NULL;
-}
 
 /* Makes `base`, consuming `config`. It is freed at exit, with whatever events are still added. */
 static inline void start_with(struct event_config *config) {
@@ -33,24 +26,14 @@ static inline void start(void) {
     start_with_flags(0);
 }
 
-static char journal[4096] UNUSED;
-
-static inline void jot(const char *word) {
-    size_t used = strlen(journal);
-    snprintf(journal + used, sizeof journal - used, "%s%s", used ? " " : "", word);
-}
-
 /* A callback that writes its argument and its reasons in the journal, as in "a:TR". */
 static inline void note(UNUSED evutil_socket_t fd, short what, void *name) {
     char word[64];
     snprintf(word, sizeof word, "%s:%s%s%s%s%s", (const char *)name, what & EV_TIMEOUT ? "T" : "",
              what & EV_READ ? "R" : "", what & EV_WRITE ? "W" : "", what & EV_SIGNAL ? "S" : "",
              what & EV_CLOSED ? "C" : "");
-    jot(word);
+    jot_word(word);
 }
-
-/* Checks what was written since the last check. */
-#define CHECK_JOURNAL(wanted) (CHECK_STR(journal, wanted), (void)(journal[0] = '\0'))
 
 /* An event of `base` that needs no freeing. */
 static inline struct event *calling(event_callback_fn callback, void *argument, int fd, short what) {
@@ -82,28 +65,6 @@ static inline struct event *activated(struct event *ev) {
 static inline struct event *at_priority(int priority, struct event *ev) {
     CHECK_EQ(event_priority_set(ev, priority), 0);
     return ev;
-}
-
-/* One poll that does not wait, and the callbacks that it makes due. */
-static inline void step(void) {
-    CHECK_GE(event_base_loop(base, EVLOOP_ONCE | EVLOOP_NONBLOCK), 0);
-}
-
-static inline void run_once(void) {
-    CHECK_EQ(event_base_loop(base, EVLOOP_ONCE), 0);
-}
-
-static inline void run_until_empty(void) {
-    CHECK_EQ(event_base_dispatch(base), 1);
-}
-
-static inline void run_until_stopped(void) {
-    CHECK_EQ(event_base_dispatch(base), 0);
-}
-
-static inline void run_for(long ms) {
-    CHECK_EQ(event_base_loopexit(base, MS(ms)), 0);
-    run_until_stopped();
 }
 
 static inline void break_loop(UNUSED evutil_socket_t fd, UNUSED short what, UNUSED void *unused) {

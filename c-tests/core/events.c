@@ -147,7 +147,7 @@ static int list_ours(const struct event_base *of, const struct event *ev, void *
     CHECK_EQ(of, base);
     if (event_get_callback(ev) != note)
         return 0;
-    jot(event_get_callback_arg(ev));
+    jot_word(event_get_callback_arg(ev));
     return *(int *)verdict;
 }
 
@@ -188,8 +188,8 @@ TEST(the_dump_lists_added_and_active_events) {
 
 static void finalized(struct event *ev, void *name) {
     CHECK_EQ(event_get_callback_arg(ev), name);
-    jot("finalized");
-    jot(name);
+    jot_word("finalized");
+    jot_word(name);
 }
 
 TEST(a_finalizer_replaces_any_further_callback) {
@@ -206,7 +206,7 @@ TEST(a_finalizer_replaces_any_further_callback) {
 
 static void finalize_self(UNUSED int fd, UNUSED short what, UNUSED void *name) {
     CHECK_EQ(event_free_finalize(0, event_base_get_running_event(base), finalized), 0);
-    jot("returning");
+    jot_word("returning");
 }
 
 TEST(a_finalizer_waits_for_the_running_callback_and_then_the_event_is_freed) {
@@ -221,7 +221,7 @@ TEST(a_finalizer_waits_for_the_running_callback_and_then_the_event_is_freed) {
 
 static void free_event(struct event *ev, UNUSED void *unused) {
     free(ev);
-    jot("freed");
+    jot_word("freed");
 }
 
 TEST(a_finalizer_may_free_the_memory_of_its_event) {

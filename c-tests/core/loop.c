@@ -20,7 +20,7 @@ TEST(a_loop_that_may_not_block_returns_with_events_pending) {
 }
 
 static void activate(UNUSED int fd, UNUSED short what, void *ev) {
-    jot("activate");
+    jot_word("activate");
     activated(ev);
 }
 
@@ -212,7 +212,7 @@ TEST(continue_polls_at_once) {
 
 static void start_limited(const struct timeval *interval, int callbacks, int from_priority) {
     struct event_config *config = event_config_new();
-    CHECK_EQ(event_config_set_max_dispatch_interval(config, interval, callbacks, from_priority), 0);
+    REQUIRE_EQ(event_config_set_max_dispatch_interval(config, interval, callbacks, from_priority), 0);
     start_with(config);
 }
 
@@ -241,7 +241,7 @@ TEST(a_limit_on_time_makes_the_loop_poll_sooner) {
 
 static void check_running(UNUSED int fd, UNUSED short what, void *self) {
     CHECK_EQ(event_base_get_running_event(base), self);
-    jot("ran");
+    jot_word("ran");
 }
 
 TEST(a_callback_can_ask_for_its_own_event) {

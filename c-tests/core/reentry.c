@@ -127,7 +127,7 @@ TEST(callbacks_may_do_anything_to_themselves_and_their_neighbours) {
     check_nothing_is_left();
 }
 
-TEST(they_may_also_with_checked_locks_and_in_debug_mode) {
+TEST(callbacks_may_do_anything_with_checked_locks_and_in_debug_mode) {
     DIFFERS("the reference can crash on such sequences");
     track_allocations();
     event_enable_debug_mode();
@@ -231,7 +231,7 @@ TEST(room_that_a_memory_hook_made_outlasts_the_call_that_it_interrupted) {
 }
 
 static void finalize_the_next(UNUSED struct event *ev, void *next) {
-    jot("finalized");
+    jot_word("finalized");
     if (next)
         event_free_finalize(0, next, finalize_the_next);
 }

@@ -63,7 +63,7 @@ TEST(repeated_calls_end_when_the_event_is_freed_or_the_loop_is_broken) {
 }
 
 static void own_handler(UNUSED int signum) {
-    jot("handler");
+    jot_word("handler");
 }
 
 TEST(the_programs_handler_returns_when_the_last_event_or_its_base_goes) {

@@ -11,7 +11,7 @@ static sem_t entered, released;
 static int loop_result;
 
 static void start_locked(void) {
-    CHECK_EQ(evthread_use_pthreads(), 0);
+    REQUIRE_EQ(evthread_use_pthreads(), 0);
     start();
 }
 
@@ -164,11 +164,11 @@ TEST(deleting_or_freeing_waits_for_the_running_callback) {
 static void wait_for_release(UNUSED int fd, UNUSED short what, UNUSED void *unused) {
     sem_post(&entered);
     await(&released);
-    jot("returned");
+    jot_word("returned");
 }
 
 static void finalized(UNUSED struct event *ev, UNUSED void *unused) {
-    jot("finalized");
+    jot_word("finalized");
     sem_post(&entered);
 }
 

@@ -326,7 +326,7 @@ static void watch_the_cache(void) {
     CHECK(deadline_of(added(timer("a"), MS(HOUR))) < first + HOUR + 1);
     CHECK_EQ(event_base_update_cache_time(base), 0);
     CHECK(cached_ms() >= first + 20);
-    jot("ran");
+    jot_word("ran");
 }
 
 TEST(time_stands_still_in_a_callback_until_it_is_updated) {
@@ -340,7 +340,7 @@ static void see_time_pass(void) {
     double first = cached_ms();
     sleep_ms(30);
     CHECK(cached_ms() >= first + 20);
-    jot("ran");
+    jot_word("ran");
 }
 
 TEST(time_is_not_cached_outside_the_loop_or_under_the_flag) {

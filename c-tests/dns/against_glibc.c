@@ -81,7 +81,7 @@ static int start_servers(void) {
         if (i < LISTENERS && conduct[i] != CLOSED)
             fds[i].fd = socket_at(SOCK_DGRAM, SERVERS[i], 53);
         if (i >= LISTENERS && i < STOP && conduct[i] != CLOSED && conduct[i] != SILENT)
-            CHECK_EQ(listen(fds[i].fd = socket_at(SOCK_STREAM, SERVERS[i - LISTENERS], 53), 16), 0);
+            REQUIRE_EQ(listen(fds[i].fd = socket_at(SOCK_STREAM, SERVERS[i - LISTENERS], 53), 16), 0);
     }
     if (fork() != 0)
         return stop[1];
@@ -251,6 +251,7 @@ static int try_world(bool with_silence) {
 static void try_worlds(unsigned count, bool with_silence) {
     enum { AT_ONCE = 12, PASSED = 100 };
     DIFFERS("the reference mixes hosts, and fails beside a bad server");
+    NEEDS_OWN_NETWORK();
     const char *asked = getenv("DNS_WORLDS");
     count = asked ? (unsigned)atoi(asked) : count;
     time_limit(120 + (int)count);

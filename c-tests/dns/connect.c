@@ -14,7 +14,7 @@ static struct bufferevent *connect_to(const char *host, int family, int port) {
     struct bufferevent *bev = bufferevent_socket_new(base, -1, BEV_OPT_CLOSE_ON_FREE);
     bufferevent_setcb(bev, NULL, NULL, keep_events, NULL);
     events = calls = 0;
-    CHECK_EQ(bufferevent_socket_connect_hostname(bev, dns, family, host, port), 0);
+    REQUIRE_EQ(bufferevent_socket_connect_hostname(bev, dns, family, host, port), 0);
     return bev;
 }
 

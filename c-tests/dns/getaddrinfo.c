@@ -5,7 +5,7 @@
 #include <ifaddrs.h>
 
 static void load_hosts(const char *text) {
-    CHECK_EQ(evdns_base_load_hosts(dns, temp_file(text, strlen(text))), 0);
+    REQUIRE_EQ(evdns_base_load_hosts(dns, temp_file(text, strlen(text))), 0);
 }
 
 TEST(literals_and_bad_hints_are_answered_at_once) {

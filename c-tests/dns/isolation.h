@@ -17,6 +17,7 @@ static inline void write_file(const char *path, const char *text) {
 }
 
 static inline void isolate(void) {
+    NEEDS_OWN_NETWORK();
     char user[32], group[32];
     bool is_root = geteuid() == 0;
     sprintf(user, "0 %u 1", geteuid());

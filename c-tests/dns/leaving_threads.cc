@@ -1,20 +1,16 @@
 // Leaving a DNS callback by longjmp, an exception, pthread_exit or cancellation.
 // test-backends: epoll
-#include "harness.h"
+#include "leaving.h"
+#include "loop.h"
 
 #include <event2/dns.h>
 #include <event2/dns_struct.h>
 #include <event2/event.h>
 #include <event2/thread.h>
-#include <pthread.h>
-#include <setjmp.h>
-#include <stdexcept>
 
 enum Kind { RESULT, LIST, QUERY, LOG };
 
-static struct event_base *base;
 static Kind subject;
-static void (*leave)();
 static int left;
 
 static void maybe_leave(Kind kind) {
@@ -41,16 +37,8 @@ static void on_log(int, const char *text) {
         maybe_leave(LOG);
 }
 
-// Overwrites the frames that were left, so that a pointer into them shows.
-__attribute__((noinline)) static void scrub_stack() {
-    volatile char junk[32768];
-    for (volatile char &byte : junk)
-        byte = 0x55;
-}
-
-static void from_each_kind(void (*how)(), void (*run_and_get_out)()) {
+static void from_each_kind(const Way &way) {
     LEAKS("the frames that were left held memory");
-    leave = how;
     evdns_set_log_fn(on_log);
     for (Kind kind : {RESULT, LIST, QUERY, LOG}) {
         int port, fd = udp_bind(&port);
@@ -66,8 +54,7 @@ static void from_each_kind(void (*how)(), void (*run_and_get_out)()) {
         CHECK(evdns_base_resolve_ipv4(dns, "a.test", 0, on_result, nullptr));
         if (kind == LIST)
             CHECK(evdns_getaddrinfo(dns, "a.test", "80", nullptr, on_list, nullptr));
-        run_and_get_out();
-        scrub_stack();
+        loop_and_leave(base, way);
         CHECK_EQ(left, 1);
         CHECK_EQ(evdns_base_count_nameservers(dns), 1);
         CHECK(evdns_base_resolve_ipv4(dns, "b.test", 0, on_result, nullptr));
@@ -77,56 +64,12 @@ static void from_each_kind(void (*how)(), void (*run_and_get_out)()) {
     }
 }
 
-static jmp_buf outside;
-
-static void jump() {
-    longjmp(outside, 1);
-}
-
-static void run_until_the_jump() {
-    if (setjmp(outside) == 0)
-        FAIL("the loop returned %d", event_base_dispatch(base));
-}
-
 TEST(longjmp_leaves_a_resolver_and_a_port_that_can_be_used_and_freed) {
-    from_each_kind(jump, run_until_the_jump);
+    from_each_kind(BY_LONGJMP);
     CHECK_EQ(evthread_use_pthreads(), 0);
-    from_each_kind(jump, run_until_the_jump);
+    from_each_kind(BY_LONGJMP);
 }
 
-static void run_until_the_exception() {
-    try {
-        FAIL("the loop returned %d", event_base_dispatch(base));
-    } catch (const std::runtime_error &error) {
-        CHECK_STR(error.what(), "thrown");
-    }
-}
-
-TEST(an_exception_passes_through) {
-    from_each_kind([] { throw std::runtime_error("thrown"); }, run_until_the_exception);
-}
-
-static void *run_loop(void *) {
-    FAIL("the loop returned %d", event_base_dispatch(base));
-}
-
-static void run_until_the_thread_ends() {
-    pthread_t thread;
-    void *result;
-    CHECK_EQ(pthread_create(&thread, nullptr, run_loop, nullptr), 0);
-    CHECK_EQ(pthread_join(thread, &result), 0);
-    CHECK(result == PTHREAD_CANCELED);
-}
-
-TEST(pthread_exit_passes_through) {
-    from_each_kind([] { pthread_exit(PTHREAD_CANCELED); }, run_until_the_thread_ends);
-}
-
-static void cancel_self() {
-    pthread_cancel(pthread_self());
-    pthread_testcancel();
-}
-
-TEST(cancellation_passes_through) {
-    from_each_kind(cancel_self, run_until_the_thread_ends);
-}
+TEST(an_exception_leaves_a_resolver_and_a_port_that_can_be_used_and_freed) { from_each_kind(BY_EXCEPTION); }
+TEST(pthread_exit_leaves_a_resolver_and_a_port_that_can_be_used_and_freed) { from_each_kind(BY_THREAD_EXIT); }
+TEST(cancellation_leaves_a_resolver_and_a_port_that_can_be_used_and_freed) { from_each_kind(BY_CANCELLATION); }

@@ -2,7 +2,7 @@
 #ifndef DNS_MOCK_H
 #define DNS_MOCK_H
 
-#include "harness.h"
+#include "loop.h"
 
 #include <arpa/inet.h>
 #include <ctype.h>
@@ -18,7 +18,6 @@
 enum { ANSWERS = 6, AUTHORITIES = 8, ADDITIONALS = 10 };
 enum { RESPONSE = 0x8180, TRUNCATED = 0x0200 };
 
-static struct event_base *base;
 static struct evdns_base *dns;
 
 /* ---- Messages ---- */
@@ -168,7 +167,7 @@ static inline void keep_log(int is_warning, const char *text) {
 
 static inline void start(int flags) {
     evdns_set_log_fn(keep_log);
-    CHECK(base = event_base_new());
+    open_base();
     CHECK(dns = evdns_base_new(base, flags));
 }
 
@@ -190,16 +189,6 @@ static inline void finish(void) {
         close(mocks[mock_count].fd);
     }
     event_base_free(base);
-}
-
-#define RUN_UNTIL(condition) \
-    while (!(condition))     \
-    CHECK_EQ(event_base_loop(base, EVLOOP_ONCE), 0)
-
-/* Runs what is ready now, and what that makes ready on loopback. */
-static inline void settle(void) {
-    for (int i = 0; i < 8; i++)
-        CHECK_GE(event_base_loop(base, EVLOOP_NONBLOCK), 0);
 }
 
 struct result {

@@ -48,7 +48,7 @@ static void on_log(UNUSED int is_warning, UNUSED const char *text) {
 }
 
 static void new_resolver(void) {
-    CHECK(dns = evdns_base_new(base, rng_below(2) ? EVDNS_BASE_DISABLE_WHEN_INACTIVE : 0));
+    REQUIRE(dns = evdns_base_new(base, rng_below(2) ? EVDNS_BASE_DISABLE_WHEN_INACTIVE : 0));
     option("max-inflight", rng_below(2) ? "4" : "40");
     option("timeout", "0.005");
     option("initial-probe-timeout", "0.001");
@@ -60,7 +60,7 @@ static void new_resolver(void) {
 static void new_responder(void) {
     int fd = udp_bind(&port);
     set_nonblocking(fd);
-    CHECK(responder = evdns_add_server_port_with_base(base, fd, 0, on_query, NULL));
+    REQUIRE(responder = evdns_add_server_port_with_base(base, fd, 0, on_query, NULL));
 }
 
 static void act(void) {
@@ -131,7 +131,7 @@ TEST(every_lookup_calls_back_once_whatever_the_callbacks_do) {
     play();
 }
 
-TEST(or_the_allocation_hooks) {
+TEST(every_lookup_calls_back_once_whatever_the_allocation_hooks_do) {
     DIFFERS("the reference does not promise this");
     meddle_in_allocations(act, 4);
     play();

@@ -17,14 +17,14 @@ static void keep_request(struct evdns_server_request *new_request, void *arg) {
 
 static void start_server(void) {
     int number;
-    CHECK(base = event_base_new());
+    REQUIRE(base = event_base_new());
     port_fd = udp_bind(&number);
     set_nonblocking(port_fd);
-    CHECK(!evdns_add_server_port_with_base(base, port_fd, 1, keep_request, &port));
-    CHECK(port = evdns_add_server_port_with_base(base, port_fd, 0, keep_request, &port));
+    REQUIRE(!evdns_add_server_port_with_base(base, port_fd, 1, keep_request, &port));
+    REQUIRE(port = evdns_add_server_port_with_base(base, port_fd, 0, keep_request, &port));
     struct sockaddr_in address = loopback_address(number);
     client = udp_bind(&number);
-    CHECK_EQ(connect(client, (struct sockaddr *)&address, sizeof address), 0);
+    REQUIRE_EQ(connect(client, (struct sockaddr *)&address, sizeof address), 0);
 }
 
 static void stop_server(void) {

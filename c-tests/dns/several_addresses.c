@@ -24,12 +24,12 @@ static void keep_events(UNUSED struct bufferevent *bev, short what, UNUSED void 
 static void prepare(void) {
     isolate();
     start(0);
-    CHECK_EQ(evdns_base_load_hosts(dns, temp_file(BYTES(HOSTS))), 0);
+    REQUIRE_EQ(evdns_base_load_hosts(dns, temp_file(BYTES(HOSTS))), 0);
 }
 
 static int listen_at(const char *address) {
     int fd = socket_at(SOCK_STREAM, address, PORT);
-    CHECK_EQ(listen(fd, 0), 0);
+    REQUIRE_EQ(listen(fd, 0), 0);
     return fd;
 }
 
@@ -47,7 +47,7 @@ static struct bufferevent *plain(void) {
 
 static struct bufferevent *dial(struct bufferevent *bev) {
     bufferevent_setcb(bev, NULL, NULL, keep_events, NULL);
-    CHECK_EQ(bufferevent_socket_connect_hostname(bev, dns, AF_UNSPEC, "h", PORT), 0);
+    REQUIRE_EQ(bufferevent_socket_connect_hostname(bev, dns, AF_UNSPEC, "h", PORT), 0);
     return bev;
 }
 

@@ -5,23 +5,15 @@
 #include <pthread.h>
 #include <semaphore.h>
 
-static pthread_t loop_thread;
-
-static void *run_loop(UNUSED void *arg) {
-    CHECK_EQ(event_base_loop(base, EVLOOP_NO_EXIT_ON_EMPTY), 0);
-    return NULL;
-}
-
 static void start_loop(int flags) {
-    CHECK_EQ(evthread_use_pthreads(), 0);
+    REQUIRE_EQ(evthread_use_pthreads(), 0);
     start(flags);
     evdns_set_log_fn(NULL);
-    pthread_create(&loop_thread, NULL, run_loop, NULL);
+    start_loop_thread();
 }
 
 static void stop_loop(void) {
-    event_base_loopexit(base, NULL);
-    pthread_join(loop_thread, NULL);
+    stop_loop_thread();
     finish();
 }
 
@@ -134,8 +126,7 @@ TEST(another_thread_may_answer_a_query) {
         sem_wait(&lookup.done);
         CHECK_STR(lookup.result.text, "127.0.0.1 127.0.0.2 ");
     }
-    event_base_loopexit(base, NULL);
-    pthread_join(loop_thread, NULL);
+    stop_loop_thread();
     evdns_close_server_port(responder);
     finish();
 }

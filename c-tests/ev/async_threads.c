@@ -26,7 +26,7 @@ TEST(sends_are_merged_and_visible_until_the_loop_notes_them) {
     CHECK(!ev_is_pending(&async));
     ev_run(loop, EVRUN_ONCE);
     step(loop);
-    CHECK_RAN("async");
+    CHECK_JOURNAL("async");
     CHECK_EQ(last_revents, EV_ASYNC);
     CHECK(!ev_async_pending(&async));
     finish(loop);
@@ -104,7 +104,7 @@ TEST(a_handler_may_send_whatever_the_loop_is_doing) {
         ev_timer_stop(loop, &busy);
     }
     signal(SIGALRM, SIG_IGN);
-    CHECK_RAN("");
+    CHECK_JOURNAL("");
     finish(loop);
 }
 
@@ -153,8 +153,8 @@ TEST(one_thread_polls_while_another_starts_watchers_and_runs_the_callbacks) {
         if (i % 2) watch_fd(loop, &ios[i], "w", fds[0], EV_READ);
         else start_timer(loop, &timer, "w", 0., 0.);
         ev_async_send(loop, &async);
-        while (!record[0]) invoke_here();
-        CHECK_RAN("w");
+        while (!journal[0]) invoke_here();
+        CHECK_JOURNAL("w");
         ev_io_stop(loop, &ios[i]);
         unlock(loop);
     }
@@ -207,7 +207,7 @@ TEST(a_loop_whose_thread_was_cancelled_in_the_poll_can_run_again) {
     CHECK(result == PTHREAD_CANCELED);
     ev_async_send(loop, &async);
     run_until_noted(loop);
-    CHECK_RAN("async");
+    CHECK_JOURNAL("async");
     finish(loop);
 }
 
@@ -234,10 +234,10 @@ TEST(a_descriptor_may_be_closed_and_its_number_reused_during_the_poll) {
     ev_set_loop_release_cb(loop, stop_and_close, reuse_the_number);
     step(loop);
     ev_set_loop_release_cb(loop, NULL, NULL);
-    CHECK_RAN("");
+    CHECK_JOURNAL("");
     write_text(spare[1], "x");
     step(loop);
-    CHECK_RAN("next");
+    CHECK_JOURNAL("next");
     CHECK_EQ(last_revents, EV_READ);
     finish(loop);
 }

@@ -50,9 +50,9 @@ static double run_through(const char *by, double offset_from_now, double interva
     ev_periodic_set(&periodic, started + offset_from_now, interval, 0);
     ev_periodic_start(loop, &periodic);
     do {
-        record[0] = 0;
+        journal[0] = 0;
         run_until_noted(loop);
-        CHECK_STR(record, "periodic");
+        CHECK_STR(journal, "periodic");
     } while (interval && ev_now(loop) - started > -1000 && ev_now(loop) - started < 1000);
     double moved = ev_now(loop) - started;
     if (interval) CHECK(ev_periodic_at(&periodic) - ev_now(loop) <= interval + 1e-3);

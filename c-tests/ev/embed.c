@@ -19,7 +19,7 @@ static void set_up(bool with_callback) {
 
 static void tear_down(void) {
     ev_embed_stop(outer, &embed);
-    CHECK_EQ(ev_run(outer, 0), 0);
+    REQUIRE_EQ(ev_run(outer, 0), 0);
     finish(inner);
     finish(outer);
 }
@@ -27,10 +27,10 @@ static void tear_down(void) {
 TEST(without_a_callback_the_inner_loop_is_swept) {
     set_up(false);
     step(outer);
-    CHECK_RAN("");
+    CHECK_JOURNAL("");
     write_text(fds[1], "x");
     ev_run(outer, EVRUN_ONCE);
-    CHECK_RAN("io");
+    CHECK_JOURNAL("io");
     tear_down();
 }
 
@@ -41,13 +41,13 @@ TEST(a_callback_is_told_until_it_sweeps) {
     write_text(fds[1], "x");
     ev_run(outer, EVRUN_ONCE);
     ev_run(outer, EVRUN_ONCE);
-    CHECK_RAN("embed embed");
+    CHECK_JOURNAL("embed embed");
     CHECK_EQ(last_revents, EV_EMBED);
     ev_embed_sweep(outer, &embed);
-    CHECK_RAN("io");
+    CHECK_JOURNAL("io");
     read_all(fds[0], &byte, 1);
     step(outer);
-    CHECK_RAN("");
+    CHECK_JOURNAL("");
     tear_down();
 }
 
@@ -60,10 +60,10 @@ TEST(a_fork_of_the_outer_loop_reaches_the_inner_one) {
     if (!child) {
         ev_loop_fork(outer);
         step(outer);
-        CHECK_RAN("fork");
+        CHECK_JOURNAL("fork");
         write_text(fds[1], "x");
         run_until_noted(outer);
-        CHECK_RAN("io");
+        CHECK_JOURNAL("io");
         ev_io_stop(inner, &io);
         step(inner);
         step(inner);
@@ -72,7 +72,7 @@ TEST(a_fork_of_the_outer_loop_reaches_the_inner_one) {
     }
     check_child(child);
     run_until_noted(outer);
-    CHECK_RAN("io");
+    CHECK_JOURNAL("io");
     tear_down();
 }
 
@@ -84,7 +84,7 @@ TEST(the_outer_loop_follows_an_inner_one_that_renews_its_kernel_state) {
     step(inner);
     write_text(fds[1], "x");
     run_until_noted(outer);
-    CHECK_RAN("io");
+    CHECK_JOURNAL("io");
     tear_down();
 }
 
@@ -103,11 +103,11 @@ TEST(the_outer_loop_follows_an_inner_one_that_rebuilds_its_epoll_set) {
     ev_io_stop(inner, &gone);
     write_text(stale[1], "x");
     for (int i = 0; i < 5; i++) step(outer);
-    CHECK_RAN("");
+    CHECK_JOURNAL("");
     write_text(fds[1], "x");
     start_timer(outer, &limit, "limit", 5., 0.);
     run_until_noted(outer);
-    CHECK_RAN("io");
+    CHECK_JOURNAL("io");
     ev_timer_stop(outer, &limit);
     tear_down();
 }

@@ -10,7 +10,7 @@ static int last_fd;
 static void on_event(int fd, short events, void *name) {
     last_fd = fd;
     last_revents = events;
-    note(name);
+    jot_word(name);
 }
 
 static struct timeval *after(long ms) { return (struct timeval *)MS(ms); }
@@ -54,7 +54,7 @@ TEST(an_event_fires_once_and_takes_its_timeout_along) {
     CHECK_EQ(event_pending(&ev, ALL, NULL), EV_READ | EV_TIMEOUT);
     CHECK_EQ(event_pending(&ev, EV_WRITE, NULL), 0);
     CHECK_EQ(event_dispatch(), 1);
-    CHECK_RAN("ev");
+    CHECK_JOURNAL("ev");
     CHECK_EQ(last_fd, fds[0]);
     CHECK_EQ(ev.ev_res, EV_READ);
     CHECK_EQ(ev.ev_flags, EVLIST_INIT);
@@ -76,7 +76,7 @@ TEST(a_persistent_event_stays_until_it_times_out) {
     read_all(fds[0], &byte, 1);
     event_add(&ev, after(2));
     CHECK_EQ(event_dispatch(), 1);
-    CHECK_RAN("ev ev ev");
+    CHECK_JOURNAL("ev ev ev");
     CHECK_EQ(last_revents, EV_TIMEOUT);
     finish(EV_DEFAULT_UC);
 }
@@ -89,7 +89,7 @@ TEST(a_signal_event_stays_even_without_persist) {
     CHECK_EQ(ev.ev_flags, EVLIST_INIT | EVLIST_ACTIVE | EVLIST_SIGNAL);
     raise(SIGUSR1);
     event_loop(EVLOOP_ONCE);
-    CHECK_RAN("ev");
+    CHECK_JOURNAL("ev");
     CHECK_EQ(last_fd, SIGUSR1);
     CHECK_EQ(signal_pending(&ev, NULL), EV_SIGNAL);
     signal_del(&ev);
@@ -106,19 +106,19 @@ TEST(activating_calls_back_unless_the_event_is_deleted) {
     event_dispatch();
     event_active(&ev, EV_TIMEOUT, 1);
     event_dispatch();
-    CHECK_RAN("ev ev");
+    CHECK_JOURNAL("ev ev");
     CHECK_EQ(last_revents, EV_TIMEOUT);
     event_active(&ev, EV_READ, 1);
     event_del(&ev);
     event_dispatch();
-    CHECK_RAN("");
+    CHECK_JOURNAL("");
     evtimer_set(&ev, on_event, "timer");
     event_active(&ev, EV_READ, 1);
     event_del(&ev);
     event_dispatch();
     finish(EV_DEFAULT_UC);
     DIFFERS("the reference calls a deleted timer that was activated for reading");
-    CHECK_RAN("");
+    CHECK_JOURNAL("");
 }
 
 TEST(once_and_loopexit_work_on_any_base) {
@@ -139,7 +139,7 @@ TEST(once_and_loopexit_work_on_any_base) {
     CHECK_EQ(event_once(-1, EV_TIMEOUT, on_event, "timeout", after(1)), 0);
     CHECK_EQ(event_loopexit(after(5)), 0);
     CHECK_EQ(event_dispatch(), 1);
-    CHECK_RAN("read timeout");
+    CHECK_JOURNAL("read timeout");
     finish(EV_DEFAULT_UC);
 }
 
@@ -163,7 +163,7 @@ TEST(follows_libevent_where_the_reference_is_wrong) {
     event_init();
     event_once(-1, EV_TIMEOUT, on_event, "once", NULL);
     event_dispatch();
-    CHECK_RAN("once");
+    CHECK_JOURNAL("once");
     event_set(&ev, -1, EV_READ, on_event, "ev");
     CHECK_EQ(event_add(&ev, after(1)), -1);
     CHECK_EQ(event_pending(&ev, ALL, NULL), 0);

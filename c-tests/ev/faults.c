@@ -134,7 +134,7 @@ TEST(memory_returns_after_a_burst) {
     finish(loop);
 }
 
-static void note_error(UNUSED const char *message) { note(errno == EINVAL ? "syserr" : "other"); }
+static void note_error(UNUSED const char *message) { jot_word(errno == EINVAL ? "syserr" : "other"); }
 
 TEST(a_failed_poll_goes_to_the_hook_and_the_loop_goes_on) {
     struct ev_loop *loop = new_loop();
@@ -143,7 +143,7 @@ TEST(a_failed_poll_goes_to_the_hook_and_the_loop_goes_on) {
     start_timer(loop, &timer, "timer", 0.005, 0.);
     fail_calls(poll_call(), EINVAL, 1);
     ev_run(loop, 0);
-    CHECK_RAN("syserr timer");
+    CHECK_JOURNAL("syserr timer");
     finish(loop);
 }
 
@@ -229,7 +229,7 @@ TEST(a_send_to_a_loop_that_is_awake_makes_no_system_call) {
     long before = calls_made("read") + calls_made("write");
     ev_async_send(loop, &async);
     ev_run(loop, EVRUN_ONCE);
-    CHECK_RAN("async");
+    CHECK_JOURNAL("async");
     CHECK_EQ(calls_made("read") + calls_made("write"), before);
     finish(loop);
 }

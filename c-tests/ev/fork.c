@@ -24,13 +24,13 @@ static void check_everything_works(void) {
     char byte;
     raise(SIGUSR1);
     run_until_noted(loop);
-    CHECK_RAN("usr1");
+    CHECK_JOURNAL("usr1");
     ev_async_send(loop, &async);
     run_until_noted(loop);
-    CHECK_RAN("async");
+    CHECK_JOURNAL("async");
     write_text(fds[1], "x");
     run_until_noted(loop);
-    CHECK_RAN("io");
+    CHECK_JOURNAL("io");
     read_all(fds[0], &byte, 1);
 }
 
@@ -38,7 +38,7 @@ static void check_everything_works(void) {
 static void live_as_child(void) {
     char byte;
     step(loop);
-    CHECK_RAN("fork");
+    CHECK_JOURNAL("fork");
     CHECK_EQ(last_revents, EV_FORK);
     check_everything_works();
     ev_io_stop(loop, &io);
@@ -54,7 +54,7 @@ static void live_as_child(void) {
 static void check_parent(pid_t child) {
     check_child(child);
     step(loop);
-    CHECK_RAN("");
+    CHECK_JOURNAL("");
     check_everything_works();
     finish(loop);
 }
@@ -118,7 +118,7 @@ TEST(a_wake_up_sent_before_the_child_runs_is_kept) {
         ev_async_send(loop, &async);
         ev_loop_fork(loop);
         run_until_noted(loop);
-        CHECK_RAN("async");
+        CHECK_JOURNAL("async");
         finish(loop);
         _exit(0);
     }
@@ -131,7 +131,7 @@ static void hear_usr1(void) {
     ev_fork_stop(loop, &forked);
     ev_loop_fork(loop);
     run_until_noted(loop);
-    CHECK_RAN("usr1");
+    CHECK_JOURNAL("usr1");
     finish(loop);
 }
 
@@ -140,7 +140,7 @@ TEST(a_signal_that_reaches_a_child_before_fork_returns_is_heard) {
     set_up(new_loop());
     CHECK_EQ(run_in_child(hear_usr1), 0);
     step(loop);
-    CHECK_RAN("");
+    CHECK_JOURNAL("");
     finish(loop);
 }
 
@@ -163,7 +163,7 @@ TEST(a_childs_signal_does_not_wake_the_parent) {
     ev_now_update(loop);
     start_timer(loop, &timer, "timer", 0.02, 0.);
     ev_run(loop, EVRUN_ONCE);
-    CHECK_RAN("timer");
+    CHECK_JOURNAL("timer");
     finish(loop);
 }
 

@@ -24,17 +24,17 @@ TEST(signals_asyncs_and_files_need_no_newer_system_calls) {
     ev_loop_fork(loop);
     ev_run(loop, EVRUN_NOWAIT);
     raise(SIGUSR1);
-    while (!record[0])
+    while (!journal[0])
         ev_run(loop, EVRUN_ONCE);
-    CHECK_RAN("signal");
+    CHECK_JOURNAL("signal");
     ev_async_send(loop, &woken);
-    while (!record[0])
+    while (!journal[0])
         ev_run(loop, EVRUN_ONCE);
-    CHECK_RAN("async");
+    CHECK_JOURNAL("async");
     CHECK_EQ(truncate(path, 5), 0);
-    while (!record[0])
+    while (!journal[0])
         ev_run(loop, EVRUN_ONCE);
-    CHECK_RAN("file");
+    CHECK_JOURNAL("file");
     ev_signal_stop(loop, &caught);
     ev_stat_stop(loop, &file);
     ev_loop_destroy(loop);

@@ -13,15 +13,15 @@ TEST(reports_readiness_for_as_long_as_it_lasts) {
     watch_fd(loop, &w, "r", fds[0], EV_READ);
     CHECK_EQ(w.events, EV_READ);
     step(loop);
-    CHECK_RAN("");
+    CHECK_JOURNAL("");
     write_text(fds[1], "x");
     step(loop);
     step(loop);
-    CHECK_RAN("r r");
+    CHECK_JOURNAL("r r");
     CHECK_EQ(last_revents, EV_READ);
     read_all(fds[0], &byte, 1);
     step(loop);
-    CHECK_RAN("");
+    CHECK_JOURNAL("");
     finish(loop);
 }
 
@@ -35,12 +35,12 @@ TEST(watchers_of_one_descriptor_each_get_their_own_events) {
     watch_fd(loop, &none, "none", fds[0], 0);
     watch_fd(loop, &both, "both", fds[0], EV_READ | EV_WRITE);
     step(loop);
-    CHECK_RAN("w both");
+    CHECK_JOURNAL("w both");
     CHECK_EQ(last_revents, EV_WRITE);
     write_text(fds[1], "x");
     ev_io_stop(loop, &w);
     step(loop);
-    CHECK_RAN("r both");
+    CHECK_JOURNAL("r both");
     CHECK_EQ(last_revents, EV_READ | EV_WRITE);
     finish(loop);
 }
@@ -55,7 +55,7 @@ TEST(descriptors_ready_together_run_from_the_last) {
         watch_fd(loop, &w[i], names[i], fds[i][0], EV_READ);
     }
     step(loop);
-    CHECK_RAN(on_backend("select") ? "0 1 2" : "2 1 0");
+    CHECK_JOURNAL(on_backend("select") ? "0 1 2" : "2 1 0");
     finish(loop);
 }
 
@@ -65,17 +65,17 @@ TEST(a_hang_up_wakes_readers_and_writers) {
     ev_io r, w;
     CHECK_EQ(pipe(fds), 0);
     CHECK_EQ(pipe2(more, O_NONBLOCK), 0);
-    while (write(more[1], record, sizeof record) > 0) continue;
+    while (write(more[1], journal, 1024) > 0) continue;
     watch_fd(loop, &r, "r", fds[0], EV_READ);
     watch_fd(loop, &w, "w", more[1], EV_WRITE);
     close(fds[1]);
     step(loop);
-    CHECK_RAN("r");
+    CHECK_JOURNAL("r");
     CHECK_EQ(last_revents, EV_READ);
     ev_io_stop(loop, &r);
     close(more[0]);
     step(loop);
-    CHECK_RAN("w");
+    CHECK_JOURNAL("w");
     CHECK_EQ(last_revents, EV_WRITE);
     finish(loop);
 }
@@ -86,7 +86,7 @@ static void check_sleeps(struct ev_loop *loop) {
     ev_now_update(loop);
     start_timer(loop, &timer, "timer", 0.03, 0.);
     run_until_noted(loop);
-    CHECK_RAN("timer");
+    CHECK_JOURNAL("timer");
     CHECK_LT(ev_iteration(loop) - before, 10);
 }
 
@@ -96,7 +96,7 @@ TEST(a_regular_file_is_always_ready) {
     watch_fd(loop, &w, "file", open(temp_file("", 0), O_RDWR), EV_READ | EV_WRITE);
     ev_run(loop, EVRUN_ONCE);
     ev_run(loop, EVRUN_ONCE);
-    CHECK_RAN("file file");
+    CHECK_JOURNAL("file file");
     CHECK_EQ(last_revents, EV_READ | EV_WRITE);
     ev_io_stop(loop, &w);
     check_sleeps(loop);
@@ -110,7 +110,7 @@ TEST(the_number_of_a_file_can_become_a_quiet_socket) {
     socket_pair(fds);
     watch_fd(loop, &w, "file", fd, EV_READ);
     step(loop);
-    CHECK_RAN("file");
+    CHECK_JOURNAL("file");
     ev_io_stop(loop, &w);
     dup2(fds[0], fd);
     watch_fd(loop, &w, "socket", fd, EV_READ);
@@ -125,13 +125,13 @@ TEST(a_stopped_watcher_of_a_ready_descriptor_lets_the_loop_sleep) {
     readable_pair(fds);
     watch_fd(loop, &w, "w", fds[0], EV_READ | EV_WRITE);
     step(loop);
-    CHECK_RAN("w");
+    CHECK_JOURNAL("w");
     ev_io_stop(loop, &w);
     check_sleeps(loop);
     ev_io_modify(&w, EV_WRITE);
     ev_io_start(loop, &w);
     step(loop);
-    CHECK_RAN("w");
+    CHECK_JOURNAL("w");
     CHECK_EQ(last_revents, EV_WRITE);
     finish(loop);
 }
@@ -150,7 +150,7 @@ TEST(setting_a_watcher_again_follows_the_number_to_a_new_file) {
         dup2(fresh[0], old[0]);
         watch_fd(loop, &w, "fresh", old[0], EV_READ);
         step(loop);
-        CHECK_RAN("fresh");
+        CHECK_JOURNAL("fresh");
         finish(loop);
     }
 }
@@ -170,7 +170,7 @@ TEST(a_watcher_from_another_loop_works_on_a_number_that_this_one_has_used) {
     ev_io_stop(first, &moved);
     ev_io_start(second, &moved);
     step(second);
-    CHECK_RAN("moved");
+    CHECK_JOURNAL("moved");
     finish(first);
     finish(second);
 }
@@ -191,7 +191,7 @@ TEST(a_closed_descriptor_whose_duplicate_lives_does_not_wake_the_next_owner) {
     check_sleeps(loop);
     write_text(fresh[1], "x");
     run_until_noted(loop);
-    CHECK_RAN("fresh");
+    CHECK_JOURNAL("fresh");
     finish(loop);
 }
 
@@ -219,22 +219,22 @@ TEST(a_descriptor_that_is_not_open_stops_its_watcher_with_an_error) {
     close(closed = dup(fds[0]));
     watch_fd(loop, &bad, "bad", closed, EV_READ);
     ev_run(loop, 0);
-    CHECK_RAN("bad");
+    CHECK_JOURNAL("bad");
     CHECK_EQ(last_revents, EV_ERROR | EV_READ | EV_WRITE);
     CHECK(!ev_is_active(&bad));
     watch_fd(loop, &good, "good", fds[0], EV_READ);
     step(loop);
-    CHECK_RAN("good");
+    CHECK_JOURNAL("good");
     finish(loop);
 }
 
-TEST(a_number_far_past_any_descriptor_is_an_error_too) {
+TEST(a_number_far_past_any_descriptor_is_an_error) {
     DIFFERS("the reference grows its table to that number");
     struct ev_loop *loop = new_loop();
     ev_io bad;
     watch_fd(loop, &bad, "bad", 2000000000, EV_READ);
     ev_run(loop, 0);
-    CHECK_RAN("bad");
+    CHECK_JOURNAL("bad");
     CHECK_EQ(last_revents, EV_ERROR | EV_READ | EV_WRITE);
     finish(loop);
 }
@@ -250,7 +250,7 @@ TEST(a_fed_descriptor_event_reaches_the_watchers_that_want_it) {
     ev_feed_fd_event(loop, -1, EV_READ);
     ev_feed_fd_event(loop, 100000, EV_READ);
     ev_invoke_pending(loop);
-    CHECK_RAN("r");
+    CHECK_JOURNAL("r");
     finish(loop);
 }
 
@@ -270,6 +270,6 @@ TEST(watches_a_descriptor_past_1024) {
     }
     watch_fd(loop, &w, "w", 1500, EV_READ);
     step(loop);
-    CHECK_RAN("w");
+    CHECK_JOURNAL("w");
     finish(loop);
 }

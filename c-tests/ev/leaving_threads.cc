@@ -96,7 +96,7 @@ static void from_each_kind(const Way &way) {
         kind.end();
         start_timer(loop, &after, "after", -1., 0.);
         run_until_noted(loop);
-        CHECK_RAN("after");
+        CHECK_JOURNAL("after");
         ev_verify(loop);
     }
     CHECK_EQ(ev_depth(loop), COUNT(KINDS));

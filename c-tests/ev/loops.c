@@ -94,17 +94,17 @@ TEST(cleanup_watchers_run_at_destruction_and_hold_no_reference) {
     ev_cleanup_start(loop, NAMED(&stopped, "stopped"));
     ev_cleanup_stop(loop, &stopped);
     CHECK_EQ(ev_run(loop, 0), 0);
-    CHECK_RAN("");
+    CHECK_JOURNAL("");
     finish(loop);
-    CHECK_RAN("b a");
+    CHECK_JOURNAL("b a");
     CHECK_EQ(last_revents, EV_CLEANUP);
 }
 
 TEST(keeps_user_data) {
     struct ev_loop *loop = new_loop();
     CHECK(!ev_userdata(loop));
-    ev_set_userdata(loop, record);
-    CHECK_EQ(ev_userdata(loop), record);
+    ev_set_userdata(loop, journal);
+    CHECK_EQ(ev_userdata(loop), journal);
     finish(loop);
 }
 

@@ -13,7 +13,7 @@ TEST(the_highest_priority_and_the_last_fed_run_first) {
     }
     CHECK_EQ(ev_pending_count(loop), 6);
     ev_invoke_pending(loop);
-    CHECK_RAN("f2 b2 e1 d0 a0 c-2");
+    CHECK_JOURNAL("f2 b2 e1 d0 a0 c-2");
     CHECK_EQ(ev_pending_count(loop), 0);
     finish(loop);
 }
@@ -26,12 +26,12 @@ TEST(events_fed_twice_are_merged) {
     CHECK(ev_is_pending(&w));
     CHECK(!ev_is_active(&w));
     step(loop);
-    CHECK_RAN("w");
+    CHECK_JOURNAL("w");
     CHECK_EQ(last_revents, EV_READ | EV_CUSTOM);
     CHECK(!ev_is_pending(&w));
     ev_feed_event(loop, &w, 0);
     step(loop);
-    CHECK_RAN("w");
+    CHECK_JOURNAL("w");
     CHECK_EQ(last_revents, 0);
     finish(loop);
 }
@@ -44,7 +44,7 @@ TEST(clearing_returns_the_events_and_cancels_the_call) {
     CHECK_EQ(ev_clear_pending(loop, &a), 5);
     CHECK_EQ(ev_clear_pending(loop, &a), 0);
     step(loop);
-    CHECK_RAN("b");
+    CHECK_JOURNAL("b");
     finish(loop);
 }
 
@@ -71,7 +71,7 @@ TEST(stopping_clears_a_watcher_that_was_never_started) {
     STOP(embed);
     STOP(async);
     CHECK_EQ(ev_run(loop, 0), 0);
-    CHECK_RAN("");
+    CHECK_JOURNAL("");
     finish(loop);
 }
 
@@ -104,7 +104,7 @@ TEST(starting_twice_is_starting_once) {
     TWICE(async, );
     finish(inner);
     finish(loop);
-    CHECK_RAN("");
+    CHECK_JOURNAL("");
 }
 
 TEST(starting_clamps_the_priority) {
@@ -119,7 +119,7 @@ TEST(starting_clamps_the_priority) {
     CHECK_EQ(ev_priority(&high), EV_MAXPRI);
     CHECK_EQ(ev_priority(&low), EV_MINPRI);
     step(loop);
-    CHECK_RAN("high low");
+    CHECK_JOURNAL("high low");
     finish(loop);
 }
 
@@ -132,7 +132,7 @@ TEST(a_fed_watcher_may_have_any_priority) {
     ev_feed_event(loop, &high, 0);
     ev_feed_event(loop, NAMED(&normal, "normal"), 0);
     step(loop);
-    CHECK_RAN("high normal");
+    CHECK_JOURNAL("high normal");
     finish(loop);
 }
 
@@ -153,13 +153,13 @@ TEST(an_event_fed_by_a_callback_runs_in_the_same_pass) {
     feeder.data = others;
     ev_feed_event(loop, &feeder, 0);
     ev_invoke_pending(loop);
-    CHECK_RAN("higher same waiting");
+    CHECK_JOURNAL("higher same waiting");
     finish(loop);
 }
 
 TEST(invoke_calls_straight_through_without_a_loop) {
     ev_io w;
     ev_invoke(NULL, NAMED(&w, "w"), 77);
-    CHECK_RAN("w");
+    CHECK_JOURNAL("w");
     CHECK_EQ(last_revents, 77);
 }

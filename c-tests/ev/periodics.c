@@ -26,9 +26,9 @@ TEST(an_absolute_time_fires_once) {
     start(&w, "w", EPOCH + 10, 0., 0);
     start(&past, "past", -5., 0., 0);
     step_after(9.);
-    CHECK_RAN("past");
+    CHECK_JOURNAL("past");
     step_after(2.);
-    CHECK_RAN("w");
+    CHECK_JOURNAL("w");
     CHECK_EQ(last_revents, EV_PERIODIC);
     CHECK(!ev_is_active(&w));
     CHECK_AT(&w, 10);
@@ -42,7 +42,7 @@ TEST(an_interval_keeps_to_its_grid) {
     step_after(16.);
     CHECK_AT(&w, 75);
     step_after(600.);
-    CHECK_RAN("w w");
+    CHECK_JOURNAL("w w");
     CHECK_AT(&w, 675);
     start(&ahead, "ahead", EPOCH + 36000 + 20, 60., 0);
     CHECK_AT(&ahead, 620);
@@ -61,7 +61,7 @@ TEST(an_interval_too_small_to_add_fires_once_an_iteration) {
     start(&w, "w", 0., 1e-30, 0);
     step_after(1.);
     step_after(1.);
-    CHECK_RAN("w w");
+    CHECK_JOURNAL("w w");
     finish(loop);
 }
 
@@ -78,7 +78,7 @@ TEST(a_reschedule_callback_picks_each_time) {
     w.reschedule_cb = never;
     step_after(61.);
     step_after(1e6);
-    CHECK_RAN("w w");
+    CHECK_JOURNAL("w w");
     CHECK(ev_is_active(&w));
     finish(loop);
 }
@@ -89,7 +89,7 @@ TEST(a_time_in_the_past_from_the_callback_is_the_next_iteration) {
     start(&w, "w", 0., 0., too_late);
     step_after(1.);
     step_after(1.);
-    CHECK_RAN("w w");
+    CHECK_JOURNAL("w w");
     finish(loop);
 }
 
@@ -101,7 +101,7 @@ TEST(again_takes_up_new_settings) {
     ev_periodic_again(loop, &w);
     CHECK_AT(&w, 10);
     step_after(11.);
-    CHECK_RAN("w");
+    CHECK_JOURNAL("w");
     finish(loop);
 }
 
@@ -112,7 +112,7 @@ TEST(a_jump_forward_fires_absolute_times_and_moves_the_rest) {
     start(&asked, "asked", 0., 0., in_a_minute);
     set_wall_clock_by(86400.);
     step_after(1.);
-    CHECK_RAN("absolute");
+    CHECK_JOURNAL("absolute");
     CHECK_AT(&hourly, 86400 + 3600);
     CHECK_AT(&asked, 86400 + 61);
     finish(loop);
@@ -127,13 +127,13 @@ TEST(a_jump_back_delays_absolute_times_and_moves_the_rest) {
     step_after(1.);
     CHECK_AT(&hourly, -86400 + 3600);
     step_after(3600.);
-    CHECK_RAN("hourly");
+    CHECK_JOURNAL("hourly");
     CHECK_AT(&absolute, 1000);
     ev_periodic_stop(loop, &hourly);
     step_after(83000.);
-    CHECK_RAN("");
+    CHECK_JOURNAL("");
     step_after(1000.);
-    CHECK_RAN("absolute");
+    CHECK_JOURNAL("absolute");
     finish(loop);
 }
 
@@ -144,7 +144,7 @@ TEST(resuming_drops_the_ticks_that_were_missed) {
     pass(601.);
     ev_resume(loop);
     step(loop);
-    CHECK_RAN("");
+    CHECK_JOURNAL("");
     CHECK_AT(&w, 660);
     finish(loop);
 }
@@ -161,7 +161,7 @@ TEST(wakes_a_sleeping_loop_and_never_early) {
         CHECK_EQ(open_descriptors() - before, timerfd);
         CHECK_EQ(ev_run(loop, 0), 0);
         CHECK(ev_time() >= due - 1e-4);
-        CHECK_RAN("w");
+        CHECK_JOURNAL("w");
         finish(loop);
     }
 }

@@ -127,7 +127,7 @@ static void trace(uint64_t seed) {
     finish(loop);
 }
 
-TEST(seed_1) { trace(1); }
-TEST(seed_2) { trace(2); }
-TEST(seed_3) { trace(3); }
-TEST(seed_4) { trace(4); }
+TEST(random_calls_from_seed_1) { trace(1); }
+TEST(random_calls_from_seed_2) { trace(2); }
+TEST(random_calls_from_seed_3) { trace(3); }
+TEST(random_calls_from_seed_4) { trace(4); }

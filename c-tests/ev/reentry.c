@@ -172,7 +172,7 @@ static void provoke_the_hooks(void) {
     if (!rng_below(8)) fail_calls(poll_call(), EINVAL, 1);
 }
 
-TEST(hooks_and_once_callbacks_do_the_same) {
+TEST(hooks_and_once_callbacks_may_call_back_in) {
     DIFFERS("the reference does not promise this");
     each_round = provoke_the_hooks;
     churn();
@@ -181,7 +181,7 @@ TEST(hooks_and_once_callbacks_do_the_same) {
 
 static void clean_up(UNUSED struct ev_loop *same, ev_cleanup *w, UNUSED int revents) {
     ev_cleanup *other = w->data;
-    note("cleanup");
+    jot_word("cleanup");
     for (int slot = 0; slot < SLOTS; slot++) create(slot), discard(slot);
     ev_cleanup_stop(loop, other);
     ev_cleanup_stop(loop, w);
@@ -200,7 +200,7 @@ TEST(a_cleanup_callback_may_use_the_loop_and_free_the_next_one) {
         ev_cleanup_start(loop, pair[i]);
     }
     finish(loop);
-    CHECK_RAN("cleanup");
+    CHECK_JOURNAL("cleanup");
     for (size_t i = 0; i < COUNT(inner); i++) finish(inner[i]);
 }
 
@@ -257,7 +257,7 @@ TEST(a_signal_that_the_allocator_began_to_watch_stays_watched) {
     raise(SIGUSR1);
     raise(SIGUSR2);
     step(loop);
-    CHECK_RAN("usr1 usr2");
+    CHECK_JOURNAL("usr1 usr2");
     finish(loop);
 }
 
@@ -285,13 +285,13 @@ TEST(a_longjmp_keeps_the_depth_and_the_other_pending_events) {
     CHECK_EQ(ev_depth(loop), 1);
     CHECK(ev_is_pending(&second));
     ev_run(loop, 0);
-    CHECK_RAN("second");
+    CHECK_JOURNAL("second");
     finish(loop);
     CHECK_EQ(open_descriptors(), before);
 }
 
 static void destroy(struct ev_loop *same, UNUSED ev_watcher *w, UNUSED int revents) {
-    note("destroy");
+    jot_word("destroy");
     ev_loop_destroy(same);
 }
 
@@ -312,6 +312,6 @@ TEST(a_callback_of_any_phase_may_destroy_its_loop) {
         if (phase == 3) ev_timer_start(loop, &w.timer);
         if (phase == 4) ev_cleanup_start(loop, &w.cleanup), ev_loop_destroy(loop);
         else CHECK_EQ(ev_run(loop, 0), 0);
-        CHECK_RAN("destroy");
+        CHECK_JOURNAL("destroy");
     }
 }

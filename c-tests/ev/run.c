@@ -41,14 +41,14 @@ TEST(one_iteration_runs_each_type_in_its_place) {
     ev_async_send(loop, &second);
     ev_async_send(loop, &first);
     CHECK(ev_run(loop, EVRUN_ONCE));
-    CHECK_RAN("prepare first second usr1 usr2 check periodic timer io");
+    CHECK_JOURNAL("prepare first second usr1 usr2 check periodic timer io");
     ev_io_stop(loop, &io);
     CHECK(ev_run(loop, EVRUN_ONCE));
-    CHECK_RAN("prepare check idle");
+    CHECK_JOURNAL("prepare check idle");
     CHECK_EQ(last_revents, EV_IDLE);
     ev_loop_fork(loop);
     step(loop);
-    CHECK(!strncmp(record, "fork prepare check", 18));
+    CHECK(!strncmp(journal, "fork prepare check", 18));
     finish(loop);
 }
 
@@ -65,23 +65,23 @@ TEST(idle_watchers_yield_to_events_of_their_priority_and_above) {
     ev_idle_start(loop, &low);
     start_timer(loop, &timer, "timer", -1., 0.);
     step(loop);
-    CHECK_RAN("high timer");
+    CHECK_JOURNAL("high timer");
     step(loop);
-    CHECK_RAN("high");
+    CHECK_JOURNAL("high");
     ev_idle_stop(loop, &high);
     start_timer(loop, &timer, "timer", -1., 0.);
     step(loop);
-    CHECK_RAN("timer");
+    CHECK_JOURNAL("timer");
     step(loop);
-    CHECK_RAN("same");
+    CHECK_JOURNAL("same");
     ev_idle_stop(loop, &same);
     ev_run(loop, EVRUN_ONCE);
-    CHECK_RAN("low");
+    CHECK_JOURNAL("low");
     finish(loop);
 }
 
 static void break_one(struct ev_loop *loop, UNUSED ev_watcher *w, UNUSED int revents) {
-    note("break");
+    jot_word("break");
     ev_break(loop, EVBREAK_ONE);
 }
 
@@ -92,7 +92,7 @@ TEST(a_break_lets_the_pending_callbacks_finish) {
     ev_init((ev_watcher *)&breaker, break_one);
     ev_idle_start(loop, &breaker);
     CHECK(ev_run(loop, 0));
-    CHECK_RAN("break rest");
+    CHECK_JOURNAL("break rest");
     finish(loop);
 }
 
@@ -104,7 +104,7 @@ TEST(a_break_before_the_poll_skips_it) {
     ev_prepare_start(loop, &breaker);
     ev_check_start(loop, NAMED(&check, "check"));
     CHECK(ev_run(loop, 0));
-    CHECK_RAN("break");
+    CHECK_JOURNAL("break");
     CHECK_EQ(ev_iteration(loop), 0);
     finish(loop);
 }
@@ -115,7 +115,7 @@ TEST(a_break_outside_the_loop_is_forgotten) {
     start_timer(loop, &timer, "timer", 0.002, 0.);
     ev_break(loop, EVBREAK_ALL);
     CHECK_EQ(ev_run(loop, 0), 0);
-    CHECK_RAN("timer");
+    CHECK_JOURNAL("timer");
     finish(loop);
 }
 
@@ -126,7 +126,7 @@ static void nest(struct ev_loop *loop, ev_idle *w, UNUSED int revents) {
     case 1:
         CHECK_EQ(ev_depth(loop), 1);
         ev_run(loop, 0);
-        note("inner-done");
+        jot_word("inner-done");
         break;
     case 2:
         CHECK_EQ(ev_depth(loop), 2);
@@ -134,7 +134,7 @@ static void nest(struct ev_loop *loop, ev_idle *w, UNUSED int revents) {
         if (how == EVBREAK_CANCEL) ev_break(loop, how);
         break;
     default:
-        note(ev_depth(loop) == 1 ? "outer-again" : "inner-again");
+        jot_word(ev_depth(loop) == 1 ? "outer-again" : "inner-again");
         ev_idle_stop(loop, w);
     }
 }
@@ -152,11 +152,11 @@ static void run_nested(int kind) {
 
 TEST(a_break_leaves_one_level_or_all_or_is_withdrawn) {
     run_nested(EVBREAK_ONE);
-    CHECK_RAN("inner-done outer-again");
+    CHECK_JOURNAL("inner-done outer-again");
     run_nested(EVBREAK_ALL);
-    CHECK_RAN("inner-done");
+    CHECK_JOURNAL("inner-done");
     run_nested(EVBREAK_CANCEL);
-    CHECK_RAN("inner-again inner-done");
+    CHECK_JOURNAL("inner-again inner-done");
 }
 
 TEST(an_unreferenced_watcher_runs_but_does_not_keep_the_loop) {
@@ -168,15 +168,15 @@ TEST(an_unreferenced_watcher_runs_but_does_not_keep_the_loop) {
     ev_unref(loop);
     ev_unref(loop);
     CHECK_EQ(ev_run(loop, 0), 0);
-    CHECK_RAN("check");
+    CHECK_JOURNAL("check");
     ev_ref(loop);
     CHECK(ev_run(loop, EVRUN_NOWAIT));
     finish(loop);
 }
 
-static void hold_back(struct ev_loop *loop) { note(ev_pending_count(loop) ? "some" : "none"); }
-static void release(UNUSED struct ev_loop *loop) { note("release"); }
-static void acquire(UNUSED struct ev_loop *loop) { note("acquire"); }
+static void hold_back(struct ev_loop *loop) { jot_word(ev_pending_count(loop) ? "some" : "none"); }
+static void release(UNUSED struct ev_loop *loop) { jot_word("release"); }
+static void acquire(UNUSED struct ev_loop *loop) { jot_word("acquire"); }
 
 TEST(hooks_surround_the_poll_and_replace_the_invocation) {
     struct ev_loop *loop = new_loop();
@@ -185,13 +185,13 @@ TEST(hooks_surround_the_poll_and_replace_the_invocation) {
     ev_set_invoke_pending_cb(loop, hold_back);
     ev_set_loop_release_cb(loop, release, acquire);
     step(loop);
-    CHECK_RAN("none release acquire some");
+    CHECK_JOURNAL("none release acquire some");
     ev_invoke_pending(loop);
-    CHECK_RAN("check");
+    CHECK_JOURNAL("check");
     ev_set_invoke_pending_cb(loop, ev_invoke_pending);
     ev_set_loop_release_cb(loop, NULL, NULL);
     step(loop);
-    CHECK_RAN("check");
+    CHECK_JOURNAL("check");
     finish(loop);
 }
 
@@ -206,7 +206,7 @@ TEST(the_io_collect_interval_spaces_the_polls) {
     ev_now_update(loop);
     for (int i = 0; i < 3; i++) ev_run(loop, EVRUN_ONCE);
     CHECK(now_ms() - started >= 55);
-    CHECK_RAN("io io io");
+    CHECK_JOURNAL("io io io");
     finish(loop);
 }
 
@@ -216,7 +216,7 @@ TEST(the_io_collect_interval_does_not_hold_up_timers) {
     ev_set_io_collect_interval(loop, 1000.);
     start_timer(loop, &timer, "timer", 0.01, 0.);
     ev_run(loop, 0);
-    CHECK_RAN("timer");
+    CHECK_JOURNAL("timer");
     finish(loop);
 }
 
@@ -227,13 +227,13 @@ TEST(the_timeout_collect_interval_gathers_timers) {
     start_timer(loop, &a, "a", 0.005, 0.);
     start_timer(loop, &b, "b", 0.03, 0.);
     ev_run(loop, EVRUN_ONCE);
-    CHECK_RAN("a b");
+    CHECK_JOURNAL("a b");
     finish(loop);
 }
 
 static void once_done(int revents, void *name) {
     last_revents = revents;
-    note(name);
+    jot_word(name);
 }
 
 TEST(once_reports_what_came_first_and_cleans_up) {
@@ -251,7 +251,7 @@ TEST(once_reports_what_came_first_and_cleans_up) {
     CHECK_EQ(last_revents, EV_READ | EV_TIMER);
     ev_once(loop, fds[0], EV_WRITE, -1., once_done, "write");
     CHECK_EQ(ev_run(loop, 0), 0);
-    CHECK_RAN("read timeout both write");
+    CHECK_JOURNAL("read timeout both write");
     finish(loop);
 }
 
@@ -264,5 +264,5 @@ TEST(a_once_that_never_happens_goes_with_its_loop) {
     ev_once(loop, -1, 0, 2000., once_done, "farther");
     run_until_noted(loop);
     finish(loop);
-    CHECK_RAN("now");
+    CHECK_JOURNAL("now");
 }

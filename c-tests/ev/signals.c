@@ -28,12 +28,12 @@ TEST(every_watcher_hears_a_burst_once) {
     for (int i = 0; i < 3; i++) raise(SIGUSR1);
     run_until_noted(loop);
     step(loop);
-    CHECK_RAN("a b");
+    CHECK_JOURNAL("a b");
     CHECK_EQ(last_revents, EV_SIGNAL);
     ev_signal_stop(loop, &b);
     raise(SIGUSR1);
     run_until_noted(loop);
-    CHECK_RAN("a");
+    CHECK_JOURNAL("a");
     ev_signal_stop(loop, &a);
     CHECK(handler_of(SIGUSR1) == SIG_DFL);
     CHECK_EQ(ev_run(loop, 0), 0);
@@ -61,14 +61,14 @@ TEST(each_loop_hears_its_own_signal) {
     raise(SIGUSR1);
     raise(SIGRTMIN + 3);
     run_until_noted(two);
-    CHECK_RAN("b");
+    CHECK_JOURNAL("b");
     run_until_noted(one);
-    CHECK_RAN("a");
+    CHECK_JOURNAL("a");
     ev_signal_stop(one, &a);
     ev_signal_start(two, &a);
     raise(SIGUSR1);
     run_until_noted(two);
-    CHECK_RAN("a");
+    CHECK_JOURNAL("a");
     finish(one);
     finish(two);
 }
@@ -82,7 +82,7 @@ TEST(two_loops_can_watch_one_signal) {
     raise(SIGUSR1);
     step(one);
     step(two);
-    CHECK_RAN("a b");
+    CHECK_JOURNAL("a b");
     finish(one);
     finish(two);
 }
@@ -95,7 +95,7 @@ TEST(a_flood_does_not_crowd_out_another_signal) {
     for (int i = 0; i < 200000; i++) ev_feed_signal(SIGUSR1);
     raise(SIGTERM);
     run_until_noted(loop);
-    CHECK_RAN("usr1 term");
+    CHECK_JOURNAL("usr1 term");
     finish(loop);
 }
 
@@ -107,7 +107,7 @@ TEST(fed_signals_act_like_real_ones) {
     ev_feed_signal(SIGUSR1);
     CHECK(!ev_is_pending(&w));
     run_until_noted(loop);
-    CHECK_RAN("w");
+    CHECK_JOURNAL("w");
     ev_feed_signal_event(other, SIGUSR1);
     ev_feed_signal_event(loop, 0);
     ev_feed_signal_event(loop, 1000);
@@ -115,7 +115,7 @@ TEST(fed_signals_act_like_real_ones) {
     ev_feed_signal_event(loop, SIGUSR1);
     CHECK(ev_is_pending(&w));
     step(loop);
-    CHECK_RAN("w");
+    CHECK_JOURNAL("w");
     finish(loop);
     finish(other);
 }
@@ -127,7 +127,7 @@ TEST(a_signal_that_cannot_be_caught_can_be_fed) {
     CHECK(ev_is_active(&w));
     ev_feed_signal(SIGKILL);
     run_until_noted(loop);
-    CHECK_RAN("w");
+    CHECK_JOURNAL("w");
     finish(loop);
 }
 
@@ -153,16 +153,16 @@ TEST(signalfd_blocks_a_signal_while_it_is_watched) {
     CHECK(blocked(SIGUSR1));
     raise(SIGUSR1);
     run_until_noted(loop);
-    CHECK_RAN("a");
+    CHECK_JOURNAL("a");
     ev_signal_stop(loop, &a);
     CHECK(!blocked(SIGUSR1));
     raise(SIGUSR2);
     run_until_noted(loop);
-    CHECK_RAN("b");
+    CHECK_JOURNAL("b");
     DIFFERS("the reference cannot be fed a signal under signalfd");
     ev_feed_signal(SIGUSR2);
     run_until_noted(loop);
-    CHECK_RAN("b");
+    CHECK_JOURNAL("b");
     finish(loop);
 }
 
@@ -176,10 +176,10 @@ TEST(a_signal_after_its_loop_is_gone_is_harmless) {
     loop = new_loop();
     watch_signal(loop, &w, "again", SIGUSR1);
     step(loop);
-    CHECK_RAN("");
+    CHECK_JOURNAL("");
     raise(SIGUSR1);
     run_until_noted(loop);
-    CHECK_RAN("again");
+    CHECK_JOURNAL("again");
     finish(loop);
 }
 
@@ -214,7 +214,7 @@ TEST(a_child_that_ended_before_its_watcher_started_is_reported) {
     watch_child(&w, "w", pid, 0);
     watch_child(&stranger, "stranger", 1, 0);
     run_until_noted(loop);
-    CHECK_RAN("w");
+    CHECK_JOURNAL("w");
     CHECK_EQ(last_revents, EV_CHILD);
     CHECK_EQ(w.rpid, pid);
     CHECK_EQ(WEXITSTATUS(w.rstatus), 7);
@@ -265,15 +265,15 @@ TEST(only_a_tracing_watcher_hears_of_stops) {
     watch_child(&tracing, "tracing", pid, 1);
     kill(pid, SIGSTOP);
     run_until_noted(loop);
-    CHECK_RAN("tracing");
+    CHECK_JOURNAL("tracing");
     CHECK(WIFSTOPPED(tracing.rstatus));
     kill(pid, SIGCONT);
     run_until_noted(loop);
-    CHECK_RAN("tracing");
+    CHECK_JOURNAL("tracing");
     CHECK(WIFCONTINUED(tracing.rstatus));
     kill(pid, SIGKILL);
     run_until_noted(loop);
-    CHECK_RAN("plain tracing");
+    CHECK_JOURNAL("plain tracing");
     finish(loop);
 }
 
@@ -289,6 +289,6 @@ TEST(the_program_can_take_the_child_handler_away_and_put_it_back) {
     sigaction(SIGCHLD, &ours, NULL);
     watch_child(&w, "w", child_exiting_with(0), 0);
     run_until_noted(loop);
-    CHECK_RAN("w");
+    CHECK_JOURNAL("w");
     finish(loop);
 }

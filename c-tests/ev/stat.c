@@ -29,7 +29,7 @@ static void watch(ev_stat *w, const char *name, const char *path, double interva
 
 static void expect(const char *names) {
     run_until_noted(loop);
-    CHECK_RAN(names);
+    CHECK_JOURNAL(names);
     CHECK_EQ(last_revents, EV_STAT);
 }
 
@@ -84,7 +84,7 @@ TEST(waits_for_a_file_whose_directory_is_missing) {
     watch(&w, "w", path_of("a/file"), 0.2);
     mkdir(path_of("a"), 0700);
     step(loop);
-    CHECK_RAN("");
+    CHECK_JOURNAL("");
     append(w.path);
     expect("w");
     finish(loop);
@@ -114,7 +114,7 @@ TEST(a_change_that_the_program_has_read_itself_is_not_reported) {
     CHECK_EQ(w.attr.st_size, 2);
     step(loop);
     step(loop);
-    CHECK_RAN("");
+    CHECK_JOURNAL("");
     finish(loop);
 }
 

@@ -1,33 +1,20 @@
-/* Shared by the libev tests: a record of which callbacks ran, in order. */
+/* Shared by the libev tests: watchers that write their names in the journal. */
 #ifndef EV_SUPPORT_H
 #define EV_SUPPORT_H
 
-#include "harness.h"
+#include "journal.h"
 
 #include <ev.h>
 #include <sys/wait.h>
 
-static char record[1024];
 static int last_revents;
-
-static inline void note(const char *word) {
-    size_t used = strlen(record);
-    snprintf(record + used, sizeof record - used, "%s%s", used ? " " : "", word);
-}
-
-/* Checks the record, and starts a new one. */
-#define CHECK_RAN(words)          \
-    do {                          \
-        CHECK_STR(record, words); \
-        record[0] = 0;            \
-    } while (0)
 
 static inline void note_watcher(UNUSED struct ev_loop *loop, ev_watcher *w, int revents) {
     last_revents = revents;
-    note((const char *)w->data);
+    jot_word((const char *)w->data);
 }
 
-/* Sets up a watcher of any type whose callback records `name`. */
+/* Sets up a watcher of any type whose callback jots `name`. */
 #define NAMED(w, name) (init_named((ev_watcher *)(void *)(w), name), (w))
 
 static inline void init_named(ev_watcher *w, const char *name) {
@@ -49,7 +36,7 @@ static inline void finish(struct ev_loop *loop) {
 static inline void step(struct ev_loop *loop) { ev_run(loop, EVRUN_NOWAIT); }
 
 static inline void run_until_noted(struct ev_loop *loop) {
-    while (!record[0]) ev_run(loop, EVRUN_ONCE);
+    while (!journal[0]) ev_run(loop, EVRUN_ONCE);
 }
 
 static inline void watch_fd(struct ev_loop *loop, ev_io *w, const char *name, int fd, int events) {

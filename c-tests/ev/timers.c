@@ -22,7 +22,7 @@ TEST(fires_once_and_never_early) {
     start_timer(loop, &w, "w", 0.02, 0.);
     CHECK_EQ(ev_run(loop, 0), 0);
     CHECK(now_ms() - started >= 20);
-    CHECK_RAN("w");
+    CHECK_JOURNAL("w");
     CHECK_EQ(last_revents, EV_TIMER);
     CHECK(!ev_is_active(&w));
     finish(loop);
@@ -33,9 +33,9 @@ TEST(fires_after_its_time_and_not_at_it) {
     ev_timer w;
     start_timer(loop, &w, "w", 2., 0.);
     step_after(loop, 2.);
-    CHECK_RAN("");
+    CHECK_JOURNAL("");
     step_after(loop, 0.00001);
-    CHECK_RAN("w");
+    CHECK_JOURNAL("w");
     finish(loop);
 }
 
@@ -45,7 +45,7 @@ TEST(counts_from_the_cached_time) {
     pass(5.);
     start_timer(loop, &w, "w", 4., 0.);
     step(loop);
-    CHECK_RAN("w");
+    CHECK_JOURNAL("w");
     finish(loop);
 }
 
@@ -61,7 +61,7 @@ TEST(timers_due_together_run_by_priority_then_from_the_earliest) {
     ev_set_priority(&urgent, 1);
     ev_timer_start(loop, &urgent);
     step_after(loop, 301.);
-    CHECK_RAN("urgent past a b c");
+    CHECK_JOURNAL("urgent past a b c");
     finish(loop);
 }
 
@@ -72,7 +72,7 @@ TEST(overdue_timers_keep_their_order_however_far_back) {
     start_timer(loop, &a, "a", -3e6, 0.);
     start_timer(loop, &c, "c", -1e6, 0.);
     step(loop);
-    CHECK_RAN("a b c");
+    CHECK_JOURNAL("a b c");
     finish(loop);
 }
 
@@ -81,14 +81,14 @@ TEST(repeats_without_drift_and_does_not_catch_up) {
     ev_timer w;
     start_timer(loop, &w, "w", 1., 10.);
     step_after(loop, 4.);
-    CHECK_RAN("w");
+    CHECK_JOURNAL("w");
     CHECK(near(ev_timer_remaining(loop, &w), 7.));
     step_after(loop, 100.);
-    CHECK_RAN("w");
+    CHECK_JOURNAL("w");
     CHECK(near(ev_timer_remaining(loop, &w), 0.));
     step_after(loop, 1.);
     step_after(loop, 1.);
-    CHECK_RAN("w");
+    CHECK_JOURNAL("w");
     finish(loop);
 }
 
@@ -101,7 +101,7 @@ TEST(a_written_repeat_counts_from_the_next_expiry) {
     CHECK(near(ev_timer_remaining(loop, &w), 4.));
     w.repeat = 0.;
     step_after(loop, 5.);
-    CHECK_RAN("w w");
+    CHECK_JOURNAL("w w");
     CHECK(!ev_is_active(&w));
     finish(loop);
 }
@@ -118,19 +118,19 @@ TEST(again_starts_moves_or_stops) {
     step_after(loop, 9.);
     ev_timer_again(loop, &w);
     step_after(loop, 9.);
-    CHECK_RAN("");
+    CHECK_JOURNAL("");
     CHECK(near(ev_timer_remaining(loop, &w), 1.));
     w.repeat = 0.25;
     ev_timer_again(loop, &w);
     step_after(loop, 0.3);
-    CHECK_RAN("w");
+    CHECK_JOURNAL("w");
     ev_feed_event(loop, &w, EV_TIMER);
     ev_timer_again(loop, &w);
     CHECK(!ev_is_pending(&w));
     w.repeat = 0.;
     ev_timer_again(loop, &w);
     CHECK_EQ(ev_run(loop, EVRUN_NOWAIT), 0);
-    CHECK_RAN("");
+    CHECK_JOURNAL("");
     finish(loop);
 }
 
@@ -140,7 +140,7 @@ TEST(a_deadline_that_was_pushed_back_does_not_end_the_iteration) {
     start_timer(loop, &w, "w", 0.005, 0.04);
     ev_timer_again(loop, &w);
     ev_run(loop, EVRUN_ONCE);
-    CHECK_RAN("w");
+    CHECK_JOURNAL("w");
     finish(loop);
 }
 
@@ -157,9 +157,9 @@ TEST(a_stopped_timer_keeps_what_remained) {
     CHECK(near(ev_timer_remaining(loop, &w), 4.));
     ev_timer_start(loop, &w);
     step_after(loop, 3.);
-    CHECK_RAN("");
+    CHECK_JOURNAL("");
     step_after(loop, 1.5);
-    CHECK_RAN("w");
+    CHECK_JOURNAL("w");
     finish(loop);
 }
 
@@ -173,9 +173,9 @@ TEST(time_spent_suspended_does_not_count) {
     ev_resume(loop);
     CHECK(near(ev_now(loop), EPOCH + 3601.));
     step_after(loop, 3.);
-    CHECK_RAN("");
+    CHECK_JOURNAL("");
     step_after(loop, 1.5);
-    CHECK_RAN("w");
+    CHECK_JOURNAL("w");
     finish(loop);
 }
 
@@ -185,10 +185,10 @@ TEST(the_wall_clock_does_not_move_timers) {
     start_timer(loop, &w, "w", 5., 0.);
     set_wall_clock_by(86400.);
     step_after(loop, 1.);
-    CHECK_RAN("");
+    CHECK_JOURNAL("");
     set_wall_clock_by(-2 * 86400.);
     step_after(loop, 4.5);
-    CHECK_RAN("w");
+    CHECK_JOURNAL("w");
     finish(loop);
 }
 
@@ -200,7 +200,7 @@ TEST(a_huge_delay_never_comes) {
     start_timer(loop, &soon, "soon", 0.002, 0.);
     run_until_noted(loop);
     step(loop);
-    CHECK_RAN("soon");
+    CHECK_JOURNAL("soon");
     CHECK(ev_timer_remaining(loop, &huge) > 9e29);
     finish(loop);
 }
@@ -212,9 +212,9 @@ TEST(a_delay_that_is_no_number_is_due_and_spoils_no_other_timer) {
     start_timer(loop, &odd, "odd", NAN, 2.);
     start_timer(loop, &sound, "sound", 1., 0.);
     step(loop);
-    CHECK_RAN("odd");
+    CHECK_JOURNAL("odd");
     step_after(loop, 1.5);
-    CHECK_RAN("odd sound");
+    CHECK_JOURNAL("odd sound");
     finish(loop);
 }
 

@@ -6,9 +6,15 @@
 /* Serves programs that bring their own main. */
 static struct report unwatched;
 struct report *harness_report = &unwatched;
+const char *harness_test_file = "";
 
-void harness_checked(void) {
+void count_as_a_check(void) {
     __atomic_store_n(&harness_report->checked, true, __ATOMIC_RELAXED);
+}
+
+void harness_passed(const char *file) {
+    if (!__atomic_load_n(&harness_report->checked, __ATOMIC_RELAXED) && strcmp(file, harness_test_file) == 0)
+        count_as_a_check();
 }
 
 void time_limit(int seconds) {
@@ -43,14 +49,14 @@ static const char *shown(const char *text) {
 void harness_check_str(const char *file, int line, const char *what, const char *a, const char *b) {
     if (a && b ? strcmp(a, b) != 0 : a != b)
         harness_fail(file, line, "%s is \"%s\", not \"%s\"", what, shown(a), shown(b));
-    harness_checked();
+    harness_passed(file);
 }
 
 void harness_check_contains(const char *file, int line, const char *what, const char *text,
                             const char *part) {
     if (!text || !strstr(text, part))
         harness_fail(file, line, "%s is \"%s\", which lacks \"%s\"", what, shown(text), part);
-    harness_checked();
+    harness_passed(file);
 }
 
 void harness_check_mem(const char *file, int line, const char *what, const void *a, const void *b,
@@ -62,5 +68,5 @@ void harness_check_mem(const char *file, int line, const char *what, const void 
         if (got[at] != wanted[at])
             harness_fail(file, line, "byte %zu of %s is 0x%02x, not 0x%02x", at, what, got[at],
                          wanted[at]);
-    harness_checked();
+    harness_passed(file);
 }

@@ -6,14 +6,12 @@
 #include <netinet/tcp.h>
 #include <poll.h>
 
-#define MUST(x) ((x) ? (void)0 : FAIL("%s: %s", #x, strerror(errno)))
-
 void set_nonblocking(int fd) {
-    MUST(fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) | O_NONBLOCK) == 0);
+    REQUIRE(fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) | O_NONBLOCK) == 0);
 }
 
 void socket_pair(int fds[2]) {
-    MUST(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, fds) == 0);
+    REQUIRE(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, fds) == 0);
 }
 
 struct sockaddr_in loopback_address(int port) {
@@ -26,14 +24,14 @@ int local_port(int fd) {
     /* The port has the same place in both families' addresses. */
     struct sockaddr_in6 address;
     socklen_t length = sizeof address;
-    MUST(getsockname(fd, (struct sockaddr *)&address, &length) == 0);
+    REQUIRE(getsockname(fd, (struct sockaddr *)&address, &length) == 0);
     return ntohs(address.sin6_port);
 }
 
 static int bound_socket(int type, int *port) {
     struct sockaddr_in address = loopback_address(0);
     int fd = socket(AF_INET, type, 0);
-    MUST(bind(fd, (struct sockaddr *)&address, sizeof address) == 0);
+    REQUIRE(bind(fd, (struct sockaddr *)&address, sizeof address) == 0);
     *port = local_port(fd);
     return fd;
 }
@@ -48,18 +46,18 @@ int tcp_refusing(int *port) {
 
 int tcp_listen(int *port) {
     int fd = bound_socket(SOCK_STREAM, port);
-    MUST(listen(fd, SOMAXCONN) == 0);
+    REQUIRE(listen(fd, SOMAXCONN) == 0);
     return fd;
 }
 
 static void send_at_once(int fd) {
-    MUST(setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)) == 0);
+    REQUIRE(setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)) == 0);
 }
 
 int tcp_connect(int port) {
     struct sockaddr_in address = loopback_address(port);
     int fd = socket(AF_INET, SOCK_STREAM, 0);
-    MUST(connect(fd, (struct sockaddr *)&address, sizeof address) == 0);
+    REQUIRE(connect(fd, (struct sockaddr *)&address, sizeof address) == 0);
     send_at_once(fd);
     return fd;
 }
@@ -76,7 +74,7 @@ void tcp_pair(int fds[2]) {
 
 void close_with_reset(int fd) {
     struct linger none = {.l_onoff = 1, .l_linger = 0};
-    MUST(setsockopt(fd, SOL_SOCKET, SO_LINGER, &none, sizeof none) == 0);
+    REQUIRE(setsockopt(fd, SOL_SOCKET, SO_LINGER, &none, sizeof none) == 0);
     close(fd);
 }
 
@@ -95,7 +93,7 @@ bool readable_within(int fd, int ms) {
 void write_all(int fd, const void *bytes, size_t length) {
     for (size_t done = 0; done < length;) {
         ssize_t written = write(fd, (const char *)bytes + done, length - done);
-        MUST(written >= 0 || errno == EAGAIN || errno == EINTR);
+        REQUIRE(written >= 0 || errno == EAGAIN || errno == EINTR);
         if (written >= 0)
             done += (size_t)written;
         else
@@ -113,7 +111,7 @@ size_t read_all(int fd, void *bytes, size_t length) {
         ssize_t got = read(fd, (char *)bytes + done, length - done);
         if (got == 0 || (got < 0 && errno == ECONNRESET))
             break;
-        MUST(got > 0 || errno == EAGAIN || errno == EINTR);
+        REQUIRE(got > 0 || errno == EAGAIN || errno == EINTR);
         if (got > 0)
             done += (size_t)got;
         else
@@ -122,11 +120,22 @@ size_t read_all(int fd, void *bytes, size_t length) {
     return done;
 }
 
+bool is_open(int fd) {
+    return fcntl(fd, F_GETFD) != -1;
+}
+
+int socket_option(int fd, int level, int name) {
+    int value;
+    socklen_t length = sizeof value;
+    REQUIRE(getsockopt(fd, level, name, &value, &length) == 0);
+    return value;
+}
+
 int open_descriptors(void) {
     /* The listing also holds ".", ".." and its own descriptor. */
     int count = -3;
     DIR *listing = opendir("/proc/self/fd");
-    MUST(listing);
+    REQUIRE(listing);
     while (readdir(listing))
         count++;
     closedir(listing);
@@ -136,7 +145,7 @@ int open_descriptors(void) {
 const char *temp_dir(void) {
     char *path = harness_report->directory;
     if (strstr(path, "XXXXXX"))
-        MUST(mkdtemp(path));
+        REQUIRE(mkdtemp(path));
     return path;
 }
 
@@ -146,7 +155,7 @@ const char *temp_file(const void *bytes, size_t length) {
     char *path = paths[next++ % COUNT(paths)];
     snprintf(path, sizeof paths[0], "%s/XXXXXX", temp_dir());
     int fd = mkstemp(path);
-    MUST(fd >= 0);
+    REQUIRE(fd >= 0);
     write_all(fd, bytes, length);
     close(fd);
     return path;

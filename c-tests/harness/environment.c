@@ -13,6 +13,10 @@ bool under_valgrind(void) {
     return RUNNING_ON_VALGRIND;
 }
 
+bool has_own_network(void) {
+    return getenv("TEST_OWN_NETWORK") != NULL;
+}
+
 bool under_tool(const char *name) {
     const char *tool = getenv("TEST_TOOL");
     return tool && strcmp(tool, name) == 0;

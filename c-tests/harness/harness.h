@@ -29,7 +29,7 @@ extern "C" {
 #define TEST(name)                                                    \
     static void case_##name(void);                                    \
     __attribute__((constructor)) static void register_##name(void) { \
-        harness_register(#name, case_##name);                         \
+        harness_register(#name, case_##name, __FILE__);               \
     }                                                                 \
     static void case_##name(void)
 
@@ -39,6 +39,9 @@ extern "C" {
 /* Ends a case that does not apply to this backend or machine. */
 #define SKIP(reason) harness_end("skip", reason)
 
+/* Skips the case where it has no network of its own: it uses a fixed port, or could call out. */
+#define NEEDS_OWN_NETWORK() (has_own_network() ? (void)0 : SKIP("namespaces are refused"))
+
 /* The case cannot free all it allocated, so valgrind's leak check is off for it. */
 #define LEAKS(reason) harness_allow_leaks()
 
@@ -47,15 +50,20 @@ void time_limit(int seconds);
 
 bool on_eventide(void);
 bool under_valgrind(void);
+bool has_own_network(void);
 /* Whether this run is under `name`: "asan", "tsan" or "qemu". */
 bool under_tool(const char *name);
 /* Whether this run's default backend is `name`: "epoll", "poll" or "select". */
 bool on_backend(const char *name);
 
-/* ---- Checks. A failed one ends the case, from any thread or forked child. ---- */
+/*
+ * ---- Checks. A failed one ends the case, from any thread or forked child. ----
+ *
+ * A case fails unless it passes a check that stands in its own file. Those in a header do not count.
+ */
 
 #define FAIL(...) harness_fail(__FILE__, __LINE__, __VA_ARGS__)
-#define CHECK(x) ((x) ? harness_checked() : FAIL("%s is false (errno %d)", #x, errno))
+#define CHECK(x) ((x) ? harness_passed(__FILE__) : FAIL("%s is false (errno %d)", #x, errno))
 #define CHECK_EQ(a, b) HARNESS_COMPARE(a, ==, b)
 #define CHECK_NE(a, b) HARNESS_COMPARE(a, !=, b)
 #define CHECK_LT(a, b) HARNESS_COMPARE(a, <, b)
@@ -66,6 +74,13 @@ bool on_backend(const char *name);
 #define CHECK_STR(a, b) harness_check_str(__FILE__, __LINE__, #a, a, b)
 #define CHECK_CONTAINS(text, part) harness_check_contains(__FILE__, __LINE__, #text, text, part)
 #define CHECK_MEM(a, b, length) harness_check_mem(__FILE__, __LINE__, #a, a, b, length)
+
+/* For setting up and clearing away: these fail as checks do, and never count as one. */
+#define REQUIRE(x) ((x) ? (void)0 : FAIL("%s is false (errno %d)", #x, errno))
+#define REQUIRE_EQ(a, b) HARNESS_COMPARE_THEN(a, ==, b, #a, #b, (void)0)
+
+/* Called by a shared helper whose whole job is to check what the test passed it, as `expect_text` does. */
+void count_as_a_check(void);
 
 /* ---- Seeded random numbers. Each case starts from seed 1. ---- */
 
@@ -107,6 +122,8 @@ void write_all(int fd, const void *bytes, size_t length);
 void write_text(int fd, const char *text);
 size_t read_all(int fd, void *bytes, size_t length);
 bool readable_within(int fd, int ms);
+bool is_open(int fd);
+int socket_option(int fd, int level, int name);
 int open_descriptors(void);
 /* The path of a new file with these contents, removed when the case ends. */
 const char *temp_file(const void *bytes, size_t length);
@@ -122,16 +139,17 @@ void check_child(pid_t child);
 
 /* ---- For the macros above ---- */
 
-#define HARNESS_COMPARE(a, op, b)                                                        \
-    do {                                                                                 \
-        long long left_ = (long long)(a), right_ = (long long)(b);                       \
-        if (!(left_ op right_))                                                          \
-            FAIL("%s %s %s is false: %lld against %lld", #a, #op, #b, left_, right_);    \
-        harness_checked();                                                               \
+#define HARNESS_COMPARE(a, op, b) HARNESS_COMPARE_THEN(a, op, b, #a, #b, harness_passed(__FILE__))
+#define HARNESS_COMPARE_THEN(a, op, b, a_text, b_text, passed)                            \
+    do {                                                                                  \
+        long long left_ = (long long)(a), right_ = (long long)(b);                        \
+        if (!(left_ op right_))                                                           \
+            FAIL("%s %s %s is false: %lld against %lld", a_text, #op, b_text, left_, right_); \
+        passed;                                                                           \
     } while (0)
 
-void harness_register(const char *name, void (*body)(void));
-void harness_checked(void);
+void harness_register(const char *name, void (*body)(void), const char *file);
+void harness_passed(const char *file);
 void harness_allow_leaks(void);
 __attribute__((noreturn)) void harness_end(const char *verdict, const char *reason);
 __attribute__((noreturn, format(printf, 3, 4))) void harness_fail(const char *file, int line,

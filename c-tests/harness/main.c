@@ -28,7 +28,8 @@ static int case_count, running, failures;
 static bool verbose;
 static sigset_t original_mask;
 
-void harness_register(const char *name, void (*body)(void)) {
+void harness_register(const char *name, void (*body)(void), const char *file) {
+    harness_test_file = file;
     if (case_count == MAX_CASES)
         FAIL("more than %d cases in one file", MAX_CASES);
     cases[case_count++] = (struct test_case){.name = name, .body = body};
@@ -104,7 +105,9 @@ static const char *fault_of(const struct report *report, int status, bool late, 
         return "exited with an error";
     if (!report->verdict[0])
         return "exited before its end";
-    if (strcmp(report->verdict, "ok") == 0 && !report->checked && !printed)
+    /* What a trace prints, the runner compares with the reference's. */
+    bool traced = printed && strstr(harness_test_file, "_trace.c");
+    if (strcmp(report->verdict, "ok") == 0 && !report->checked && !traced)
         return "checked nothing";
     return NULL;
 }

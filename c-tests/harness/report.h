@@ -18,6 +18,8 @@ struct report {
 };
 
 extern struct report *harness_report;
+/* The file in which the cases stand. */
+extern const char *harness_test_file;
 
 /* How many times slower than usual this run is expected to be. */
 int harness_slowdown(void);

@@ -70,4 +70,5 @@ void sweep_run(void (*arm)(void), void (*scenario)(void), const bool *met, const
     if (harness_report->verdict[0])
         _exit(0);
     harness_report->context[0] = '\0';
+    count_as_a_check();
 }

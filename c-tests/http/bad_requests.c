@@ -161,7 +161,7 @@ TEST(a_lingering_server_reads_the_body_before_it_refuses) {
 }
 
 static void note_length(struct evhttp_request *request, void *arg) {
-    note("%zu", strlen(evhttp_find_header(request->input_headers, "A")));
+    jot("%zu", strlen(evhttp_find_header(request->input_headers, "A")));
     serve_text(request, arg);
 }
 
@@ -169,6 +169,6 @@ TEST(two_hundred_thousand_folded_lines_are_read) {
     DIFFERS("the reference needs time that grows with the square of their number");
     server_start(note_length);
     CHECK_EQ(status_for(GET("/") "A: x\r\n", " x\n", under_valgrind() ? 2000 : 200000, "\r\n"), 200);
-    CHECK_STR(history, under_valgrind() ? "4001" : "400001");
+    CHECK_STR(journal, under_valgrind() ? "4001" : "400001");
     server_stop();
 }

@@ -31,7 +31,7 @@ static struct wire start_upload(void) {
     evhttp_connection_set_max_body_size(client, 8 * MIB);
     struct evhttp_request *request = noted_request();
     add_blocks(request->output_buffer, 8);
-    CHECK_EQ(evhttp_make_request(client, request, EVHTTP_REQ_POST, "/"), 0);
+    REQUIRE_EQ(evhttp_make_request(client, request, EVHTTP_REQ_POST, "/"), 0);
     return pick_up();
 }
 
@@ -39,8 +39,8 @@ TEST(a_client_takes_a_long_response_while_it_uploads) {
     struct wire wire = start_upload();
     wire_send(&wire, OK "Content-Length: 8388608\r\n\r\n");
     send_blocks(&wire, 8);
-    RUN_UNTIL((wire_receive(&wire), finished));
-    CHECK_STR(history, "200 8388608 bytes;");
+    POLL_UNTIL((wire_receive(&wire), finished));
+    CHECK_STR(journal, "200 8388608 bytes;");
     wire_close(&wire);
     client_stop();
 }
@@ -50,8 +50,8 @@ TEST(a_client_fails_a_request_whose_response_piles_up_past_the_limit) {
     struct wire wire = start_upload();
     wire_send(&wire, OK "\r\n");
     send_blocks(&wire, 66);
-    RUN_UNTIL(finished);
-    CHECK_STR(history, "too long;failed;");
+    POLL_UNTIL(finished);
+    CHECK_STR(journal, "too long;failed;");
     wire_close(&wire);
     client_stop();
 }
@@ -109,8 +109,8 @@ TEST(neither_end_of_a_kept_connection_waits_for_acknowledgements) {
     evhttp_set_gencb(http, serve_file, (void *)temp_file("file", 4));
     struct evhttp_connection *connection = connect_to(port);
     get(connection, "/");
-    RUN_UNTIL(finished);
-    CHECK_STR(history, "200 file;");
+    POLL_UNTIL(finished);
+    CHECK_STR(journal, "200 file;");
     CHECK(!delays(served_fd));
     CHECK(!delays(bufferevent_getfd(evhttp_connection_get_bufferevent(connection))));
     evhttp_connection_free(connection);

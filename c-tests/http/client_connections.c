@@ -17,7 +17,7 @@ TEST(queued_requests_go_one_at_a_time_over_one_connection) {
     wire_expect(&wire, GET("/2"));
     wire_send(&wire, OK "Content-Length: 1\r\n" CLOSE "\r\nb");
     wire_expect_end(&wire);
-    CHECK_STR(history, "200 a;close;200 b;");
+    CHECK_STR(journal, "200 a;close;200 b;");
     wire_close(&wire);
     client_stop();
 }
@@ -34,8 +34,8 @@ static void check_reconnects_after(const char *response, bool hang_up) {
     struct wire second = pick_up();
     CHECK_STR(second.text, GET("/2") "\r\n");
     wire_send(&second, OK "Content-Length: 1\r\n\r\nb");
-    RUN_UNTIL(finished == 2);
-    CHECK_CONTAINS(history, ";200 b;");
+    POLL_UNTIL(finished == 2);
+    CHECK_CONTAINS(journal, ";200 b;");
     wire_close(&first);
     wire_close(&second);
     client_stop();
@@ -54,15 +54,15 @@ TEST(an_idle_connection_notices_the_close) {
     client_start();
     evhttp_connection_set_closecb(client, note_close, NULL);
     for (int round = 1; round <= 2; round++) {
-        history[0] = 0;
+        journal[0] = 0;
         get(client, "/");
         struct wire wire = pick_up();
         wire_send(&wire, EMPTY);
-        RUN_UNTIL(finished == round);
+        POLL_UNTIL(finished == round);
         CHECK_EQ(ntohs(((const struct sockaddr_in *)evhttp_connection_get_addr(client))->sin_port), port);
         wire_close(&wire);
-        RUN_UNTIL(strstr(history, "close"));
-        CHECK_STR(history, "200 ;close;");
+        POLL_UNTIL(strstr(journal, "close"));
+        CHECK_STR(journal, "200 ;close;");
     }
     client_stop();
 }
@@ -73,8 +73,8 @@ TEST(a_silent_server_times_out) {
     get(client, "/");
     struct wire wire = pick_up();
     evhttp_connection_set_timeout_tv(client, MS(30));
-    RUN_UNTIL(finished);
-    CHECK_STR(history, "close;timeout;failed;");
+    POLL_UNTIL(finished);
+    CHECK_STR(journal, "close;timeout;failed;");
     wire_close(&wire);
     client_stop();
 }
@@ -90,15 +90,15 @@ TEST(a_refused_connection_completes_every_request_with_status_0) {
     refusing_client();
     get(client, "/1");
     get(client, "/2");
-    RUN_UNTIL(finished == 2);
-    CHECK_STR(history, "0 ;0 ;");
+    POLL_UNTIL(finished == 2);
+    CHECK_STR(journal, "0 ;0 ;");
     client_stop();
 }
 
 TEST(the_address_that_refused_is_known_for_the_next_attempt) {
     refusing_client();
     get(client, "/");
-    RUN_UNTIL(finished);
+    POLL_UNTIL(finished);
     const struct sockaddr_in *address = (const struct sockaddr_in *)evhttp_connection_get_addr(client);
     CHECK(address && address->sin_addr.s_addr == htonl(INADDR_LOOPBACK));
     CHECK_EQ(ntohs(address->sin_port), port);
@@ -111,9 +111,9 @@ TEST(retries_wait_twice_as_long_each_time) {
     evhttp_connection_set_initial_retry_tv(client, MS(10));
     double start = now_ms();
     get(client, "/");
-    RUN_UNTIL(finished);
+    POLL_UNTIL(finished);
     CHECK_GE(now_ms() - start, on_eventide() ? 70 : 55);
-    CHECK_STR(history, "0 ;");
+    CHECK_STR(journal, "0 ;");
     client_stop();
 }
 
@@ -122,12 +122,12 @@ TEST(used_up_retries_stay_used_up_until_a_connection_succeeds) {
     evhttp_connection_set_retries(client, 1);
     evhttp_connection_set_initial_retry_tv(client, MS(1));
     get(client, "/");
-    RUN_UNTIL(finished);
+    POLL_UNTIL(finished);
     DIFFERS("the reference never connects again, and the request waits for ever");
     evhttp_connection_set_initial_retry_tv(client, MS(3600000));
     get(client, "/");
-    RUN_UNTIL(finished == 2);
-    CHECK_STR(history, "0 ;0 ;");
+    POLL_UNTIL(finished == 2);
+    CHECK_STR(journal, "0 ;0 ;");
     client_stop();
 }
 
@@ -140,8 +140,8 @@ TEST(a_retry_reaches_a_server_that_starts_late) {
     CHECK_EQ(listen(fd, 1), 0);
     struct wire wire = pick_up();
     wire_send(&wire, EMPTY);
-    RUN_UNTIL(finished);
-    CHECK_STR(history, "200 ;");
+    POLL_UNTIL(finished);
+    CHECK_STR(journal, "200 ;");
     wire_close(&wire);
     client_stop();
 }
@@ -177,10 +177,10 @@ TEST(an_attempt_that_was_cancelled_does_not_pass_for_a_connection_during_the_nex
     evhttp_cancel_request(first);
     evdns_base_clear_host_addresses(dns);
     CHECK_EQ(evhttp_make_request(client, second, EVHTTP_REQ_GET, "/"), 0);
-    RUN_UNTIL(readable_within(silent, 0));
+    POLL_UNTIL(readable_within(silent, 0));
     run_for(5);
     evhttp_cancel_request(second);
-    CHECK_STR(history, "cancel;cancel;");
+    CHECK_STR(journal, "cancel;cancel;");
     turn();
     evdns_base_free(dns, 0);
     close(silent);
@@ -195,16 +195,16 @@ TEST(cancelling_resets_the_connection_only_for_the_current_request) {
     get(client, "/3");
     struct wire wire = pick_up();
     evhttp_cancel_request(second);
-    CHECK_STR(history, "");
+    CHECK_STR(journal, "");
     evhttp_cancel_request(first);
-    CHECK_STR(history, "cancel;");
+    CHECK_STR(journal, "cancel;");
     wire_expect_end(&wire);
     struct wire next = pick_up();
     CHECK_STR(next.text, GET("/3") "\r\n");
     wire_close(&wire);
     wire_close(&next);
     client_stop();
-    CHECK_STR(history, "cancel;");
+    CHECK_STR(journal, "cancel;");
 }
 
 static void cancel_own_request(struct evhttp_request *request, void *arg UNUSED) { evhttp_cancel_request(request); }
@@ -217,7 +217,7 @@ TEST(a_request_can_be_cancelled_from_its_chunk_callback) {
     struct wire wire = pick_up();
     wire_send(&wire, OK CHUNKED "\r\n1\r\na\r\n1\r\nb\r\n0\r\n\r\n");
     wire_expect_end(&wire);
-    CHECK_STR(history, "cancel;");
+    CHECK_STR(journal, "cancel;");
     wire_close(&wire);
     client_stop();
 }
@@ -241,7 +241,7 @@ TEST(a_callback_may_keep_its_request_and_free_its_connection) {
     CHECK_EQ(evhttp_request_get_connection(kept), NULL);
     CHECK_STR(evhttp_request_get_response_code_line(kept), "Made");
     CHECK_EQ(evbuffer_get_length(evhttp_request_get_input_buffer(kept)), 1);
-    CHECK_STR(history, "");
+    CHECK_STR(journal, "");
     evhttp_request_free(kept);
     wire_close(&wire);
     client_stop();
@@ -257,9 +257,9 @@ TEST(a_disowned_connection_frees_itself_once_it_is_closed) {
         client = NULL;
         struct wire wire = pick_up();
         wire_send(&wire, responses[i]);
-        RUN_UNTIL(finished);
+        POLL_UNTIL(finished);
         wire_close(&wire);
-        RUN_UNTIL(strstr(history, "close"));
+        POLL_UNTIL(strstr(journal, "close"));
         CHECK_EQ(event_base_dispatch(base), 1);
         client_stop();
     }
@@ -275,7 +275,7 @@ static void upload_too_much(int flags) {
     char *text = repeated("0123456789abcdef", 1 << 17);
     evbuffer_add(request->output_buffer, text, 1 << 21);
     CHECK_EQ(evhttp_make_request(client, request, EVHTTP_REQ_POST, "/"), 0);
-    RUN_UNTIL(finished);
+    POLL_UNTIL(finished);
     free(text);
     evhttp_connection_free(client);
     server_stop();
@@ -283,10 +283,10 @@ static void upload_too_much(int flags) {
 
 TEST(a_server_that_closes_during_an_upload_fails_the_request) {
     upload_too_much(0);
-    CHECK_STR(history, "eof;failed;");
+    CHECK_STR(journal, "eof;failed;");
 }
 
 TEST(a_refusal_can_be_read_after_a_failed_write) {
     upload_too_much(EVHTTP_CON_READ_ON_WRITE_ERROR);
-    CHECK_STR(history, "413 120 bytes;");
+    CHECK_STR(journal, "413 120 bytes;");
 }

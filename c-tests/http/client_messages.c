@@ -45,7 +45,7 @@ TEST(a_target_may_be_empty_or_hold_a_tab) {
 static void note_socket(struct evhttp_request *request, void *arg) {
     struct bufferevent *stream = evhttp_connection_get_bufferevent(client);
     note_done(request, arg);
-    note("%s;", bufferevent_getfd(stream) >= 0 ? "open" : "closed");
+    jot("%s;", bufferevent_getfd(stream) >= 0 ? "open" : "closed");
     note_body(bufferevent_get_input(stream));
 }
 
@@ -60,8 +60,8 @@ TEST(the_callback_finds_the_socket_and_its_surplus_unless_a_field_closed_it) {
         CHECK_EQ(evhttp_make_request(client, evhttp_request_new(note_socket, NULL), EVHTTP_REQ_GET, "/"), 0);
         struct wire wire = pick_up();
         wire_send(&wire, forms[i][0]);
-        RUN_UNTIL(finished);
-        CHECK_STR(history, forms[i][1]);
+        POLL_UNTIL(finished);
+        CHECK_STR(journal, forms[i][1]);
         wire_close(&wire);
         client_stop();
     }
@@ -72,19 +72,19 @@ TEST(a_target_cannot_split_a_request) {
     client_start();
     CHECK_EQ(evhttp_make_request(client, noted_request(), EVHTTP_REQ_GET, "/ HTTP/1.1\r\nA: b"), -1);
     CHECK_EQ(evhttp_make_request(client, noted_request(), EVHTTP_REQ_GET, "/\n"), -1);
-    CHECK_STR(history, "");
+    CHECK_STR(journal, "");
     client_stop();
 }
 
 static int note_head(struct evhttp_request *request, void *arg UNUSED) {
-    note("head %d;", request->response_code);
+    jot("head %d;", request->response_code);
     return evhttp_find_header(request->input_headers, "Unwanted") ? -1 : 0;
 }
 
 static void note_chunk(struct evhttp_request *request, void *arg UNUSED) {
-    note("chunk ");
+    jot("chunk ");
     note_body(request->input_buffer);
-    note(";");
+    jot(";");
 }
 
 enum { HANG_UP = 1, IN_CHUNKS = 2, WITH_HEAD = 4 };
@@ -104,10 +104,10 @@ static const char *outcome(enum evhttp_cmd_type method, const char *response, in
     wire_send(&wire, response);
     if (how & HANG_UP)
         shutdown(wire.fd, SHUT_WR);
-    RUN_UNTIL(finished);
+    POLL_UNTIL(finished);
     wire_close(&wire);
     client_stop();
-    return history;
+    return journal;
 }
 
 static const char *got(const char *response, int how) { return outcome(EVHTTP_REQ_GET, response, how); }
@@ -176,8 +176,8 @@ TEST(a_response_head_is_limited_to_a_mebibyte) {
     char *filler = repeated("xxxxxxxxxxxxxxxx", 65536);
     wire_send(&wire, OK "A: ");
     wire_send(&wire, filler);
-    RUN_UNTIL(finished);
-    CHECK_STR(history, "invalid;failed;");
+    POLL_UNTIL(finished);
+    CHECK_STR(journal, "invalid;failed;");
     free(filler);
     wire_close(&wire);
     client_stop();
@@ -201,8 +201,8 @@ TEST(a_body_waits_for_continue) {
     wire_send(&wire, "HTTP/1.1 100 Continue\r\n\r\n");
     wire_expect(&wire, "body");
     wire_send(&wire, OK "Content-Length: 1\r\n\r\na");
-    RUN_UNTIL(finished);
-    CHECK_STR(history, "200 a;");
+    POLL_UNTIL(finished);
+    CHECK_STR(journal, "200 a;");
     wire_close(&wire);
     client_stop();
 }
@@ -212,7 +212,7 @@ TEST(a_connection_that_owes_a_body_is_not_used_again) {
     struct wire wire = ask_to_continue();
     wire_send(&wire, "HTTP/1.1 403 Forbidden\r\nContent-Length: 0\r\n\r\n");
     wire_expect_end(&wire);
-    CHECK_STR(history, "403 ;");
+    CHECK_STR(journal, "403 ;");
     wire_close(&wire);
     client_stop();
 }

@@ -7,7 +7,7 @@
 #define PAST_A_GIB "1073741825"
 
 /* Lets the loop do all that it can at this moment. */
-static void settle(void) {
+static void catch_up(void) {
     for (int i = 0; i < 10; i++) {
         event_base_loop(base, EVLOOP_NONBLOCK);
         sleep_ms(1);
@@ -17,7 +17,7 @@ static void settle(void) {
 static bool is_answered(const char *request) {
     struct wire wire = dial();
     wire_send(&wire, request);
-    settle();
+    catch_up();
     wire_receive(&wire);
     bool answered = wire.length;
     if (answered)
@@ -53,8 +53,8 @@ TEST(a_client_refuses_one_too_unless_it_is_streamed) {
         CHECK_EQ(evhttp_make_request(client, request, EVHTTP_REQ_GET, "/"), 0);
         struct wire wire = pick_up();
         wire_send(&wire, OK "Content-Length: " PAST_A_GIB "\r\n\r\nstart");
-        settle();
-        CHECK_STR(history, way == KEPT && on_eventide() ? "too long;failed;" : "");
+        catch_up();
+        CHECK_STR(journal, way == KEPT && on_eventide() ? "too long;failed;" : "");
         wire_close(&wire);
         client_stop();
     }
@@ -70,9 +70,9 @@ static void start_on_a_still_clock(request_fn *handler) {
 }
 
 static bool is_open_after(struct wire *wire, int seconds) {
-    settle();
+    catch_up();
     pass(seconds);
-    settle();
+    catch_up();
     wire_receive(wire);
     wire_receive(wire);
     return !wire->ended;
@@ -111,7 +111,7 @@ TEST(idle_connections_long_polls_and_streams_may_be_silent) {
     for (size_t i = 0; i < COUNT(requests); i++) {
         wires[i] = dial();
         wire_send(&wires[i], requests[i]);
-        settle();
+        catch_up();
         wire_send(&wires[i], on_eventide() ? "\r\n\r\n" : "\r\n");
     }
     for (size_t i = 0; i < COUNT(wires); i++)

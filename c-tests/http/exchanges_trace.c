@@ -117,7 +117,7 @@ static void serve(int options) {
     event_base_free(base);
 }
 
-TEST(on_a_kept_connection) {
+TEST(exchanges_on_a_kept_connection) {
     time_limit(300);
     for (unsigned seed = 1; seed <= seeds(20); seed++) {
         printf("seed %u\n", seed);

@@ -2,7 +2,8 @@
 #ifndef HTTP_FIXTURE_H
 #define HTTP_FIXTURE_H
 
-#include "harness.h"
+#include "journal.h"
+#include "loop.h"
 
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
@@ -10,52 +11,20 @@
 #include <event2/http.h>
 #include <event2/http_struct.h>
 #include <event2/keyvalq_struct.h>
-#include <stdarg.h>
 #include <sys/queue.h>
 
 typedef void request_fn(struct evhttp_request *, void *);
 
-static struct event_base *base;
-
-static inline void on_tick(evutil_socket_t fd UNUSED, short what UNUSED, void *arg UNUSED) {}
-
-/* One turn of the loop, which waits a millisecond at most. The case's time limit bounds every wait. */
-static inline void turn(void) {
-    struct event *tick = evtimer_new(base, on_tick, NULL);
-    CHECK_EQ(evtimer_add(tick, MS(1)), 0);
-    CHECK_GE(event_base_loop(base, EVLOOP_ONCE), 0);
-    event_free(tick);
-}
-
-#define RUN_UNTIL(condition) \
-    while (!(condition))     \
-    turn()
-
-static inline void run_for(int ms) {
-    double end = now_ms() + ms;
-    RUN_UNTIL(now_ms() >= end);
-}
-
 /* ---- What the callbacks saw, in order ---- */
 
-static char history[4096];
-
-__attribute__((format(printf, 1, 2))) static inline void note(const char *format, ...) {
-    size_t used = strlen(history);
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(history + used, sizeof history - used, format, arguments);
-    va_end(arguments);
-}
-
-static inline void note_close(struct evhttp_connection *connection UNUSED, void *arg UNUSED) { note("close;"); }
+static inline void note_close(struct evhttp_connection *connection UNUSED, void *arg UNUSED) { jot("close;"); }
 
 static inline void note_body(struct evbuffer *body) {
     size_t length = evbuffer_get_length(body);
     if (length > 100)
-        note("%zu bytes", length);
+        jot("%zu bytes", length);
     else if (length)
-        note("%.*s", (int)length, (char *)evbuffer_pullup(body, -1));
+        jot("%.*s", (int)length, (char *)evbuffer_pullup(body, -1));
 }
 
 /* ---- The plain socket ---- */
@@ -107,12 +76,17 @@ static inline void wire_send_bytes(struct wire *wire, const char *bytes, size_t 
 
 static inline void wire_send(struct wire *wire, const char *text) { wire_send_bytes(wire, text, strlen(text)); }
 
-static inline void wire_expect(struct wire *wire, const char *part) {
-    RUN_UNTIL((wire_receive(wire), wire->ended || strstr(wire->text, part)));
+static inline void wire_await(struct wire *wire, const char *part) {
+    POLL_UNTIL((wire_receive(wire), wire->ended || strstr(wire->text, part)));
     CHECK_CONTAINS(wire->text, part);
 }
 
-static inline void wire_expect_end(struct wire *wire) { RUN_UNTIL((wire_receive(wire), wire->ended)); }
+static inline void wire_expect(struct wire *wire, const char *part) {
+    wire_await(wire, part);
+    count_as_a_check();
+}
+
+static inline void wire_expect_end(struct wire *wire) { POLL_UNTIL((wire_receive(wire), wire->ended)); }
 
 /* What the socket has received, without the lines that tell the time. */
 static inline const char *undated(struct wire *wire) {
@@ -206,18 +180,18 @@ static int finished;
 
 static inline void note_error(enum evhttp_request_error error, void *arg UNUSED) {
     static const char *const names[] = {"timeout", "eof", "invalid", "buffer", "cancel", "too long"};
-    note("%s;", names[error]);
+    jot("%s;", names[error]);
 }
 
 static inline void note_done(struct evhttp_request *request, void *arg UNUSED) {
     finished++;
     if (!request) {
-        note("failed;");
+        jot("failed;");
         return;
     }
-    note("%d ", evhttp_request_get_response_code(request));
+    jot("%d ", evhttp_request_get_response_code(request));
     note_body(evhttp_request_get_input_buffer(request));
-    note(";");
+    jot(";");
 }
 
 static inline struct evhttp_request *noted_request(void) {
@@ -246,7 +220,7 @@ static inline void client_start(void) {
     base = event_base_new();
     listening = tcp_listen(&port);
     client = connect_to(port);
-    history[0] = finished = 0;
+    journal[0] = finished = 0;
 }
 
 static inline void client_stop(void) {
@@ -258,9 +232,9 @@ static inline void client_stop(void) {
 
 /* Accepts the client's next connection, and reads the head of a request from it. */
 static inline struct wire pick_up(void) {
-    RUN_UNTIL(readable_within(listening, 0));
+    POLL_UNTIL(readable_within(listening, 0));
     struct wire wire = wire_on(accept(listening, NULL, NULL));
-    wire_expect(&wire, "\r\n\r\n");
+    wire_await(&wire, "\r\n\r\n");
     return wire;
 }
 

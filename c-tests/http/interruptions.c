@@ -42,10 +42,10 @@ TEST(a_chunk_sent_inside_another_follows_it) {
     struct evhttp_connection *connection = connect_to(port);
     for (int nth = 1; nth < 5; nth++) {
         evhttp_set_gencb(http, stream_with_an_interruption, &nth);
-        history[0] = finished = 0;
+        journal[0] = finished = 0;
         get(connection, "/");
-        RUN_UNTIL(finished);
-        CHECK_STR(history, "200 60015 bytes;");
+        POLL_UNTIL(finished);
+        CHECK_STR(journal, "200 60015 bytes;");
     }
     evhttp_connection_free(connection);
     server_stop();

@@ -63,20 +63,20 @@ static void read_slowly(const char *request) {
 
 TEST(a_reply_outlasts_the_timeout_while_the_client_reads) { read_slowly(GET("/") "\r\n"); }
 
-TEST(so_does_a_last_reply) { read_slowly(GET("/") CLOSE "\r\n"); }
+TEST(a_last_reply_outlasts_the_timeout_while_the_client_reads) { read_slowly(GET("/") CLOSE "\r\n"); }
 
 TEST(a_client_that_does_not_read_is_dropped) {
     struct wire wire = ask(GET("/") "\r\n");
-    RUN_UNTIL(history[0]);
-    CHECK_STR(history, "close;");
+    POLL_UNTIL(journal[0]);
+    CHECK_STR(journal, "close;");
     finish(&wire);
 }
 
-TEST(so_is_one_that_has_also_stopped_sending) {
+TEST(a_client_that_neither_reads_nor_sends_is_dropped) {
     struct wire wire = ask(GET("/") CLOSE "\r\n");
     shutdown(wire.fd, SHUT_WR);
-    RUN_UNTIL(history[0]);
-    CHECK_STR(history, "close;");
+    POLL_UNTIL(journal[0]);
+    CHECK_STR(journal, "close;");
     finish(&wire);
 }
 
@@ -93,7 +93,7 @@ TEST(pipelined_replies_do_not_pile_up_under_two_filters) {
     DIFFERS("the reference answers them all at once");
     filters = 2;
     struct wire wire = ask(GET("/") "\r\n" GET("/") CLOSE "\r\n");
-    RUN_UNTIL(served);
+    POLL_UNTIL(served);
     for (int i = 0; i < 10; i++)
         turn();
     CHECK_EQ(served, 1);
@@ -132,9 +132,9 @@ TEST(a_client_reads_again_after_the_server_has_closed) {
         struct wire wire = pick_up();
         wire_send(&wire, OK "\r\nbody");
         wire_close(&wire);
-        RUN_UNTIL(finished == round);
+        POLL_UNTIL(finished == round);
     }
-    CHECK_STR(history, "200 body;200 body;");
+    CHECK_STR(journal, "200 body;200 body;");
     client_stop();
 }
 
@@ -154,14 +154,14 @@ static struct wire ask_for_a_stream(void) {
     skip_under_valgrind();
     struct wire wire = ask(GET("/") CLOSE "\r\n");
     evhttp_set_gencb(http, serve_unfinished, NULL);
-    RUN_UNTIL(unfinished);
+    POLL_UNTIL(unfinished);
     return wire;
 }
 
 static void outlast_the_timeout_in_a_stream(void) {
     struct wire wire = ask_for_a_stream();
     receive_slowly(&wire);
-    CHECK_STR(history, "");
+    CHECK_STR(journal, "");
     evhttp_send_reply_end(unfinished);
     wire_expect(&wire, "x\r\n0\r\n\r\n");
     finish(&wire);
@@ -180,8 +180,8 @@ TEST(as_it_does_with_no_filter) {
 
 TEST(an_unfinished_reply_that_is_not_read_times_out) {
     struct wire wire = ask_for_a_stream();
-    RUN_UNTIL(history[0]);
-    CHECK_STR(history, "close;");
+    POLL_UNTIL(journal[0]);
+    CHECK_STR(journal, "close;");
     evhttp_send_reply_end(unfinished);
     finish(&wire);
 }
@@ -203,9 +203,9 @@ static struct wire upload(void) {
     return pick_up();
 }
 
-static void expect_history(struct wire *wire, const char *expected) {
-    RUN_UNTIL(finished);
-    CHECK_STR(history, expected);
+static void expect_journal(struct wire *wire, const char *expected) {
+    POLL_UNTIL(finished);
+    CHECK_STR(journal, expected);
     wire_close(wire);
     client_stop();
 }
@@ -215,21 +215,21 @@ static void outlast_the_timeout_in_an_upload(void) {
     receive_slowly(&wire);
     wire_expect(&wire, "x.");
     wire_send(&wire, OK "Content-Length: 0\r\n\r\n");
-    expect_history(&wire, "200 ;");
+    expect_journal(&wire, "200 ;");
 }
 
 TEST(an_upload_outlasts_the_timeout_while_the_server_reads) {
     outlast_the_timeout_in_an_upload();
 }
 
-TEST(so_does_one_with_no_filter) {
+TEST(an_upload_with_no_filter_outlasts_the_timeout_while_the_server_reads) {
     filters = 0;
     outlast_the_timeout_in_an_upload();
 }
 
 TEST(an_upload_that_is_not_read_times_out) {
     struct wire wire = upload();
-    expect_history(&wire, "timeout;failed;");
+    expect_journal(&wire, "timeout;failed;");
 }
 
 TEST(the_wait_for_a_response_starts_when_the_upload_has_left) {
@@ -238,6 +238,6 @@ TEST(the_wait_for_a_response_starts_when_the_upload_has_left) {
     run_for(TIMEOUT_MS / 4);
     double resumed = now_ms();
     wire_expect(&wire, "x.");
-    expect_history(&wire, "timeout;failed;");
+    expect_journal(&wire, "timeout;failed;");
     CHECK_GE(now_ms() - resumed, TIMEOUT_MS);
 }

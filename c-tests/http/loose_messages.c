@@ -14,14 +14,14 @@ struct form {
 static void note_rest(struct evhttp_request *request) {
     struct evkeyval *first = TAILQ_FIRST(request->input_headers);
     if (strcmp(first->key, "Content-Length") && strcmp(first->key, "Transfer-Encoding"))
-        note("[%s=%s]", first->key, first->value);
+        jot("[%s=%s]", first->key, first->value);
     note_body(request->input_buffer);
     finished++;
 }
 
 static void note_response(struct evhttp_request *request, void *arg UNUSED) {
     CHECK(request);
-    note("%d|%s|", request->response_code, request->response_code_line);
+    jot("%d|%s|", request->response_code, request->response_code_line);
     note_rest(request);
 }
 
@@ -31,8 +31,8 @@ static void check_responses(const struct form *forms, size_t count) {
         CHECK_EQ(evhttp_make_request(client, evhttp_request_new(note_response, NULL), EVHTTP_REQ_GET, "/"), 0);
         struct wire wire = pick_up();
         wire_send_bytes(&wire, form->text, form->length);
-        RUN_UNTIL(finished);
-        CHECK_STR(history, form->seen);
+        POLL_UNTIL(finished);
+        CHECK_STR(journal, form->seen);
         wire_close(&wire);
         client_stop();
     }
@@ -93,7 +93,7 @@ TEST(a_body_without_a_length_on_a_kept_connection_ends_with_a_pause) {
 }
 
 static void note_request(struct evhttp_request *request, void *arg) {
-    note("%s|", request->uri);
+    jot("%s|", request->uri);
     note_rest(request);
     serve_text(request, arg);
 }
@@ -112,10 +112,10 @@ TEST(a_request_may_be_odd_where_its_end_is_not_in_doubt) {
     server_start(note_request);
     for (const struct form *form = forms; form < forms + COUNT(forms); form++) {
         struct wire wire = dial();
-        history[0] = 0;
+        journal[0] = 0;
         wire_send(&wire, form->text);
         wire_expect(&wire, "hello");
-        CHECK_STR(history, form->seen);
+        CHECK_STR(journal, form->seen);
         wire_close(&wire);
     }
     if (on_eventide()) /* The reference keeps this connection. */

@@ -140,7 +140,7 @@ static void free_client(int index) {
 /* A hook may fill the place meanwhile. */
 static void open_client(int index) {
     struct evhttp_connection *fresh = evhttp_connection_base_bufferevent_new(base, NULL, any_stream(), "127.0.0.1", port);
-    CHECK(fresh);
+    REQUIRE(fresh);
     evhttp_connection_set_closecb(fresh, meddle_on_connection, NULL);
     if (clients[index])
         evhttp_connection_free(fresh);
@@ -168,9 +168,9 @@ static void start_server(void) {
     evhttp_set_gencb(fresh, serve_and_meddle, NULL);
     evhttp_set_bevcb(fresh, meddle_on_accept, NULL);
     evhttp_set_timeout(fresh, rng_below(2) ? 100 : -1);
-    CHECK_EQ(evhttp_add_virtual_host(fresh, "elsewhere", host), 0);
+    REQUIRE_EQ(evhttp_add_virtual_host(fresh, "elsewhere", host), 0);
     struct evhttp_bound_socket *bound = evhttp_bind_socket_with_handle(fresh, "127.0.0.1", 0);
-    CHECK(bound);
+    REQUIRE(bound);
     port = local_port(evhttp_bound_socket_get_fd(bound));
     old = http;
     http = fresh;
@@ -222,7 +222,7 @@ static void play(int moves) {
     for (moves_left = moves; moves_left > 0; turn())
         for (int i = 0; i < 3; i++)
             meddle();
-    RUN_UNTIL(all_done());
+    POLL_UNTIL(all_done());
     CHECK_GT(answered, 0);
     CHECK_GT(streams_ended, 0);
     for (int i = 0; i < CLIENTS; i++)
@@ -238,7 +238,7 @@ TEST(every_request_gets_one_ending_whatever_the_callbacks_do) {
     play(under_valgrind() ? 1000 : 6000);
 }
 
-TEST(or_the_allocation_hooks) {
+TEST(every_request_gets_one_ending_whatever_the_allocation_hooks_do) {
     DIFFERS("the reference does not promise this");
     meddle_in_allocations(meddle, 12);
     play(under_valgrind() ? 3000 : 30000);

@@ -5,20 +5,20 @@
 static void describe(struct evhttp_request *request, void *arg UNUSED) {
     struct evkeyval *field;
     TAILQ_FOREACH(field, request->input_headers, next)
-        note("[%s=%s]", field->key, field->value);
+        jot("[%s=%s]", field->key, field->value);
     note_body(request->input_buffer);
     reply_text(request, "done");
 }
 
 static const char *seen_in(const char *request) {
-    history[0] = 0;
+    journal[0] = 0;
     server_start(describe);
     struct wire wire = dial();
     wire_send(&wire, request);
     wire_expect(&wire, "done");
     wire_close(&wire);
     server_stop();
-    return history;
+    return journal;
 }
 
 static void check_fields(struct evhttp_request *request, void *arg UNUSED) {
@@ -101,12 +101,12 @@ TEST(a_request_sent_a_byte_at_a_time_is_read_the_same) {
     server_start(describe);
     struct wire wire = dial();
     for (const char *byte = POST "A: 1\r\n 2\r\n" CHUNKED "\r\n3\r\nabc\r\n0\r\nT: 1\r\n\r\n"; *byte; byte++) {
-        CHECK_STR(history, "");
+        CHECK_STR(journal, "");
         wire_send_bytes(&wire, byte, 1);
         turn();
     }
     wire_expect(&wire, "done");
-    CHECK_STR(history, "[A=1 2][Transfer-Encoding=chunked]abc");
+    CHECK_STR(journal, "[A=1 2][Transfer-Encoding=chunked]abc");
     wire_close(&wire);
     server_stop();
 }
@@ -138,7 +138,7 @@ static void describe_and_edit(struct evhttp_request *request, void *arg) {
 TEST(a_handler_may_edit_the_lists_and_strings_itself) {
     server_start(describe_and_edit);
     exchange(GET("/long/target") "A: 1\r\nB: 2\r\n\r\n" GET("/long/target") "Longer: value\r\n" CLOSE "C: 333333\r\n\r\n");
-    CHECK_STR(history, "[B=2][N=new][Connection=close][C=333333][N=new]");
+    CHECK_STR(journal, "[B=2][N=new][Connection=close][C=333333][N=new]");
     server_stop();
 }
 
@@ -155,7 +155,7 @@ TEST(a_client_that_expects_continue_is_told_to_go_on) {
 }
 
 static void note_authority(struct evhttp_request *request, void *arg UNUSED) {
-    note("%s %d", evhttp_request_get_host(request), evhttp_uri_get_port(request->uri_elems));
+    jot("%s %d", evhttp_request_get_host(request), evhttp_uri_get_port(request->uri_elems));
     evhttp_send_error(request, 403, NULL);
 }
 
@@ -165,7 +165,7 @@ TEST(connect_names_a_host_and_a_port) {
     struct wire wire = dial();
     wire_send(&wire, "CONNECT example.test:443 HTTP/1.1\r\n\r\n");
     wire_expect(&wire, "</HTML>");
-    CHECK_STR(history, "example.test 443");
+    CHECK_STR(journal, "example.test 443");
     wire_close(&wire);
     server_stop();
 }
@@ -176,12 +176,12 @@ static void count_change(struct evbuffer *buffer UNUSED, const struct evbuffer_c
     buffer_changes++;
 }
 
-static void note_sent(struct evhttp_request *request UNUSED, void *arg UNUSED) { note("sent;"); }
+static void note_sent(struct evhttp_request *request UNUSED, void *arg UNUSED) { jot("sent;"); }
 
 /* Leaves marks on a request that has a query, and one kind of mark on its buffer. */
 static void describe_and_mark(struct evhttp_request *request, void *kind) {
     const char *query = evhttp_uri_get_query(request->uri_elems), *host = evhttp_request_get_host(request);
-    note("%s %s %s %s ", request->uri, evhttp_uri_get_path(request->uri_elems), query ? query : "-", host ? host : "-");
+    jot("%s %s %s %s ", request->uri, evhttp_uri_get_path(request->uri_elems), query ? query : "-", host ? host : "-");
     CHECK(TAILQ_EMPTY(request->output_headers) && !evbuffer_get_length(request->output_buffer));
     CHECK(!request->response_code && !request->response_code_line && !evhttp_request_is_owned(request));
     CHECK_STR(request->remote_host, "127.0.0.1");
@@ -204,12 +204,12 @@ TEST(a_request_inherits_nothing_from_the_one_before) {
         server_start(NULL);
         evhttp_set_gencb(http, describe_and_mark, (void *)kind);
         exchange("GET http://far.test:81/long?query HTTP/1.1\r\nCookie: secret\r\nA: 1\r\n" CLOSE "\r\n");
-        CHECK_CONTAINS(history, "/long query far.test [Cookie=secret][A=1]");
-        CHECK_CONTAINS(history, "sent;");
-        history[0] = 0;
+        CHECK_CONTAINS(journal, "/long query far.test [Cookie=secret][A=1]");
+        CHECK_CONTAINS(journal, "sent;");
+        journal[0] = 0;
         const char *reply = exchange(POST "A: longer\r\ncookie: x\r\nContent-Length: 2\r\n" CLOSE "\r\nab");
         CHECK_STR(reply, OK "Content-Length: 4\r\n" CLOSE "\r\ndone");
-        CHECK_STR(history, "/ / - - [A=longer][cookie=x][Content-Length=2][Connection=close]ab");
+        CHECK_STR(journal, "/ / - - [A=longer][cookie=x][Content-Length=2][Connection=close]ab");
         CHECK_EQ(buffer_changes, 0);
         server_stop();
     }

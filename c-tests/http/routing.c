@@ -124,9 +124,9 @@ TEST(the_old_calls_use_the_current_base) {
         if (i)
             evhttp_connection_set_base(client, base);
         get(client, "/");
-        RUN_UNTIL(finished > i);
+        POLL_UNTIL(finished > i);
         evhttp_connection_free(client);
     }
-    CHECK_STR(history, "200 hello;200 hello;");
+    CHECK_STR(journal, "200 hello;200 hello;");
     server_stop();
 }

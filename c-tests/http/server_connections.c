@@ -6,7 +6,7 @@
 static struct evhttp_request *held;
 
 static void note_complete(struct evhttp_request *request, void *arg UNUSED) {
-    note("complete %s;", evhttp_find_header(request->output_headers, "Content-Length") ? "sized" : "streamed");
+    jot("complete %s;", evhttp_find_header(request->output_headers, "Content-Length") ? "sized" : "streamed");
 }
 
 static void hold(struct evhttp_request *request, void *arg UNUSED) {
@@ -18,7 +18,7 @@ static void hold(struct evhttp_request *request, void *arg UNUSED) {
 static struct wire held_request(void) {
     struct wire wire = dial();
     wire_send(&wire, GET("/") "\r\n");
-    RUN_UNTIL(held);
+    POLL_UNTIL(held);
     return wire;
 }
 
@@ -26,11 +26,11 @@ TEST(completion_comes_before_the_close) {
     server_start(hold);
     struct wire wire = held_request();
     reply_text(held, "hello");
-    CHECK_STR(history, "");
+    CHECK_STR(journal, "");
     wire_expect(&wire, "hello");
     wire_close(&wire);
-    RUN_UNTIL(strstr(history, "close"));
-    CHECK_STR(history, "complete sized;close;");
+    POLL_UNTIL(strstr(journal, "close"));
+    CHECK_STR(journal, "complete sized;close;");
     server_stop();
 }
 
@@ -41,7 +41,7 @@ TEST(an_unfinished_stream_is_detached_when_its_client_stops_sending) {
     wire_expect(&wire, "\r\n\r\n");
     shutdown(wire.fd, SHUT_WR);
     wire_expect_end(&wire);
-    CHECK_STR(history, "close;");
+    CHECK_STR(journal, "close;");
     CHECK_EQ(evhttp_request_get_connection(held), NULL);
     reply_chunk(held, "goes nowhere");
     evhttp_send_reply_end(held);
@@ -81,8 +81,8 @@ TEST(a_client_that_does_not_read_is_dropped) {
     evhttp_connection_set_timeout_tv(held->evcon, MS(30));
     char *text = repeated("0123456789abcdef", 1 << 20);
     reply_text(held, text);
-    RUN_UNTIL(history[0]);
-    CHECK_STR(history, "close;");
+    POLL_UNTIL(journal[0]);
+    CHECK_STR(journal, "close;");
     free(text);
     wire_close(&wire);
     server_stop();
@@ -111,7 +111,7 @@ TEST(freeing_the_server_closes_its_connections_and_frees_their_requests) {
     server_start(hold);
     struct wire wire = held_request();
     evhttp_free(http);
-    CHECK_STR(history, "close;");
+    CHECK_STR(journal, "close;");
     wire_expect_end(&wire);
     wire_close(&wire);
     loop_free();
@@ -155,8 +155,8 @@ TEST(a_reply_takes_the_bufferevent_back) {
     struct wire wire = held_request();
     bufferevent_setcb(evhttp_connection_get_bufferevent(held->evcon), NULL, NULL, NULL, NULL);
     reply_text(held, "hello");
-    RUN_UNTIL(history[0]);
-    CHECK_STR(history, "complete sized;");
+    POLL_UNTIL(journal[0]);
+    CHECK_STR(journal, "complete sized;");
     wire_close(&wire);
     server_stop();
 }
@@ -165,20 +165,20 @@ static void silence_stream(struct evhttp_request *request, void *arg UNUSED) {
     bufferevent_setcb(evhttp_connection_get_bufferevent(request->evcon), NULL, NULL, NULL, NULL);
 }
 
-TEST(so_does_the_end_of_its_completion_callback) {
+TEST(the_end_of_a_completion_callback_takes_the_bufferevent_back) {
     server_start(hold);
     struct wire wire = held_request();
     evhttp_request_set_on_complete_cb(held, silence_stream, NULL);
     reply_text(held, "hello");
     wire_expect(&wire, "hello");
     wire_close(&wire);
-    RUN_UNTIL(history[0]);
-    CHECK_STR(history, "close;");
+    POLL_UNTIL(journal[0]);
+    CHECK_STR(journal, "close;");
     server_stop();
 }
 
 static struct bufferevent *make_stream(struct event_base *on, void *options) {
-    note("made;");
+    jot("made;");
     return options ? bufferevent_socket_new(on, -1, *(int *)options) : NULL;
 }
 
@@ -190,7 +190,7 @@ TEST(the_program_may_supply_the_bufferevents) {
         evhttp_set_bevcb(http, make_stream, i < COUNT(options) ? &options[i] : NULL);
         CHECK_CONTAINS(exchange(GET("/") "\r\n" GET("/") CLOSE "\r\n"), "hello" OK);
     }
-    CHECK_STR(history, "made;made;made;made;");
+    CHECK_STR(journal, "made;made;made;made;");
     server_stop();
     CHECK_EQ(open_descriptors(), before);
 }

@@ -3,12 +3,12 @@
 #include "fixture.h"
 
 static void break_loop(struct evhttp_request *request UNUSED, void *arg UNUSED) {
-    note("break;");
+    jot("break;");
     event_base_loopbreak(base);
 }
 
 static void serve_and_break_when_sent(struct evhttp_request *request, void *arg) {
-    note("%s;", request->uri);
+    jot("%s;", request->uri);
     evhttp_request_set_on_complete_cb(request, break_loop, NULL);
     serve_text(request, arg);
 }
@@ -18,9 +18,9 @@ TEST(a_pipelined_request_is_not_handled_after_a_break) {
     struct wire wire = dial();
     wire_send(&wire, GET("/1") "\r\n" GET("/2") "\r\n");
     CHECK_EQ(event_base_dispatch(base), 0);
-    CHECK_STR(history, "/1;break;");
+    CHECK_STR(journal, "/1;break;");
     CHECK_EQ(event_base_dispatch(base), 0);
-    CHECK_STR(history, "/1;break;/2;break;");
+    CHECK_STR(journal, "/1;break;/2;break;");
     wire_close(&wire);
     server_stop();
 }
@@ -68,7 +68,7 @@ static void check_one_read_before_each_break(const char *head, const char *piece
         CHECK_EQ(event_base_dispatch(base), 0);
         CHECK_LE(received - before, 4096);
     }
-    RUN_UNTIL(finished);
+    POLL_UNTIL(finished);
     free(body);
     wire_close(&wire);
     client_stop();

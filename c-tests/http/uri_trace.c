@@ -34,7 +34,7 @@ static void print_uri(struct evhttp_uri *uri) {
     print_text(evhttp_uri_join(uri, joined, 12));
 }
 
-TEST(parsing) {
+TEST(parsing_random_uris) {
     for (int i = 0; i < 4000; i++) {
         const char *text = random_text();
         struct evhttp_uri *uri = i % 2 ? evhttp_uri_parse(text) : evhttp_uri_parse_with_flags(text, EVHTTP_URI_NONCONFORMANT);
@@ -47,7 +47,7 @@ TEST(parsing) {
     }
 }
 
-TEST(setting) {
+TEST(setting_random_parts_of_a_uri) {
     struct evhttp_uri *uri = evhttp_uri_new();
     for (int i = 0; i < 1500; i++) {
         const char *text = rng_below(5) ? random_text() : NULL;
@@ -67,7 +67,7 @@ static void print_and_free(char *text) {
     free(text);
 }
 
-TEST(coding) {
+TEST(percent_coding_random_text) {
     for (int i = 0; i < 1000; i++) {
         const char *text = random_text();
         size_t size;
@@ -80,7 +80,7 @@ TEST(coding) {
     }
 }
 
-TEST(queries) {
+TEST(parsing_random_queries) {
     for (int i = 0; i < 2000; i++) {
         char text[1024];
         snprintf(text, sizeof text, "%s", i % 4 ? "?k=" : "");

@@ -13,9 +13,9 @@ static void hold(struct evhttp_request *request, void *arg UNUSED) {
 static struct wire held_request(void) {
     struct wire wire = dial();
     held = NULL;
-    history[0] = 0;
+    journal[0] = 0;
     wire_send(&wire, GET("/") "\r\n");
-    RUN_UNTIL(held);
+    POLL_UNTIL(held);
     return wire;
 }
 
@@ -35,7 +35,7 @@ TEST(the_close_callback_tells_of_a_reset_or_a_close_once) {
             wire_send(&wire, GET("/next") "\r\n");
         run_for(way & 2 ? 30 : 0);
         (way & 4 ? reset : wire_close)(&wire);
-        RUN_UNTIL(history[0]);
+        POLL_UNTIL(journal[0]);
         CHECK_EQ(open_descriptors(), before);
         char *address;
         ev_uint16_t from;
@@ -44,7 +44,7 @@ TEST(the_close_callback_tells_of_a_reset_or_a_close_once) {
         reply_text(held, "too late");
         CHECK_STR(held->uri, "/");
         run_for(3);
-        CHECK_STR(history, "close;");
+        CHECK_STR(journal, "close;");
     }
     server_stop();
     CHECK_EQ(live_blocks(), 0);
@@ -68,7 +68,7 @@ TEST(the_close_callback_may_drop_the_request) {
     for (size_t i = 0; i < COUNT(blocks); i++) {
         struct wire wire = held_request();
         reset(&wire);
-        RUN_UNTIL(history[0]);
+        POLL_UNTIL(journal[0]);
         run_for(5);
         blocks[i] = live_blocks();
     }
@@ -82,7 +82,7 @@ TEST(a_client_that_only_stopped_sending_gets_its_reply) {
     struct wire wire = held_request();
     shutdown(wire.fd, SHUT_WR);
     run_for(80);
-    CHECK_STR(history, "");
+    CHECK_STR(journal, "");
     reply_text(held, "hello");
     wire_expect_end(&wire);
     CHECK_STR(undated(&wire), OK "Content-Length: 5\r\n\r\nhello");
@@ -100,7 +100,7 @@ TEST(without_a_close_callback_a_request_outlasts_its_client_and_the_timeout) {
     CHECK_GE(bufferevent_getfd(evhttp_connection_get_bufferevent(held->evcon)), 0);
     evhttp_connection_set_closecb(held->evcon, note_close, NULL);
     reply_text(held, "hello");
-    RUN_UNTIL(history[0]);
+    POLL_UNTIL(journal[0]);
     server_stop();
 }
 

@@ -17,7 +17,7 @@ static void be_the_server(int channel) {
     server_start(serve_echo);
     evhttp_set_cb(http, "/chunks", serve_in_chunks, NULL);
     send_number(channel, port);
-    RUN_UNTIL(readable_within(channel, 0));
+    POLL_UNTIL(readable_within(channel, 0));
     server_stop();
 }
 
@@ -49,7 +49,7 @@ static void be_the_client(int channel) {
             CHECK_EQ(evhttp_make_request(client, request, EVHTTP_REQ_POST, way & 4 ? "/chunks" : "/"), 0);
         }
     }
-    RUN_UNTIL(finished == made);
+    POLL_UNTIL(finished == made);
     evhttp_connection_free(client);
     loop_free();
     send_number(channel, made);

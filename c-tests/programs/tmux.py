@@ -12,7 +12,7 @@ def tmux(host: Host, *arguments: str, stdin: str = "") -> str:
 
 def start(host: Host) -> Process:
     socket = host.directory / "socket"
-    server = host.start(["tmux", "-S", socket, "-f", "/dev/null", "-D"])
+    server = host.start(["tmux", "-S", socket, "-f", "/dev/null", "-D"], offline=True)
     server.wait_for(socket.exists, "its socket")
     host.prove_library(server.pid)
     tmux(host, "new-session", "-d", "-s", "main", "-x", "80", "-y", "24", "env PS1= sh")

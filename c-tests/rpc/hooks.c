@@ -103,7 +103,7 @@ static void pause_everywhere(enum EVRPC_HOOK_RESULT result) {
 }
 
 TEST(a_resumed_call_goes_on_with_the_remaining_hooks) { pause_everywhere(EVRPC_CONTINUE); }
-TEST(resuming_with_a_pause_goes_on_too) { pause_everywhere(EVRPC_PAUSE); }
+TEST(a_call_resumed_with_a_pause_goes_on_with_the_remaining_hooks) { pause_everywhere(EVRPC_PAUSE); }
 TEST(a_paused_call_can_be_ended) { pause_everywhere(EVRPC_TERMINATE); }
 
 TEST(a_hook_behind_two_pauses_can_still_end_the_call) {

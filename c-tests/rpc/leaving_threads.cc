@@ -35,7 +35,7 @@ static void from_each_place(const Way &way) {
     }
 }
 
-TEST(by_longjmp) { from_each_place(BY_LONGJMP); }
-TEST(by_an_exception) { from_each_place(BY_EXCEPTION); }
-TEST(by_pthread_exit) { from_each_place(BY_THREAD_EXIT); }
-TEST(by_cancellation) { from_each_place(BY_CANCELLATION); }
+TEST(longjmp_may_leave_any_rpc_callback) { from_each_place(BY_LONGJMP); }
+TEST(an_exception_may_leave_any_rpc_callback) { from_each_place(BY_EXCEPTION); }
+TEST(pthread_exit_may_leave_any_rpc_callback) { from_each_place(BY_THREAD_EXIT); }
+TEST(cancellation_may_leave_any_rpc_callback) { from_each_place(BY_CANCELLATION); }

@@ -173,7 +173,7 @@ TEST(any_callback_may_free_resume_answer_or_call) {
     play();
 }
 
-TEST(so_may_the_allocation_hooks) {
+TEST(allocation_hooks_may_free_resume_answer_or_call) {
     DIFFERS("the reference does not promise this");
     meddle_in_allocations(meddle, 8);
     play();

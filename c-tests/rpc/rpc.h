@@ -1,5 +1,5 @@
 /* A message type in the shape that event_rpcgen.py gives, two RPCs that use it, and a server and a pool. */
-#include "harness.h"
+#include "loop.h"
 
 #include <event2/buffer.h>
 #include <event2/event.h>
@@ -70,7 +70,6 @@ EVRPC_HEADER(Hold, note, note)
 EVRPC_GENERATE(Echo, note, note)
 EVRPC_GENERATE(Hold, note, note)
 
-static struct event_base *base;
 static struct evhttp *http;
 static struct evrpc_base *service;
 static struct evrpc_pool *pool;
@@ -149,19 +148,8 @@ static inline void finish(void) {
     free_pool();
     free_service();
     free_http();
-    if (base)
-        event_base_free(base);
-    base = NULL;
+    free_base();
     CHECK_EQ(live_notes, 0);
-}
-
-#define RUN_UNTIL(condition) \
-    while (!(condition))     \
-    CHECK_EQ(event_base_loop(base, EVLOOP_ONCE), 0)
-
-static inline void run_for(int ms) {
-    CHECK_EQ(event_base_loopexit(base, MS(ms)), 0);
-    CHECK_GE(event_base_dispatch(base), 0);
 }
 
 /* One call, and what its callback was told. `code` is -1 if there was no HTTP request. */
@@ -195,12 +183,14 @@ static inline void expect_echo(struct call *call) {
     RUN_UNTIL(call->done);
     CHECK_EQ(call->error, EVRPC_STATUS_ERR_NONE);
     CHECK_STR(call->reply.text_data, call->request.text_data);
+    count_as_a_check();
 }
 
 static inline void expect_error(struct call *call, int error) {
     RUN_UNTIL(call->done);
     CHECK_EQ(call->error, error);
     CHECK(!EVTAG_HAS(&call->reply, text));
+    count_as_a_check();
 }
 
 /* The four places for a hook, in the order that a call passes them. */

@@ -3,7 +3,6 @@
 import difflib
 import functools
 import itertools
-import os
 import re
 import shlex
 import subprocess
@@ -11,7 +10,7 @@ import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from . import libraries, metered
+from . import libraries, metered, network
 from .build import Builder, BuildError
 from .config import TESTS, Backend, Mode, Settings
 from .results import Result
@@ -21,11 +20,6 @@ VALGRIND = (
     *("valgrind", "--quiet", "--error-exitcode=99", "--fair-sched=yes", "--vgdb=no"),
     *("--leak-check=full", "--show-leak-kinds=definite", "--errors-for-leak-kinds=definite"),
     "--read-inline-info=no",
-)
-# A network of its own for each file: nothing can call out, or meet another file's ports.
-ISOLATED = (
-    *("unshare", "--net", *([] if os.geteuid() == 0 else ["--map-current-user", "--keep-caps"])),
-    *("sh", "-c", 'ip link set lo up && exec "$@"', "-"),
 )
 VERDICT = re.compile(r"^=== (ok|FAIL|skip|differs) (\w+) (\d+) (.*)\n", re.MULTILINE)
 
@@ -83,7 +77,7 @@ def _execute(job: Job, builder: Builder, settings: Settings) -> list[Result]:
     else:
         command = _test_command(job, builder, settings)
         environment = _environment(job, builder, settings)
-    return _parse(metered.run([*ISOLATED, *command, *job.cases], environment))
+    return _parse(metered.run([*network.isolation(), *command, *job.cases], environment))
 
 
 def _parse(done: subprocess.CompletedProcess[str]) -> list[Result]:

@@ -11,8 +11,9 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
+from unittest import SkipTest
 
-from . import libraries
+from . import libraries, network
 from .config import ROOT, Backend, Mode
 
 Command = Sequence[str | Path]
@@ -25,6 +26,12 @@ def wait_until(holds: Callable[[], object], what: str, seconds: float = LIMIT_S)
     while not holds():
         assert time.monotonic() < deadline, f"waited {seconds} s for {what}"
         time.sleep(0.02)
+
+
+def needs_namespaces() -> None:
+    """Skips a test that uses a fixed port or mounts, or could call out, unless it is isolated."""
+    if network.MARK not in os.environ:
+        raise SkipTest(network.REFUSAL)
 
 
 def connect(port: int) -> socket.socket:
@@ -113,9 +120,15 @@ class Host:
         soname: str | None = libraries.LIBEVENT,
         *,
         unprivileged: bool = False,
+        offline: bool = False,
         env: dict[str, str] | None = None,
     ) -> Process:
-        """Starts a program that must stay in the foreground. It is killed when the test ends."""
+        """Starts a program that must stay in the foreground. It is killed when the test ends.
+
+        It needs a network of its own, unless it is `offline`: it has no fixed port and calls nobody.
+        """
+        if not offline:
+            needs_namespaces()
         nobody = pwd.getpwnam("nobody") if unprivileged and os.geteuid() == 0 else None
         log = self.directory / f"output-{len(self.processes)}"
         with log.open("wb") as output:

@@ -17,21 +17,20 @@ from .config import PROGRAMS, Backend, Mode
 from .processes import Host
 
 
-def _verdict(test: Callable[[Host], None], host: Host, *, needs_proof: bool) -> str:
+def _verdict(test: Callable[[Host], None], host: Host, *, needs_proof: bool) -> tuple[str, str]:
     try:
         test(host)
         assert host.proved or not needs_proof, "the test never called prove_library"
     except SkipTest as reason:
-        print(reason)
-        return "skip"
+        return "skip", str(reason)
     except Exception:
         for process in host.processes:
             print(*process.output().splitlines()[-20:], sep="\n")
         traceback.print_exc(file=sys.stdout)
-        return "FAIL"
+        return "FAIL", ""
     finally:
         host.close()
-    return "ok"
+    return "ok", ""
 
 
 def main(file: str, mode: str, backend: str, prefix: str, *parts: str) -> None:
@@ -40,8 +39,8 @@ def main(file: str, mode: str, backend: str, prefix: str, *parts: str) -> None:
             started = time.monotonic()
             with tempfile.TemporaryDirectory(prefix="eventide-") as directory:
                 host = Host(Mode(mode), Backend(backend), Path(prefix), Path(directory).resolve())
-                verdict = _verdict(test, host, needs_proof=Path(file).parent == PROGRAMS)
-            print(f"=== {verdict} {name} {(time.monotonic() - started) * 1000:.0f} ")
+                verdict, reason = _verdict(test, host, needs_proof=Path(file).parent == PROGRAMS)
+            print(f"=== {verdict} {name} {(time.monotonic() - started) * 1000:.0f} {reason}")
 
 
 if __name__ == "__main__":

@@ -27,12 +27,14 @@ class Tally:
     def __init__(self, *, verbose: bool) -> None:
         self._verbose = verbose
         self._counts: Counter[str] = Counter()
+        self._skips: Counter[str] = Counter()
         self._cpu_by_area: defaultdict[str, float] = defaultdict(float)
 
     def add(self, title: str, results: list[Result], cost: Cost) -> None:
         self._cpu_by_area[title.partition("/")[0]] += cost.cpu_seconds
         counts = Counter(result.verdict for result in results)
         self._counts += counts
+        self._skips.update(result.reason.strip() for result in results if result.verdict == "skip")
         if results:
             summary = ", ".join(f"{count} {verdict}" for verdict, count in sorted(counts.items()))
             spent = f"{cost.seconds:.1f} s, {cost.cpu_seconds:.1f} of CPU"
@@ -50,7 +52,9 @@ class Tally:
         counts = self._counts
         areas = (f"{area} {cpu:.0f}" for area, cpu in sorted(self._cpu_by_area.items()))
         print(f"CPU-seconds, compiling included: {', '.join(areas)}")
-        if counts["differs"] or counts["skip"]:
-            print(f"{counts['differs']} differ on purpose, {counts['skip']} do not apply")
-        print(f"{counts['ok']} passed, {counts['FAIL']} failed")
+        for reason, count in self._skips.most_common():
+            print(f"{count} skipped: {reason}")
+        if counts["differs"]:
+            print(f"{counts['differs']} differ on purpose")
+        print(f"{counts['ok']} passed, {counts['FAIL']} failed, {counts['skip']} skipped")
         return 1 if counts["FAIL"] or not counts.total() else 0

@@ -59,6 +59,6 @@ static void from_each_kind(const Way &way) {
 }
 
 TEST(longjmp_leaves_a_stream_that_can_be_written_to_and_freed) { from_each_kind(BY_LONGJMP); }
-TEST(so_does_an_exception) { from_each_kind(BY_EXCEPTION); }
-TEST(so_does_pthread_exit) { from_each_kind(BY_THREAD_EXIT); }
-TEST(so_does_cancellation) { from_each_kind(BY_CANCELLATION); }
+TEST(an_exception_leaves_a_stream_that_can_be_written_to_and_freed) { from_each_kind(BY_EXCEPTION); }
+TEST(pthread_exit_leaves_a_stream_that_can_be_written_to_and_freed) { from_each_kind(BY_THREAD_EXIT); }
+TEST(cancellation_leaves_a_stream_that_can_be_written_to_and_freed) { from_each_kind(BY_CANCELLATION); }

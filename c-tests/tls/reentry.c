@@ -89,7 +89,7 @@ TEST(every_kind_of_callback_may_use_or_free_either_end) {
     play();
 }
 
-TEST(so_may_the_allocation_hooks) {
+TEST(allocation_hooks_may_use_or_free_either_end) {
     DIFFERS("the reference does not promise this");
     meddle_in_allocations(act, 2);
     play();

@@ -2,7 +2,7 @@
 #ifndef TLS_H
 #define TLS_H
 
-#include "harness.h"
+#include "loop.h"
 
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
@@ -21,11 +21,6 @@ enum carrier { OVER_SOCKET, OVER_STREAM };
     TEST(name##_over_a_stream) { carrier = OVER_STREAM; set_up(); name(); tear_down(); }   \
     static void name(void)
 
-#define RUN_UNTIL(condition)                                   \
-    while (!(condition))                                       \
-        if (event_base_loop(base, EVLOOP_ONCE) && !(condition)) \
-    FAIL("the loop ran dry before %s", #condition)
-
 struct end {
     struct bufferevent *bev;
     SSL *ssl;
@@ -35,7 +30,6 @@ struct end {
     int endings, what, error;
 };
 
-static struct event_base *base;
 static SSL_CTX *context;
 static enum carrier carrier;
 static struct end client, server;
@@ -82,7 +76,7 @@ __attribute__((constructor)) static void warm_up_openssl(void) {
 
 static inline void set_up(void) {
     make_context();
-    CHECK(base = event_base_new());
+    open_base();
 }
 
 static inline void close_end(struct end *end) {
@@ -151,11 +145,6 @@ static inline void open_ends(int options) {
     open_end(&server, fds[1], BUFFEREVENT_SSL_ACCEPTING, options);
 }
 
-static inline void run_for(int ms) {
-    event_base_loopexit(base, MS(ms));
-    event_base_dispatch(base);
-}
-
 static inline size_t received(struct end *end) {
     return evbuffer_get_length(bufferevent_get_input(end->bev));
 }
@@ -169,11 +158,16 @@ static inline void send_text(struct end *end, const char *text) {
 }
 
 /* Waits for these bytes, and takes them. */
-static inline void expect(struct end *end, const void *bytes, size_t length) {
+static inline void take_bytes(struct end *end, const void *bytes, size_t length) {
     RUN_UNTIL(received(end) >= length || end->endings);
     CHECK_EQ(received(end), length);
     CHECK_MEM(evbuffer_pullup(bufferevent_get_input(end->bev), -1), bytes, length);
     evbuffer_drain(bufferevent_get_input(end->bev), length);
+}
+
+static inline void expect(struct end *end, const void *bytes, size_t length) {
+    take_bytes(end, bytes, length);
+    count_as_a_check();
 }
 
 static inline void expect_text(struct end *end, const char *text) {
@@ -181,16 +175,22 @@ static inline void expect_text(struct end *end, const char *text) {
 }
 
 /* One message each way, after which nothing is in flight. */
-static inline void exchange(void) {
+static inline void ping_pong(void) {
     send_text(&client, "ping");
-    expect_text(&server, "ping");
+    take_bytes(&server, "ping", 4);
     send_text(&server, "pong");
-    expect_text(&client, "pong");
+    take_bytes(&client, "pong", 4);
+}
+
+/* Checks that the connection carries data. */
+static inline void exchange(void) {
+    ping_pong();
+    count_as_a_check();
 }
 
 static inline void connect_ends(void) {
     open_ends(BEV_OPT_CLOSE_ON_FREE);
-    exchange();
+    ping_pong();
 }
 
 #endif

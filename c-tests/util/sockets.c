@@ -13,13 +13,6 @@ static void keep_message(int severity UNUSED, const char *message) {
     snprintf(logged, sizeof logged, "%s", message);
 }
 
-static int option(int fd, int level, int name) {
-    int value;
-    socklen_t length = sizeof value;
-    CHECK_EQ(getsockopt(fd, level, name, &value, &length), 0);
-    return value;
-}
-
 TEST(a_pair_is_connected_blocking_and_inherited) {
     int fds[2];
     char byte;
@@ -51,12 +44,12 @@ TEST(setting_a_flag_keeps_the_others) {
 TEST(listener_options_reach_the_kernel) {
     int fd = socket(AF_INET, SOCK_STREAM, 0);
     CHECK_EQ(evutil_make_listen_socket_reuseable(fd), 0);
-    CHECK_EQ(option(fd, SOL_SOCKET, SO_REUSEADDR), 1);
-    CHECK_EQ(option(fd, SOL_SOCKET, SO_REUSEPORT), 0);
+    CHECK_EQ(socket_option(fd, SOL_SOCKET, SO_REUSEADDR), 1);
+    CHECK_EQ(socket_option(fd, SOL_SOCKET, SO_REUSEPORT), 0);
     CHECK_EQ(evutil_make_listen_socket_reuseable_port(fd), 0);
-    CHECK_EQ(option(fd, SOL_SOCKET, SO_REUSEPORT), 1);
+    CHECK_EQ(socket_option(fd, SOL_SOCKET, SO_REUSEPORT), 1);
     CHECK_EQ(evutil_make_tcp_listen_socket_deferred(fd), 0);
-    CHECK_EQ(option(fd, IPPROTO_TCP, TCP_DEFER_ACCEPT), 1);
+    CHECK_EQ(socket_option(fd, IPPROTO_TCP, TCP_DEFER_ACCEPT), 1);
     CHECK_EQ(evutil_make_listen_socket_ipv6only(fd), -1);
     close(fd);
 }
@@ -66,7 +59,7 @@ TEST(a_listener_can_be_limited_to_ipv6) {
     if (fd < 0)
         SKIP("this kernel has no IPv6");
     CHECK_EQ(evutil_make_listen_socket_ipv6only(fd), 0);
-    CHECK_EQ(option(fd, IPPROTO_IPV6, IPV6_V6ONLY), 1);
+    CHECK_EQ(socket_option(fd, IPPROTO_IPV6, IPV6_V6ONLY), 1);
     close(fd);
 }
 
