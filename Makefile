@@ -42,7 +42,7 @@ $(OUT)/include: $(ARCHIVE)
 headers: $(OUT)/include
 	rm -rf include && cp -r $< include
 
-$(OBJ)/unwind.o: src/abi/link/unwind.c
+$(OBJ)/unwind.o: src/sys/unwind.c
 	@mkdir -p $(@D)
 	@$(CC) -O2 -fPIC $(WARNINGS) -c -o $@ $<
 

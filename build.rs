@@ -1,12 +1,10 @@
 //! Compiles the variadic C entry points and generates the C headers.
 //!
-//! Each `src/abi/headers/NAME.in` becomes the header `NAME`. A line `@generate FILE...@` in it stands for
+//! Each `src/ROOM/api/include/NAME.in` becomes the header `NAME`. A line `@generate FILE...@` in it stands for
 //! the declarations of those Rust files (relative to `src/`), with their doc comments.
 
 use std::path::{Path, PathBuf};
 use std::{env, fs};
-
-const TEMPLATES: &str = "src/abi/headers";
 
 /// Rust type names that C spells differently. A struct that a template mentions needs no entry.
 const C_NAMES: &[(&str, &str)] = &[
@@ -25,18 +23,17 @@ fn main() {
         println!("cargo::error=eventide supports Linux on x86-64 and aarch64 only");
         return;
     }
-    println!("cargo::rerun-if-changed=src/abi");
+    let rooms = entries(Path::new("src"));
+    let apis: Vec<_> = rooms.iter().map(|room| room.join("api")).filter(|api| api.is_dir()).collect();
+    apis.iter().for_each(|api| println!("cargo::rerun-if-changed={}", api.display()));
 
-    let shims: Vec<_> =
-        entries(Path::new("src/abi")).into_iter().filter(|file| has_extension(file, "c")).collect();
-    if !shims.is_empty() {
-        cc::Build::new().files(shims).warnings_into_errors(true).compile("eventide_variadic");
-    }
+    let shims = apis.iter().flat_map(|api| entries(api)).filter(|file| has_extension(file, "c"));
+    cc::Build::new().files(shims).warnings_into_errors(true).compile("eventide_variadic");
 
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR")).join("include");
     // Headers of an earlier run may have lost their templates.
     let _ = fs::remove_dir_all(&out);
-    generate_headers(Path::new(TEMPLATES), &out);
+    apis.iter().for_each(|api| generate_headers(&api.join("include"), &out));
 }
 
 fn has_extension(file: &Path, extension: &str) -> bool {

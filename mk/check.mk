@@ -22,6 +22,7 @@ lint-rust:
 sources = $$(find . \( -name .git -o -name build -o -name target \) -prune -o -name '$(1)' -print)
 
 lint-scripts: $(VENV)/ready
+	python3 mk/rooms.py
 	shellcheck .ci/run $(call sources,*.sh)
 	$(VENV)/bin/ruff format --quiet --check
 	$(VENV)/bin/ruff check --quiet

@@ -23,7 +23,7 @@ $(LIB)/libevent.a: $(OBJ)/event-static.symbols $(OBJ)/unwind.o $(OBJ)/openssl.o
 $(OBJ)/event-static.symbols: $(OBJ)/event.symbols
 	@{ cat $<; echo eventide_openssl_table; } >$@
 
-$(OBJ)/openssl.o: src/abi/link/openssl.c src/bev/tls/openssl/table.rs $(OUT)/include
+$(OBJ)/openssl.o: src/stream/layout/openssl/static.c src/stream/layout/openssl/table.rs $(OUT)/include
 	@sed -n 's/^    fn \([A-Z][A-Za-z_0-9]*\)(.*/FUNCTION(\1)/p' $(word 2,$^) >$(OBJ)/openssl-functions.h
 	@$(CC) -O2 -fPIC $(WARNINGS) -I$(OUT)/include -I$(OBJ) -c -o $@ $<
 

@@ -1,7 +1,7 @@
 //! One event engine behind the C ABIs of libevent 2.1 and libev 4.
 //!
-//! The modules are listed from the bottom up: each uses only those before it. The C interface in [`abi`]
-//! is the only stable one; the rest is public for the tests. `docs/architecture.md` is the tour.
+//! The rooms are listed from the bottom up: each uses only those before it. The C interface in their `api`
+//! modules is the only stable one; the rest is public for the tests. `docs/architecture.md` is the tour.
 
 #![no_std]
 #![deny(unsafe_code)]
@@ -20,12 +20,11 @@ pub mod sys;
 pub mod mem;
 
 #[allow(unsafe_code)]
-pub mod raw;
+pub mod probe;
 
 pub mod engine;
 
-#[forbid(unsafe_code)]
-pub mod proto;
+pub mod util;
 
 pub mod event;
 
@@ -33,13 +32,10 @@ pub mod ev;
 
 pub mod buffer;
 
-pub mod bev;
+pub mod stream;
 
 pub mod dns;
 
 pub mod http;
 
 pub mod rpc;
-
-#[allow(unsafe_code, non_camel_case_types)]
-pub mod abi;

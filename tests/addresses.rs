@@ -2,8 +2,8 @@
 
 use std::net::{IpAddr, Ipv6Addr, SocketAddr};
 
-use eventide::proto::address::{Text, parse_ipv6, parse_socket_address};
 use eventide::sys::address::SocketAddress;
+use eventide::util::wire::address::{Text, parse_ipv6, parse_socket_address};
 use fastrand::Rng;
 
 #[test]

@@ -3,7 +3,7 @@
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use critical_section as _;
-use eventide::proto::dns::{Data, Header, Name, Question, Reader, Reply, Section, Type, Writer};
+use eventide::dns::wire::{Data, Header, Name, Question, Reader, Reply, Section, Type, Writer};
 use fastrand::Rng;
 use hickory_proto::op::{Message, OpCode, Query};
 use hickory_proto::rr::rdata::{A, AAAA, CNAME, PTR, SOA, TXT};

@@ -2,7 +2,7 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
-use eventide::proto::hosts::Hosts;
+use eventide::dns::wire::hosts::Hosts;
 use fastrand::Rng;
 
 #[test]

@@ -1,11 +1,11 @@
 //! The HTTP parsers against `httparse`, and against themselves on every split of the input.
 
-use eventide::proto::http::chunked::Boundary;
-use eventide::proto::http::head::{Kind, Parser, Sink};
-use eventide::proto::http::start_line::{RequestLine, StatusLine};
-use eventide::proto::http::text::{find_break, token_len, trim};
-use eventide::proto::http::write::{self, DateText};
-use eventide::proto::http::{Error, Version, host};
+use eventide::http::wire::chunked::Boundary;
+use eventide::http::wire::head::{Kind, Parser, Sink};
+use eventide::http::wire::start_line::{RequestLine, StatusLine};
+use eventide::http::wire::text::{find_break, token_len, trim};
+use eventide::http::wire::write::{self, DateText};
+use eventide::http::wire::{Error, Version, host};
 use fastrand::Rng;
 
 #[derive(Debug, Default, PartialEq)]

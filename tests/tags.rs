@@ -1,8 +1,8 @@
 //! Tagged fields: whatever is written is read back, and no part of it is read as a whole.
 
 use eventide::buffer::Buffer;
-use eventide::proto::tag::{Coded, Reader};
 use eventide::rpc::tag::{self, Header};
+use eventide::rpc::wire::{Coded, Reader};
 use fastrand::Rng;
 
 #[test]

@@ -1,10 +1,10 @@
 //! Reading an HTTP message in pieces of a given size.
 
-use eventide::proto::http::chunked::Boundary;
-use eventide::proto::http::framing::{self, Expectation, Fields, Framing, Persistence};
-use eventide::proto::http::head::{Kind, Parser, Sink};
-use eventide::proto::http::start_line::{RequestLine, StatusLine};
-use eventide::proto::http::{Error, Version, host};
+use eventide::http::wire::chunked::Boundary;
+use eventide::http::wire::framing::{self, Expectation, Fields, Framing, Persistence};
+use eventide::http::wire::head::{Kind, Parser, Sink};
+use eventide::http::wire::start_line::{RequestLine, StatusLine};
+use eventide::http::wire::{Error, Version, host};
 
 /// Small enough for the fuzzer to reach.
 const HEAD_LIMIT: usize = 1000;

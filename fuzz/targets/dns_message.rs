@@ -1,7 +1,7 @@
 //! A DNS message is read as a reply and as a query, and what was read survives being written again.
 #![no_main]
 
-use eventide::proto::dns::{
+use eventide::dns::wire::{
     DATAGRAM_LIMIT, Data, Header, Malformed, Name, Question, Reader, Reply, Section, Writer,
 };
 

@@ -10,7 +10,7 @@ use std::slice;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicIsize, Ordering::Relaxed};
 
-use eventide::abi::buffer::add::{evbuffer_add_reference, evbuffer_commit_space, evbuffer_reserve_space};
+use eventide::buffer::api::add::{evbuffer_add_reference, evbuffer_commit_space, evbuffer_reserve_space};
 use eventide::buffer::{Buffer, End, Eol};
 use eventide::mem::{Shared, hooks};
 use libc::iovec;

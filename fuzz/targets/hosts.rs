@@ -1,7 +1,7 @@
 //! A hosts file gives the same addresses with CRLF endings, with tabs, and for a name in any case.
 #![no_main]
 
-use eventide::proto::hosts::Hosts;
+use eventide::dns::wire::hosts::Hosts;
 
 libfuzzer_sys::fuzz_target!(|text: &[u8]| {
     let (mut plain, mut retyped) = (Hosts::default(), Hosts::default());

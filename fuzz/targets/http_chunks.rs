@@ -1,7 +1,7 @@
 //! A chunked body reads the same however it is split.
 #![no_main]
 
-use eventide::proto::http::head::Kind;
+use eventide::http::wire::head::Kind;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     for kind in [Kind::Request, Kind::Response] {

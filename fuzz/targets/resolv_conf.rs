@@ -1,7 +1,7 @@
 //! A resolv.conf means the same with CRLF endings or with tabs.
 #![no_main]
 
-use eventide::proto::resolv_conf::{self, Directive};
+use eventide::dns::wire::resolv_conf::{self, Directive};
 
 fn read(text: &[u8]) -> Vec<(&str, Vec<&[u8]>)> {
     let meaning = |directive| match directive {

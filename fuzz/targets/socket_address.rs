@@ -3,7 +3,7 @@
 
 use std::net::{IpAddr, SocketAddr};
 
-use eventide::proto::address::{Text, parse_socket_address};
+use eventide::util::wire::address::{Text, parse_socket_address};
 
 libfuzzer_sys::fuzz_target!(|text: &[u8]| {
     let parse = |text: &[u8]| parse_socket_address(text, |name| (name == b"lo").then_some(1));

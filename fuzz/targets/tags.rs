@@ -2,8 +2,8 @@
 #![no_main]
 
 use eventide::buffer::Buffer;
-use eventide::proto::tag::{Coded, Reader};
 use eventide::rpc::tag::{self, Header};
+use eventide::rpc::wire::{Coded, Reader};
 
 /// Each is given the tag that comes next, and says whether it succeeded.
 const READERS: [fn(&Buffer, u32) -> bool; 7] = [

@@ -1,9 +1,9 @@
 //! A URI that is parsed and joined parses to the same parts, and percent-coding can be undone.
 #![no_main]
 
+use eventide::http::wire::uri::coding::{self, Plus};
+use eventide::http::wire::uri::{Reference, Strictness};
 use eventide::mem::Vec;
-use eventide::proto::uri::coding::{self, Plus};
-use eventide::proto::uri::{Reference, Strictness};
 
 libfuzzer_sys::fuzz_target!(|text: &[u8]| {
     for strictness in [Strictness::Conformant, Strictness::Lenient] {

@@ -7,10 +7,10 @@
 use core::sync::atomic::Ordering::Relaxed;
 
 use super::chain::{Chain, Edit};
-use super::chunk::Ring;
+use super::layout::chunk::Ring;
 use super::{Buffer, Change, Error, Flags, Result};
-use crate::raw::anchor::Hold;
-use crate::raw::lock::{Guard, Lock};
+use crate::engine::anchor::Hold;
+use crate::engine::lock::{Guard, Lock};
 
 /// One call's stay in a buffer.
 pub(super) struct Visit<'a> {

@@ -3,9 +3,9 @@
 use core::mem::MaybeUninit;
 
 use super::chain::Edit;
-use super::chunk::{Chunk, ChunkMut, ChunkRef, Ring};
+use super::layout::Reference;
+use super::layout::chunk::{Chunk, ChunkMut, ChunkRef, Ring};
 use super::{Buffer, Error, Flags, Result};
-use crate::raw::buffer::Reference;
 
 impl Buffer {
     /// Appends a copy of `bytes`.

@@ -2,13 +2,14 @@
 
 use core::cell::{Cell, OnceCell};
 use core::ffi::c_void;
-use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use core::sync::atomic::AtomicUsize;
+use core::sync::atomic::Ordering::Relaxed;
 
 use super::deferral::Deferral;
+use super::layout::{BufferLock, ChangeCallback};
 use super::{Buffer, Change, Error, Flags, Result};
+use crate::engine::lock::Lock;
 use crate::mem::{CellVec, Shared};
-use crate::raw::buffer::{BufferLock, ChangeCallback};
-use crate::raw::lock::Lock;
 
 pub type Callback = ChangeCallback<Buffer>;
 

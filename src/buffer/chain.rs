@@ -2,7 +2,7 @@
 
 use core::cell::Cell;
 
-use super::chunk::{Chunk, ChunkMut, ChunkRef, Ring};
+use super::layout::chunk::{Chunk, ChunkMut, ChunkRef, Ring};
 use super::sparse::too_few_for;
 use super::{Error, Result};
 

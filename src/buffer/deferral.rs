@@ -4,10 +4,10 @@ use core::cell::Cell;
 
 use super::callbacks::Extras;
 use super::{Buffer, Change, Result};
+use crate::engine::anchor::Hold;
 use crate::event::{Base, Deferred, Scheduled, Turn};
 use crate::mem::Shared;
-use crate::raw::anchor::Hold;
-use crate::raw::cell::cloned;
+use crate::mem::cell::cloned;
 
 #[derive(Default)]
 pub(super) struct Deferral {

@@ -2,7 +2,7 @@
 //! of a file that has been shortened ends the process.
 
 use super::chain::{Chain, Edit};
-use super::chunk::{Chunk, ChunkRef};
+use super::layout::chunk::{Chunk, ChunkRef};
 use super::segment::Segment;
 use super::{Buffer, Error, Flags, Result, SegmentFlags};
 use crate::mem::Shared;

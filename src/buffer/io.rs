@@ -2,7 +2,7 @@
 
 use super::access::Visit;
 use super::chain::Edit;
-use super::chunk::{Chunk, ChunkMut, ChunkRef};
+use super::layout::chunk::{Chunk, ChunkMut, ChunkRef};
 use super::{Buffer, Error, Flags, Result};
 use crate::sys::transfer::Calls;
 use crate::sys::{Errno, Fd};

@@ -1,10 +1,14 @@
 //! evbuffer: a queue of bytes, kept as a chain of chunks that move between buffers without copying.
 
+#[allow(unsafe_code, non_camel_case_types)]
+pub mod api;
+#[allow(unsafe_code)]
+pub mod layout;
+
 mod access;
 mod append;
 mod callbacks;
 mod chain;
-mod chunk;
 mod deferral;
 mod files;
 mod io;
@@ -17,18 +21,18 @@ mod transfer;
 use core::cell::{Cell, OnceCell, Ref, RefCell};
 use core::sync::atomic::AtomicU8;
 
+use callbacks::Extras;
 pub use callbacks::{Callback, CallbackId};
+use chain::Chain;
 pub use io::READ_SIZE;
 pub use search::Eol;
 pub use segment::{Segment, SegmentFlags};
 
+pub use crate::buffer::layout::Change;
+use crate::engine::anchor::{Anchor, Host};
+use crate::engine::lock::Lock;
 use crate::mem::{NoMemory, Shared};
-use crate::raw::anchor::{Anchor, Host};
-pub use crate::raw::buffer::Change;
-use crate::raw::lock::Lock;
 use crate::sys::Errno;
-use callbacks::Extras;
-use chain::Chain;
 
 /// Why a call failed. It changed nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -4,10 +4,10 @@ use core::cell::{Cell, OnceCell};
 use core::ffi::c_uint;
 
 use super::files::WINDOW;
+use super::layout::SegmentCleanup;
 use super::{Error, Result};
+use crate::engine::lock::Lock;
 use crate::mem::{Shared, Vec};
-use crate::raw::buffer::SegmentCleanup;
-use crate::raw::lock::Lock;
 use crate::sys::{Errno, Fd, OwnedFd};
 
 crate::flags! {

@@ -4,7 +4,7 @@
 //! was lent is left as it is.
 
 use super::chain::Edit;
-use super::chunk::{Chunk, ChunkRef, Ring};
+use super::layout::chunk::{Chunk, ChunkRef, Ring};
 
 /// Until a buffer has this many bytes, what is moved into it keeps its extents, which programs can count.
 const BACKLOG: usize = 1024;

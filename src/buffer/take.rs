@@ -1,8 +1,8 @@
 //! Looking at a buffer's bytes, and taking them from its front.
 
 use super::access::Visit;
-use super::chunk::ChunkRef;
 use super::files::{LONGEST_EXTENT, WINDOW};
+use super::layout::chunk::ChunkRef;
 use super::{Buffer, Error, Flags, Result};
 
 impl Buffer {

@@ -4,7 +4,7 @@ use core::ptr;
 
 use super::access::Visit;
 use super::chain::Edit;
-use super::chunk::{Chunk, ChunkRef, Ring};
+use super::layout::chunk::{Chunk, ChunkRef, Ring};
 use super::{Buffer, End, Error, Flags, Result, frozen};
 
 /// Whose callbacks hear of a move first. Programs can see the order, so it is the reference's.

@@ -3,11 +3,11 @@
 use core::ffi::{CStr, c_int};
 
 use super::resolver::{Receiver, Resolver};
-use crate::bev::Bev;
-use crate::event::lookup;
 use crate::mem::Shared;
-use crate::raw::addrinfo::Hints;
+use crate::stream::Bev;
 use crate::sys::Result;
+use crate::util::layout::Hints;
+use crate::util::lookup;
 
 /// Connects `bev` to an address of `host`. Without a `resolver` it asks the system's, which blocks.
 pub fn connect(

@@ -2,6 +2,13 @@
 //!
 //! The wire format and the files are parsed in [`crate::proto`]; this room keeps the state and does the I/O.
 
+#[allow(unsafe_code, non_camel_case_types)]
+pub mod api;
+#[allow(unsafe_code)]
+pub mod layout;
+#[forbid(unsafe_code)]
+pub mod wire;
+
 mod connect;
 pub mod resolver;
 pub mod server;

@@ -1,9 +1,14 @@
 //! What both loops are made of. Nothing here knows either ABI.
 
+#[allow(unsafe_code)]
+pub mod anchor;
+#[allow(unsafe_code)]
+pub mod call;
 pub mod io;
+#[allow(unsafe_code)]
+pub mod lock;
+#[allow(unsafe_code)]
+pub mod signals;
 pub mod time;
 pub mod timers;
 pub mod waker;
-
-/// The signal hub. Its handler walks a list of pointers, so its code lives in `raw`.
-pub use crate::raw::signal_hub as signals;

@@ -1,6 +1,7 @@
 //! Ends a loop's wait from another thread or a signal handler.
 
-use core::sync::atomic::{AtomicI32, Ordering::Relaxed};
+use core::sync::atomic::AtomicI32;
+use core::sync::atomic::Ordering::Relaxed;
 
 use crate::sys::{Errno, Fd, OwnedFd, Result, fd, process};
 

@@ -3,9 +3,9 @@
 use core::sync::atomic::AtomicBool;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 
+use super::layout::{Handle, ev_async};
 use super::sets::Roster;
 use super::{Events, Loop};
-use crate::raw::watcher::{Handle, ev_async};
 
 type Async = Handle<ev_async, Loop>;
 

@@ -3,9 +3,9 @@
 use core::ffi::c_int;
 
 use super::failure::require;
+use super::layout::{Handle, Part, ev_embed};
 use super::pending::MIN_PRIORITY;
 use super::{Events, Io, Loop, Run, Watcher};
-use crate::raw::watcher::{Handle, Part, ev_embed};
 use crate::sys::{Errno, Fd, Result};
 
 type Embed = Handle<ev_embed, Loop>;

@@ -4,9 +4,9 @@ use core::ffi::{c_int, c_short};
 
 use libc::timeval;
 
+use super::layout::{Handle, Part, Reply, event};
 use super::{Events, Io, Loop, Signal, Timer};
 use crate::flags;
-use crate::raw::watcher::{Handle, Part, Reply, event};
 use crate::sys::{Errno, Fd, Result, signal};
 
 pub type Event = Handle<event, Loop>;

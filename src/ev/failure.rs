@@ -3,8 +3,8 @@
 use core::ffi::CStr;
 use core::fmt;
 
-use crate::raw::log::{Line, Text};
-use crate::raw::watcher::report_system_error;
+use super::layout::report_system_error;
+use crate::sys::log::{Line, Text};
 use crate::sys::{Errno, process};
 
 #[cold]

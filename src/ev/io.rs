@@ -3,11 +3,11 @@
 use core::cell::Cell;
 
 use super::failure::{require, system_error};
+use super::layout::{ev_io, report_system_error};
 use super::sets::Chain;
 use super::{Events, Io, Loop};
 use crate::engine::io::{Interest, Ready, Unlock};
 use crate::engine::time::Span;
-use crate::raw::watcher::{ev_io, report_system_error};
 use crate::sys::{Errno, Fd, OwnedFd, Result, clock};
 
 /// A descriptor that the loop opens when it first needs it.

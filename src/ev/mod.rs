@@ -2,6 +2,11 @@
 //!
 //! A loop has no lock. One thread uses it at a time, except for [`Loop::send_async`].
 
+#[allow(unsafe_code, non_camel_case_types)]
+pub mod api;
+#[allow(unsafe_code)]
+pub mod layout;
+
 mod asyncs;
 mod clock;
 mod embed;
@@ -23,18 +28,18 @@ use core::cell::Cell;
 use core::ffi::{c_int, c_uint, c_void};
 
 pub use clock::{sleep, wall_time};
+use failure::require;
 pub use masks::{Break, Events, Flags, Run};
+use pending::{MIN_PRIORITY, Pending};
+use sets::Chain;
 
 use crate::engine::io::{Backend, Io as Descriptors};
 pub use crate::engine::signals::deliver as feed_signal;
 use crate::engine::timers::Timers;
+use crate::ev::layout::{Handle, LoopHook, Once, ev_io, ev_periodic, ev_signal, ev_timer, ev_watcher};
+use crate::mem::shared_list::SharedList;
 use crate::mem::{CellVec, Shared};
-use crate::raw::shared_list::SharedList;
-use crate::raw::watcher::{Handle, LoopHook, Once, ev_io, ev_periodic, ev_signal, ev_timer, ev_watcher};
 use crate::sys::{Errno, Fd, Result, process};
-use failure::require;
-use pending::{MIN_PRIORITY, Pending};
-use sets::Chain;
 
 pub type Watcher = Handle<ev_watcher, Loop>;
 type Io = Handle<ev_io, Loop>;

@@ -2,8 +2,8 @@
 
 use core::ffi::c_int;
 
+use super::layout::{Handle, Once, Part, Reply};
 use super::{Break, Events, Io, Loop, Timer};
-use crate::raw::watcher::{Handle, Once, Part, Reply};
 use crate::sys::{Fd, Result};
 
 fn watchers_of(once: Handle<Once, Loop>) -> (Io, Timer) {

@@ -3,7 +3,7 @@
 use super::clock::{due_by, instant, span};
 use super::failure::require;
 use super::{Events, Flags, Loop, Periodic};
-use crate::raw::profile;
+use crate::probe as profile;
 use crate::sys::clock;
 
 /// Doubles cannot hold a finer grid at today's times.

@@ -1,9 +1,9 @@
 //! The watchers that wait for a phase of the loop: idle, prepare, check, fork and cleanup.
 
+use super::layout::{Handle, Kind, ev_watcher};
 use super::pending::{LEVELS, level};
 use super::sets::Roster;
 use super::{Events, Loop, Watcher};
-use crate::raw::watcher::{Handle, Kind, ev_watcher};
 use crate::sys::Result;
 
 #[derive(Default)]

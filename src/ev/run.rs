@@ -4,12 +4,12 @@ use core::ffi::{c_int, c_uint};
 
 use super::clock::{due_by, instant, sleep, span};
 use super::failure::insist;
+use super::layout::ev_watcher;
 use super::pending::{Chore, Entry};
 use super::sets::Roster;
 use super::{Break, Events, Flags, Loop, Run};
 use crate::engine::time::Span;
-use crate::raw::profile;
-use crate::raw::watcher::ev_watcher;
+use crate::probe as profile;
 use crate::sys::{Fd, process};
 
 /// How often a loop with periodics looks at the wall clock, if nothing tells it when that is set.

@@ -5,8 +5,8 @@ use core::ffi::c_int;
 
 use super::Loop;
 use super::failure::require;
+use super::layout::{Handle, Kind, Linked};
 use crate::mem::{CellVec, NoMemory};
-use crate::raw::watcher::{Handle, Kind, Linked};
 
 /// Each member's `active` field is its index plus one.
 pub struct Roster<W>(CellVec<Handle<W, Loop>>);

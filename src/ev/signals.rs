@@ -5,11 +5,11 @@ use core::ffi::c_int;
 
 use super::failure::require;
 use super::io::OwnFd;
+use super::layout::{Handle, ev_child, ev_signal};
 use super::pending::{Chore, LEVELS, MAX_PRIORITY};
 use super::sets::Chains;
 use super::{Events, Flags, Loop, Role, Signal, feed_signal};
 use crate::engine::signals::{Afterwards, AtFork, Inbox, Signal as Number};
-use crate::raw::watcher::{Handle, ev_child, ev_signal};
 use crate::sys::{Errno, Fd, Result, process, signalfd};
 
 type Child = Handle<ev_child, Loop>;

@@ -3,9 +3,9 @@
 use core::ffi::{CStr, c_int};
 
 use super::io::OwnFd;
+use super::layout::{Handle, Part, ev_stat};
 use super::sets::Chains;
 use super::{Events, Flags, Loop, Timer};
-use crate::raw::watcher::{Handle, Part, ev_stat};
 use crate::sys::{Errno, Fd, inotify};
 
 type Stat = Handle<ev_stat, Loop>;

@@ -7,7 +7,7 @@ use super::failure::require;
 use super::{Events, Loop, Periodic, Timer};
 use crate::engine::time::Instant;
 use crate::engine::timers::{self, Slot};
-use crate::raw::profile;
+use crate::probe as profile;
 use crate::sys::Result;
 
 /// `at` is the only copy of the deadline. It is written in seconds before the queue is told, so there is

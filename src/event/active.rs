@@ -5,7 +5,7 @@ use core::ffi::c_int;
 
 use super::dispatch::Requests;
 use super::{Base, Event, State, Task, What, debug};
-use crate::raw::list::List;
+use crate::mem::list::List;
 use crate::sys::{Errno, Result};
 
 /// A task is in `by_priority` exactly while it is `ACTIVE`, and in `later` exactly while it is `LATER`.

@@ -15,12 +15,13 @@ use super::timeout::CommonTimeouts;
 use super::turns::Turns;
 use super::{Deferred, Event, State, Task, Turn, debug};
 use crate::engine::io::{Backend, Io};
+use crate::engine::lock;
+use crate::engine::lock::{Condition, Guard, Lock};
 use crate::engine::time::Instant;
 use crate::engine::timers::Timers;
+use crate::mem::list::List;
 use crate::mem::{Box, Shared};
-use crate::raw::list::List;
-use crate::raw::lock::{self, Condition, Guard, Lock};
-use crate::raw::log::{Severity, Text, log};
+use crate::sys::log::{Severity, Text, log};
 use crate::sys::{Errno, Result, env};
 use crate::warn;
 

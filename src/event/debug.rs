@@ -2,12 +2,13 @@
 //! initialised again while it is added.
 
 use core::ffi::c_void;
-use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use core::sync::atomic::AtomicBool;
+use core::sync::atomic::Ordering::Relaxed;
 
 use super::Event;
+use crate::mem::global::Global;
 use crate::mem::{AddressMap, NoMemory};
-use crate::raw::global::Global;
-use crate::raw::log::{Exit, fatal};
+use crate::sys::log::{Exit, fatal};
 
 static ENABLED: AtomicBool = AtomicBool::new(false);
 /// An event or a base exists that the record would lack.

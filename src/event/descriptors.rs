@@ -3,7 +3,7 @@
 use super::config::Flags;
 use super::{Base, Event, State, What, debug};
 use crate::engine::io::{Backend, Interest, Ready};
-use crate::raw::list::List;
+use crate::mem::list::List;
 use crate::sys::{Errno, Fd, Result};
 
 /// The conditions that are counted, with the engine's name for each.

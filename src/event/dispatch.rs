@@ -4,14 +4,14 @@ use core::ffi::c_int;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use super::config::Limits;
+use super::layout::Kind;
 use super::{Base, Deferred, Event, State, Task, Timeout, Turn, What, debug};
+use crate::engine::lock;
+use crate::engine::lock::Guard;
 use crate::engine::time::{Instant, Span};
 use crate::mem::Shared;
-use crate::raw::event::Kind;
-use crate::raw::lock::{self, Guard};
-use crate::raw::profile;
 use crate::sys::{Errno, Result};
-use crate::{flags, warn};
+use crate::{flags, probe as profile, warn};
 
 /// How many callbacks before its own an event that timed out is loaded into the cache.
 const LOOK_AHEAD: usize = 8;

@@ -1,8 +1,8 @@
 //! How events begin and end: assignment, once-events, freeing and finalizing.
 
+use super::layout::embedded::Release;
 use super::{Base, Callback, Event, State, Timeout, What, debug};
 use crate::mem::Shared;
-use crate::raw::embedded::Release;
 use crate::sys::{Errno, Fd, Result};
 use crate::warn;
 

@@ -2,6 +2,11 @@
 //!
 //! A public method takes the base's lock itself. One that is handed a `Guard`, or is private, runs under it.
 
+#[allow(unsafe_code, non_camel_case_types)]
+pub mod api;
+#[allow(unsafe_code)]
+pub mod layout;
+
 mod active;
 mod base;
 mod clock;
@@ -11,7 +16,6 @@ mod descriptors;
 mod dispatch;
 mod inspect;
 mod lifetime;
-pub mod lookup;
 mod pending;
 mod shortcuts;
 mod signals;
@@ -27,8 +31,8 @@ pub use pending::Wait;
 pub use timeout::Timeout;
 pub use watch::{Deferred, Scheduled, Watch};
 
-use crate::raw::event::State;
-pub use crate::raw::event::{Callback, Turn, What};
+use crate::event::layout::State;
+pub use crate::event::layout::{Callback, Turn, What};
 
-pub type Event = crate::raw::event::Event<Base>;
-type Task = crate::raw::event::Task<Base>;
+pub type Event = crate::event::layout::Event<Base>;
+type Task = crate::event::layout::Task<Base>;

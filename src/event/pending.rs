@@ -3,9 +3,9 @@
 use libc::timeval;
 
 use super::{Base, Event, State, Timeout, What, debug};
+use crate::engine::lock::Guard;
 use crate::engine::time::{Instant, Span};
 use crate::engine::timers::{Slot, Timer};
-use crate::raw::lock::Guard;
 use crate::sys::{Errno, Result};
 use crate::warn;
 

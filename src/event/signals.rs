@@ -6,7 +6,7 @@ use core::ffi::c_int;
 use super::{Base, Event, State, What};
 use crate::engine::signals::{Afterwards, AtFork, Inbox, Signal};
 use crate::mem::Box;
-use crate::raw::list::List;
+use crate::mem::list::List;
 use crate::sys::{Errno, Fd, Result};
 
 /// Made when the first signal event is added.

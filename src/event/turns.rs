@@ -9,7 +9,7 @@ use core::cell::Cell;
 use super::dispatch::Mode;
 use super::{Base, State, Task, Watch, What};
 use crate::engine::time::Span;
-use crate::raw::list::List;
+use crate::mem::list::List;
 
 /// No round begins later than this after the poll.
 const LONGEST: Span = Span::from_micros(250);

@@ -4,10 +4,10 @@
 
 use core::ffi::c_int;
 
+use super::layout::embedded;
 use super::{Base, State, Timeout, Turn, Wait, What};
 use crate::engine::time::Span;
 use crate::mem::Shared;
-use crate::raw::embedded;
 use crate::sys::{Fd, Result};
 
 /// Callbacks deferred beyond this many in one iteration wait for the next, so they cannot starve the poll.

@@ -1,10 +1,11 @@
 //! The rules for putting text into header lists.
 
 use super::HeaderList;
+use super::wire::framing::Fields;
+use super::wire::text::find_break;
+use super::wire::uri::coding;
+use super::wire::uri::coding::Plus;
 use crate::mem::{NoMemory, Vec};
-use crate::proto::http::framing::Fields;
-use crate::proto::http::text::find_break;
-use crate::proto::uri::coding::{self, Plus};
 use crate::sys::Errno;
 
 impl Fields for HeaderList {

@@ -4,6 +4,13 @@
 //! freed. Any callback may free any of them, so code that has called out checks its connection's
 //! phase before it goes on.
 
+#[allow(unsafe_code, non_camel_case_types)]
+pub mod api;
+#[allow(unsafe_code)]
+pub mod layout;
+#[forbid(unsafe_code)]
+pub mod wire;
+
 mod client;
 mod connection;
 mod headers;
@@ -13,8 +20,6 @@ mod server;
 mod socket;
 mod uri;
 
-pub use crate::proto::http::Method;
-pub use crate::raw::http::{HeaderList, RequestError};
 pub use client::Client;
 pub use connection::{Connection, Options};
 pub use headers::{add_header, parse_query};
@@ -22,10 +27,12 @@ pub use request::Request;
 pub use server::{RouteError, Server};
 pub use uri::Uri;
 
+pub use crate::http::layout::{HeaderList, RequestError};
+pub use crate::http::wire::Method;
 use crate::mem::Shared;
 
 /// A handler of a server's requests, or the completion of a client's.
-pub type Callback = crate::raw::http::Callback<Request>;
+pub type Callback = crate::http::layout::Callback<Request>;
 
 /// An object of the library that takes the place of a program's [`Callback`].
 pub trait Responder: Sized + 'static {

@@ -3,15 +3,15 @@
 use core::cell::Cell;
 
 use super::request::Bit;
+use super::wire::Error;
+use super::wire::chunked::Boundary;
+use super::wire::framing::Framing;
+use super::wire::head::{Kind, Parser, Sink};
+use super::wire::start_line::{RequestLine, StatusLine};
+use super::wire::uri::{Reference, Strictness};
 use super::{HeaderList, Method, Request, Uri};
 use crate::buffer::{self, Buffer};
 use crate::mem::CString;
-use crate::proto::http::Error;
-use crate::proto::http::chunked::Boundary;
-use crate::proto::http::framing::Framing;
-use crate::proto::http::head::{Kind, Parser, Sink};
-use crate::proto::http::start_line::{RequestLine, StatusLine};
-use crate::proto::uri::{Reference, Strictness};
 
 /// Smaller pieces of a body are copied together, or a peer that drips them would tie up a block for each.
 const SMALL_PIECE: usize = 16 << 10;

@@ -4,15 +4,15 @@ use core::cell::Cell;
 use core::ffi::{c_char, c_int, c_uint};
 use core::ops::Deref;
 
+use super::layout::{Flags, RequestFields};
+use super::wire::head::Kind;
+use super::wire::uri::Part;
+use super::wire::{Version, host};
 use super::{Callback, Connection, HeaderList, Method, RequestError, Uri};
 use crate::buffer::Buffer;
+use crate::mem::cell::{cloned, lend};
+use crate::mem::shared_list::{Link, Member};
 use crate::mem::{CString, NoMemory, Shared};
-use crate::proto::http::head::Kind;
-use crate::proto::http::{Version, host};
-use crate::proto::uri::Part;
-use crate::raw::cell::{cloned, lend};
-use crate::raw::http::{Flags, RequestFields};
-use crate::raw::shared_list::{Link, Member};
 
 type Fields = RequestFields<Request, Connection, Uri, Buffer>;
 

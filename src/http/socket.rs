@@ -2,11 +2,11 @@
 
 use core::ffi::CStr;
 
-use crate::event::lookup;
-use crate::raw::addrinfo::Hints;
 use crate::sys::address::SocketAddress;
 use crate::sys::options::SocketOption;
 use crate::sys::{Errno, OwnedFd, socket};
+use crate::util::layout::Hints;
+use crate::util::lookup;
 
 /// A non-blocking TCP socket bound to `port` of the first address of `host`, or of every IPv4 address.
 /// Looking up a name blocks.

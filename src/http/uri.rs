@@ -2,8 +2,8 @@
 
 use core::ffi::{CStr, c_int};
 
+use super::wire::uri::{Part, Reference, Strictness};
 use crate::mem::{Box, CString, NoMemory, Vec};
-use crate::proto::uri::{Part, Reference, Strictness};
 use crate::sys::Errno;
 
 /// Each part has a block of its own, so that replacing one leaves pointers to the others valid.

@@ -3,10 +3,10 @@
 use core::alloc::{GlobalAlloc, Layout};
 use core::ffi::c_void;
 use core::ptr::{self, NonNull};
-use core::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 use super::NoMemory;
 use crate::sys::Errno;
+use crate::sys::hook::Hook;
 
 pub type Malloc = unsafe extern "C" fn(usize) -> *mut c_void;
 pub type Realloc = unsafe extern "C" fn(*mut c_void, usize) -> *mut c_void;
@@ -14,43 +14,6 @@ pub type Free = unsafe extern "C" fn(*mut c_void);
 
 /// The alignment that a program's allocator is trusted to give.
 pub const ALIGNMENT: usize = 8;
-
-/// A replaceable pointer to a C function of type `F`.
-pub struct Hook<F>(AtomicPtr<()>, core::marker::PhantomData<F>);
-
-/// The two readings of a hook's word.
-#[repr(C)]
-union Word<F: Copy> {
-    address: *mut (),
-    function: F,
-}
-
-impl<F: Copy> Hook<F> {
-    pub const fn unset() -> Self {
-        const { assert!(size_of::<F>() == size_of::<*mut ()>() && size_of::<Option<F>>() == size_of::<F>()) };
-        Self(AtomicPtr::new(ptr::null_mut()), core::marker::PhantomData)
-    }
-
-    #[inline]
-    pub fn get(&self) -> Option<F> {
-        let address = self.0.load(Relaxed);
-        if address.is_null() {
-            return None;
-        }
-        // SAFETY: a word that is not null was stored by `set`, from an `F`.
-        Some(unsafe { Word { address }.function })
-    }
-
-    /// # Safety
-    /// `F` is a function pointer, and `function` behaves as the hook's callers expect.
-    pub unsafe fn set(&self, function: Option<F>) {
-        // SAFETY: a function pointer is an address.
-        self.0.store(
-            function.map_or(ptr::null_mut(), |function| unsafe { Word { function }.address }),
-            Relaxed,
-        );
-    }
-}
 
 static MALLOC: Hook<Malloc> = Hook::unset();
 static REALLOC: Hook<Realloc> = Hook::unset();

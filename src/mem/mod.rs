@@ -4,10 +4,14 @@ extern crate alloc;
 
 mod address_map;
 mod boxed;
+pub mod cell;
 mod cell_vec;
 mod cstring;
+pub mod global;
 pub mod hooks;
+pub mod list;
 mod shared;
+pub mod shared_list;
 mod vec;
 
 pub use address_map::AddressMap;

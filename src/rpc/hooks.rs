@@ -2,15 +2,16 @@
 
 use core::cell::Cell;
 use core::ffi::c_int;
-use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use core::sync::atomic::AtomicUsize;
+use core::sync::atomic::Ordering::Relaxed;
 
 use crate::buffer::Buffer;
 use crate::http::Request;
+use crate::http::layout::Held;
+use crate::mem::cell::lend;
 use crate::mem::{AddressMap, CellVec, NoMemory, Shared};
-use crate::raw::cell::lend;
-use crate::raw::http::Held;
 
-pub type Hook = crate::raw::rpc::Hook<Request, Buffer>;
+pub type Hook = super::layout::Hook<Request, Buffer>;
 
 /// Never zero, and higher for each later hook.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd)]

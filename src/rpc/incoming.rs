@@ -3,12 +3,12 @@
 use core::cell::Cell;
 use core::ffi::c_int;
 
+use super::layout::Served;
 use super::{Direction, HookId, Notes, Registered, Service, Verdict, tag};
 use crate::buffer::Buffer;
 use crate::http::{Method, Request};
+use crate::mem::shared_list::{Link, Member};
 use crate::mem::{Box, NoMemory, Shared};
-use crate::raw::rpc::Served;
-use crate::raw::shared_list::{Link, Member};
 
 const OK: c_int = 200;
 /// The protocol's only error.

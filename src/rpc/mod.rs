@@ -3,6 +3,13 @@
 //! A [`Service`] answers each [`Incoming`] call, and a [`Pool`] sends each [`Outgoing`] one. Any callback
 //! may free either, so a call checks its stage after it has called out.
 
+#[allow(unsafe_code, non_camel_case_types)]
+pub mod api;
+#[allow(unsafe_code)]
+pub mod layout;
+#[forbid(unsafe_code)]
+pub mod wire;
+
 mod hooks;
 mod incoming;
 mod notes;

@@ -3,8 +3,8 @@
 use core::cell::Cell;
 
 use crate::http::Connection;
+use crate::mem::cell::{cloned, lend, push};
 use crate::mem::{Shared, Vec, Weak};
-use crate::raw::cell::{cloned, lend, push};
 
 struct Note {
     key: Vec<u8>,

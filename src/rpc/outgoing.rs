@@ -2,14 +2,14 @@
 
 use core::cell::Cell;
 
-use super::{Direction, HookId, Notes, Pool, Verdict, path_of, tag};
+use super::layout::Failure;
+use super::{Direction, HookId, Notes, Pool, Verdict, layout as rpc, path_of, tag};
 use crate::buffer::Buffer;
 use crate::event::{Watch, What};
 use crate::http::{Callback, Connection, Method, Request, Responder};
+use crate::mem::cell::cloned;
+use crate::mem::shared_list::{Link, Member};
 use crate::mem::{Box, NoMemory, Shared, Vec};
-use crate::raw::cell::cloned;
-use crate::raw::rpc::{self, Failure};
-use crate::raw::shared_list::{Link, Member};
 use crate::sys::{Errno, Fd};
 
 pub type Messages = rpc::Messages<Buffer>;

@@ -9,8 +9,8 @@ use super::{Hooks, Outgoing, Side};
 use crate::engine::time::Span;
 use crate::event::Base;
 use crate::http::Connection;
+use crate::mem::shared_list::SharedList;
 use crate::mem::{NoMemory, Shared};
-use crate::raw::shared_list::SharedList;
 
 #[repr(C)]
 pub struct Pool {

@@ -5,12 +5,12 @@ use core::cell::Cell;
 use super::{Hooks, Incoming, Side, Verdict, path_of};
 use crate::buffer::Buffer;
 use crate::http::{Callback, Request, Responder, RouteError, Server};
+use crate::mem::shared_list::{Link, Member, SharedList};
 use crate::mem::{CString, NoMemory, Shared, Vec, Weak};
-use crate::raw::shared_list::{Link, Member, SharedList};
 use crate::sys::Errno;
 
-pub type Definition = crate::raw::rpc::Definition<Incoming, Buffer>;
-pub type Registered = crate::raw::rpc::Registered<Incoming, Buffer>;
+pub type Definition = super::layout::Definition<Incoming, Buffer>;
+pub type Registered = super::layout::Registered<Incoming, Buffer>;
 
 #[repr(C)]
 pub struct Service {

@@ -3,11 +3,12 @@
 //! A read that fails on bad input removes as much as it does on the reference, because programs
 //! loop until the buffer is empty. A read that fails for lack of memory removes nothing.
 
-use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use core::sync::atomic::AtomicUsize;
+use core::sync::atomic::Ordering::Relaxed;
 
+use super::wire::{Coded, MAX_HEADER, Reader};
 use crate::buffer::Buffer;
 use crate::mem::CString;
-use crate::proto::tag::{Coded, MAX_HEADER, Reader};
 
 /// The functions that write fields return nothing, so generated code cannot report their failure.
 static LOST_FIELDS: AtomicUsize = AtomicUsize::new(0);

@@ -3,12 +3,15 @@
 pub mod address;
 pub mod bytes;
 pub mod clock;
+pub mod convert;
 mod datagram;
 pub mod env;
 mod errno;
 pub mod fd;
+pub mod hook;
 pub mod inotify;
 pub mod interfaces;
+pub mod log;
 pub mod modules;
 pub mod options;
 pub mod poll;

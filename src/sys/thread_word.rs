@@ -1,7 +1,8 @@
 //! A word that each thread has its own copy of. Unlike ELF thread-local storage, it costs a program
 //! nothing until it is created.
 
-use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use core::sync::atomic::AtomicU32;
+use core::sync::atomic::Ordering::Relaxed;
 
 use super::{Errno, Result};
 

@@ -2,7 +2,7 @@
 
 // The library writes and this command reads, so each leaves half of the file unused.
 #[allow(dead_code)]
-#[path = "../../../src/raw/profile/layout.rs"]
+#[path = "../../../src/probe/layout.rs"]
 mod layout;
 mod memory;
 mod names;

@@ -13,16 +13,16 @@ use super::exchange::Finding;
 use super::nameserver::Nameserver;
 use super::query::Purpose;
 use super::{Error, Query, Resolver};
-use crate::bev;
+use crate::dns::layout::{Callback, ListFunction};
+use crate::dns::wire::{Answer, ResponseCode, Type};
 use crate::engine::time::Span;
-use crate::event::lookup::{Literal, apply_addrconfig, resolve_literal};
 use crate::event::{Deferred, Turn, Watch, What};
+use crate::mem::cell::lend;
 use crate::mem::{NoMemory, Shared, Weak};
-use crate::proto::dns::{Answer, ResponseCode, Type};
-use crate::raw::addrinfo::{AddressList, EAI_CANCEL, Hints, LookupError};
-use crate::raw::cell::lend;
-use crate::raw::dns::{Callback, ListFunction};
+use crate::stream as bev;
 use crate::sys::Fd;
+use crate::util::layout::{AddressList, EAI_CANCEL, Hints, LookupError};
+use crate::util::lookup::{Literal, apply_addrconfig, resolve_literal};
 
 /// How long one query may lag behind the other before it also goes to the server that answered that one.
 const PATIENCE: Span = Span::from_millis(250);

@@ -2,8 +2,8 @@
 
 use core::ffi::{CStr, c_int};
 
+use crate::dns::wire::ResponseCode;
 use crate::mem::NoMemory;
-use crate::proto::dns::ResponseCode;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Error {

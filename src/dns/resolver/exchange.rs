@@ -6,9 +6,9 @@ use super::nameserver::{Fault, Nameserver};
 use super::query::Purpose;
 use super::stream::Stream;
 use super::{Error, Query};
+use crate::dns::wire::{CLASS_INTERNET, Name, Question, Reply, ResponseCode, Type, Writer};
+use crate::mem::cell::{cloned, lend};
 use crate::mem::{Shared, Weak};
-use crate::proto::dns::{CLASS_INTERNET, Name, Question, Reply, ResponseCode, Type, Writer};
-use crate::raw::cell::{cloned, lend};
 use crate::sys::Errno;
 
 /// The state of asking for one name of a query's search.

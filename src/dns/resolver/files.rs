@@ -5,16 +5,16 @@ use core::net::{Ipv4Addr, SocketAddr};
 
 use super::search::Domains;
 use super::{AddError, PORT, Resolver};
+use crate::dns::layout::log;
+use crate::dns::wire::resolv_conf::{Directive, directives, split_option};
+use crate::dns::wire::words::Words;
+use crate::dns::wire::{CLASS_INTERNET, Name, Question, Type, Writer};
 use crate::flags;
+use crate::mem::cell::lend;
 use crate::mem::{NoMemory, Shared, Vec};
-use crate::proto::address::{parse_ipv4, parse_short_ipv4};
-use crate::proto::dns::{CLASS_INTERNET, Name, Question, Type, Writer};
-use crate::proto::resolv_conf::{Directive, directives, split_option};
-use crate::proto::words::Words;
-use crate::raw::cell::lend;
-use crate::raw::dns::log;
-use crate::raw::log::{Severity, Text};
+use crate::sys::log::{Severity, Text};
 use crate::sys::{Errno, env, fd, interfaces, process, socket};
+use crate::util::wire::address::{parse_ipv4, parse_short_ipv4};
 
 pub const SYSTEM_FILE: &CStr = c"/etc/resolv.conf";
 const RESOLV_CONF_LIMIT: usize = 1 << 20;

@@ -5,8 +5,8 @@ use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicBool, AtomicU32};
 
 use super::Query;
+use crate::mem::cell::lend;
 use crate::mem::{NoMemory, Shared, Vec};
-use crate::raw::cell::lend;
 use crate::sys::{process, random};
 
 const FIRST_SIZE: usize = 16;

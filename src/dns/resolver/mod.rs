@@ -27,11 +27,11 @@ use self::ids::Ids;
 use self::nameserver::Nameserver;
 use self::search::Domains;
 use self::settings::Settings;
+use super::wire::hosts::Hosts;
+use crate::engine::lock::Lock;
 use crate::event::Base;
+use crate::mem::shared_list::SharedList;
 use crate::mem::{NoMemory, Shared, Vec};
-use crate::proto::hosts::Hosts;
-use crate::raw::lock::Lock;
-use crate::raw::shared_list::SharedList;
 
 pub struct Resolver {
     lock: Lock,

@@ -7,18 +7,18 @@ use super::query::Purpose;
 use super::search::Search;
 use super::settings::PROBE_DELAY_LIMIT;
 use super::{Error, Query, Resolver};
+use crate::dns::layout::log;
+use crate::dns::wire::{Name, Reader, ResponseCode, Type};
 use crate::dns::{DATAGRAMS_PER_TURN, RECEIVE_LIMIT};
 use crate::engine::time::Span;
 use crate::event::{Deferred, Turn, Watch, What};
+use crate::mem::cell::{lend, make_room};
 use crate::mem::{Shared, Weak};
-use crate::proto::address::parse_socket_address;
-use crate::proto::dns::{Name, Reader, ResponseCode, Type};
-use crate::raw::cell::{lend, make_room};
-use crate::raw::dns::log;
-use crate::raw::log::{Severity, Text};
 use crate::sys::address::SocketAddress;
+use crate::sys::log::{Severity, Text};
 use crate::sys::options::BufferSide;
 use crate::sys::{Errno, Fd, OwnedFd, interfaces, socket};
+use crate::util::wire::address::parse_socket_address;
 
 pub const PORT: u16 = 53;
 /// The reference's choice, which test servers know.

@@ -8,11 +8,11 @@ use super::exchange::Exchange;
 use super::nameserver::Nameserver;
 use super::search::Search;
 use super::{AddressLookup, Error, Resolver};
+use crate::dns::layout::{Callback, Records, ResultFunction};
+use crate::dns::wire::{Answer, Name, ResponseCode, Type};
 use crate::event::{Deferred, Turn, Watch, What};
+use crate::mem::shared_list::{Link, Member};
 use crate::mem::{NoMemory, Shared, Vec};
-use crate::proto::dns::{Answer, Name, ResponseCode, Type};
-use crate::raw::dns::{Callback, Records, ResultFunction};
-use crate::raw::shared_list::{Link, Member};
 use crate::sys::Fd;
 
 /// libevent gives a callback no more, and programs size their arrays by it.

@@ -4,9 +4,9 @@ use core::cell::Cell;
 
 use super::Resolver;
 use super::settings::DEFAULT_NDOTS;
+use crate::dns::wire::{BadName, Name};
+use crate::mem::cell::cloned;
 use crate::mem::{NoMemory, Shared, Vec};
-use crate::proto::dns::{BadName, Name};
-use crate::raw::cell::cloned;
 
 const ROOT: &[u8] = b".";
 

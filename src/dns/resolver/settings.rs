@@ -4,10 +4,10 @@ use core::cell::Cell;
 use core::net::SocketAddr;
 
 use super::{Parts, Resolver};
+use crate::dns::wire::resolv_conf::{integer, seconds, split_option};
 use crate::engine::time::Span;
-use crate::proto::address::parse_socket_address;
-use crate::proto::resolv_conf::{integer, seconds, split_option};
 use crate::sys::interfaces;
+use crate::util::wire::address::parse_socket_address;
 
 pub const DEFAULT_NDOTS: i32 = 1;
 /// The longest wait between two probes.

@@ -5,8 +5,8 @@ use core::net::SocketAddr;
 
 use super::{Error, Query};
 use crate::event::{Watch, What};
+use crate::mem::cell::lend;
 use crate::mem::{Shared, Vec};
-use crate::raw::cell::lend;
 use crate::sys::address::SocketAddress;
 use crate::sys::{Errno, Fd, OwnedFd, socket};
 

@@ -6,13 +6,13 @@ use core::cell::Cell;
 
 pub use request::{Content, Refused, Request};
 
+use super::layout::{Callback, RequestFunction};
+use super::wire::{Datagram, Header, Reader};
 use super::{DATAGRAMS_PER_TURN, RECEIVE_LIMIT};
+use crate::engine::lock::Lock;
 use crate::event::{Base, Watch, What};
+use crate::mem::shared_list::{Link, Member, SharedList};
 use crate::mem::{NoMemory, Shared};
-use crate::proto::dns::{Datagram, Header, Reader};
-use crate::raw::dns::{Callback, RequestFunction};
-use crate::raw::lock::Lock;
-use crate::raw::shared_list::{Link, Member, SharedList};
 use crate::sys::address::SocketAddress;
 use crate::sys::{Errno, Fd};
 

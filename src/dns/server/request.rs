@@ -4,10 +4,10 @@ use core::cell::{Cell, UnsafeCell};
 use core::ffi::c_int;
 
 use super::Port;
+use crate::dns::layout::{QuestionView, RequestView};
+use crate::dns::wire::{BadName, Data, Header, Name, Question, Reader, Section, Type, Writer};
+use crate::mem::cell::lend;
 use crate::mem::{NoMemory, Shared, Vec};
-use crate::proto::dns::{BadName, Data, Header, Name, Question, Reader, Section, Type, Writer};
-use crate::raw::cell::lend;
-use crate::raw::dns::{QuestionView, RequestView};
 use crate::sys::address::SocketAddress;
 
 /// `EVDNS_FLAGS_AA` and `EVDNS_FLAGS_RD`. Despite its name, the second is "recursion available".

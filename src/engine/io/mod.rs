@@ -9,14 +9,17 @@ mod select;
 
 use core::cell::Cell;
 
+use epoll::Epoll;
+use poll::Poll;
+use select::Select;
+
+use super::lock::Guard;
 use super::time::Span;
 use super::waker::Waker;
 use crate::flags;
 use crate::mem::CellVec;
-use crate::raw::lock::Guard;
-use crate::raw::profile::Polling;
+use crate::probe::Polling;
 use crate::sys::{Errno, Fd, Result};
-use {epoll::Epoll, poll::Poll, select::Select};
 
 flags! {
     pub struct Interest: u8 {

@@ -18,12 +18,13 @@ mod wheel;
 
 use core::cell::Cell;
 
-use super::time::Instant;
-use crate::mem::NoMemory;
 use batch::Batch;
 use buckets::PAGE;
 use heap::Heap;
 use wheel::{CROWDED, Chore, Wheel};
+
+use super::time::Instant;
+use crate::mem::NoMemory;
 
 /// A handle to a struct that keeps its own deadline and slot.
 pub trait Timer: Copy + PartialEq {

@@ -3,13 +3,13 @@
 use libc::timeval;
 
 use super::Client;
-use crate::bev::{Bev, Ways, What};
 use crate::engine::time::Span;
 use crate::http::connection::{DEFAULT_TIMEOUT, Phase};
 use crate::http::{Connection, Options, RequestError, socket};
+use crate::mem::cell::lend;
+use crate::mem::shared_list::SharedList;
 use crate::mem::{CString, Shared};
-use crate::raw::cell::lend;
-use crate::raw::shared_list::SharedList;
+use crate::stream::{Bev, Ways, What};
 use crate::sys::address::SocketAddress;
 use crate::sys::{Errno, Fd, OwnedFd};
 

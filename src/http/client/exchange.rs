@@ -1,16 +1,16 @@
 //! One request and its response, on a client's open connection.
 
-use crate::bev::{Ways, What};
 use crate::engine::time::Span;
 use crate::http::connection::Phase;
+use crate::http::wire::framing::{Expectation, Framing, Persistence, Sequel};
+use crate::http::wire::head::Kind;
+use crate::http::wire::text::Digits;
+use crate::http::wire::write::Head;
+use crate::http::wire::{Error, framing, status};
 use crate::http::{Connection, Method, Options, Request, RequestError};
+use crate::mem::cell::cloned;
 use crate::mem::{NoMemory, Shared, Vec};
-use crate::proto::http::framing::{self, Expectation, Framing, Persistence, Sequel};
-use crate::proto::http::head::Kind;
-use crate::proto::http::text::Digits;
-use crate::proto::http::write::Head;
-use crate::proto::http::{Error, status};
-use crate::raw::cell::cloned;
+use crate::stream::{Ways, What};
 
 /// The pause that ends a body whose server neither gave a length nor said that it would close.
 const QUIET: Span = Span::from_millis(500);

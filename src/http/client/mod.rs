@@ -7,17 +7,18 @@ use core::cell::Cell;
 use core::ffi::{CStr, c_int};
 
 use super::connection::{Phase, Role};
+use super::wire::Version;
+use super::wire::head::Kind;
+use super::wire::text::find_break;
 use super::{Connection, Method, Options, Request, RequestError};
-use crate::bev::{self, Bev, Side};
 use crate::dns::Resolver;
 use crate::engine::time::Span;
 use crate::event::Base;
+use crate::mem::cell::cloned;
+use crate::mem::shared_list::SharedList;
 use crate::mem::{Box, CString, NoMemory, Shared};
-use crate::proto::http::Version;
-use crate::proto::http::head::Kind;
-use crate::proto::http::text::find_break;
-use crate::raw::cell::cloned;
-use crate::raw::shared_list::SharedList;
+use crate::stream as bev;
+use crate::stream::{Bev, Side};
 use crate::sys::{Errno, Fd};
 
 /// A request goes out in steps, so that a server that refuses it early is heard before all of it is sent.

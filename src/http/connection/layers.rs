@@ -1,8 +1,8 @@
 //! A message that has gone through a filter is written only once it has left the streams below.
 
 use super::Connection;
-use crate::bev::{Side, Trigger, Ways, What};
 use crate::mem::Shared;
+use crate::stream::{Side, Trigger, Ways, What};
 
 impl Shared<Connection> {
     /// A filter has taken all of the output as it was added.

@@ -9,21 +9,21 @@ use core::ffi::c_int;
 use libc::{sockaddr, timeval};
 
 use super::client::Client;
+use super::layout::Callback;
 use super::reader::{Limits, Reader};
 use super::server::Lookout;
+use super::wire::head::Kind;
 use super::{Request, Server};
-use crate::bev::{self, Bev, Ways};
 use crate::buffer::Buffer;
 use crate::event::{Base, Watch};
-use crate::flags;
+use crate::mem::cell::{cloned, lend};
+use crate::mem::shared_list::{Link, Member};
 use crate::mem::{Box, CString, NoMemory, Shared};
-use crate::proto::http::head::Kind;
-use crate::raw::cell::{cloned, lend};
-use crate::raw::http::Callback;
-use crate::raw::shared_list::{Link, Member};
+use crate::stream::{Bev, Ways};
 use crate::sys::address::SocketAddress;
 use crate::sys::options::SocketOption;
 use crate::sys::{Errno, Fd};
+use crate::{flags, stream as bev};
 
 /// The timeout of a client that set none, and of any connection whose timeout is set to null.
 pub(super) const DEFAULT_TIMEOUT: timeval = timeval { tv_sec: 50, tv_usec: 0 };

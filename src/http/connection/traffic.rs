@@ -1,13 +1,14 @@
 //! Moving messages over a connection's stream, and passing what happens there to the server or the client.
 
 use super::{Connection, Phase, Role};
-use crate::bev::{self, Bev, Calls, Side, Ways};
 use crate::buffer::{self, Buffer};
 use crate::event::{self, Timeout, Watch};
 use crate::http::reader::Step;
 use crate::http::{Request, RequestError};
 use crate::mem::Shared;
-use crate::raw::cell::cloned;
+use crate::mem::cell::cloned;
+use crate::stream as bev;
+use crate::stream::{Bev, Calls, Side, Ways};
 use crate::sys::{Errno, Fd};
 
 impl Shared<Connection> {

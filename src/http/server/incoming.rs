@@ -3,22 +3,23 @@
 use core::fmt::Write;
 
 use super::Server;
-use crate::bev::tls::ending::fails_during;
-use crate::bev::{self, Side, Ways, What};
 use crate::engine::time::Span;
 use crate::http::connection::{Phase, Role};
+use crate::http::layout::Flags;
 use crate::http::request::Bit;
+use crate::http::wire::framing::{Expectation, Framing};
+use crate::http::wire::head::Kind;
+use crate::http::wire::uri::Part;
+use crate::http::wire::{Error, framing, host, status};
 use crate::http::{Connection, Request};
+use crate::mem::cell::{cloned, lend};
 use crate::mem::{CString, NoMemory, Shared, Vec};
-use crate::proto::address::Text;
-use crate::proto::http::framing::{self, Expectation, Framing};
-use crate::proto::http::head::Kind;
-use crate::proto::http::{Error, host, status};
-use crate::proto::uri::Part;
-use crate::raw::cell::{cloned, lend};
-use crate::raw::http::Flags;
+use crate::stream as bev;
+use crate::stream::tls::ending::fails_during;
+use crate::stream::{Side, Ways, What};
 use crate::sys::address::SocketAddress;
 use crate::sys::{Errno, Fd, OwnedFd};
+use crate::util::wire::address::Text;
 
 /// How long a request that has begun may be silent, unless the program chose a timeout.
 const DEFAULT_SILENCE: Span = Span::from_millis(600_000);

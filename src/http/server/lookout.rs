@@ -4,14 +4,14 @@
 
 use core::cell::Cell;
 
-use crate::bev::Ways;
 use crate::engine::time::Span;
 use crate::event::{Watch, What};
 use crate::http::connection::Phase;
 use crate::http::request::Bit;
 use crate::http::{Connection, Method, Request};
+use crate::mem::cell::cloned;
 use crate::mem::{Shared, Weak};
-use crate::raw::cell::cloned;
+use crate::stream::Ways;
 use crate::sys::{Fd, poll};
 
 /// Most requests are answered by then, and cost no system call.

@@ -11,19 +11,18 @@ use core::cell::Cell;
 use core::ffi::{CStr, c_int};
 
 use libc::timeval;
-
 pub(super) use lookout::Lookout;
 pub use routes::RouteError;
 
+use super::layout::{StreamMaker, Text};
 use super::reader::Limits;
+use super::wire::write::DateText;
 use super::{Connection, Method, socket};
-use crate::bev::{Acceptor, ListenOptions, Listener, Stream};
 use crate::event::Base;
+use crate::mem::cell::{lend, push};
+use crate::mem::shared_list::SharedList;
 use crate::mem::{CString, NoMemory, Shared, Vec};
-use crate::proto::http::write::DateText;
-use crate::raw::cell::{lend, push};
-use crate::raw::http::{StreamMaker, Text};
-use crate::raw::shared_list::SharedList;
+use crate::stream::{Acceptor, ListenOptions, Listener, Stream};
 use crate::sys::address::SocketAddress;
 use crate::sys::{Errno, Fd};
 

@@ -6,17 +6,17 @@
 use core::ffi::c_int;
 
 use super::lookout::FIRST_BYTE;
-use crate::bev::Ways;
 use crate::buffer::{self, Buffer};
 use crate::http::connection::Phase;
+use crate::http::layout::{Callback, Flags};
 use crate::http::request::Bit;
+use crate::http::wire::framing::{Fields, Persistence, Sequel};
+use crate::http::wire::head::Kind;
+use crate::http::wire::text::Digits;
+use crate::http::wire::{Version, status};
 use crate::http::{Connection, Request};
 use crate::mem::{CString, NoMemory, Shared, Vec};
-use crate::proto::http::framing::{Fields, Persistence, Sequel};
-use crate::proto::http::head::Kind;
-use crate::proto::http::text::Digits;
-use crate::proto::http::{Version, status};
-use crate::raw::http::{Callback, Flags};
+use crate::stream::Ways;
 
 impl Request {
     #[inline]

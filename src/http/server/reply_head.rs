@@ -2,14 +2,14 @@
 
 use super::Server;
 use crate::flags;
+use crate::http::layout::Flags;
 use crate::http::request::Bit;
+use crate::http::wire::framing::{Fields, Persistence, Sequel};
+use crate::http::wire::text::Digits;
+use crate::http::wire::write::Head;
+use crate::http::wire::{Version, framing};
 use crate::http::{Connection, Request};
 use crate::mem::{NoMemory, Vec};
-use crate::proto::http::Version;
-use crate::proto::http::framing::{self, Fields, Persistence, Sequel};
-use crate::proto::http::text::Digits;
-use crate::proto::http::write::Head;
-use crate::raw::http::Flags;
 use crate::sys::clock;
 
 const CONNECTION: &[u8] = b"Connection";

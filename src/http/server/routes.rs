@@ -3,12 +3,12 @@
 use core::cell::Cell;
 
 use super::Server;
+use crate::http::wire::host;
+use crate::http::wire::uri::Part;
+use crate::http::wire::uri::coding::{Plus, decoded};
 use crate::http::{Callback, Request};
+use crate::mem::cell::{cloned, lend, push};
 use crate::mem::{NoMemory, Shared, Vec, Weak};
-use crate::proto::http::host;
-use crate::proto::uri::Part;
-use crate::proto::uri::coding::{Plus, decoded};
-use crate::raw::cell::{cloned, lend, push};
 use crate::sys::Errno;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

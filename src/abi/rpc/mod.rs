@@ -1,5 +1,0 @@
-//! `event2/rpc.h`: remote procedure calls over HTTP.
-
-mod client;
-mod hooks;
-mod server;

@@ -1,0 +1,230 @@
+//! Making, running and destroying loops.
+
+use core::ffi::{c_int, c_uint, c_void};
+use core::ptr;
+use core::sync::atomic::AtomicPtr;
+use core::sync::atomic::Ordering::Relaxed;
+
+use super::{ev_loop, ev_tstamp};
+use crate::ev::layout::LoopHook;
+use crate::ev::{Break, Flags, Role, Run};
+use crate::mem::Shared;
+use crate::sys::convert::or_null;
+
+/// A program may hold the one true copy of this, by a copy relocation, so the link leaves it preemptible.
+/// cbindgen:ignore
+#[unsafe(no_mangle)]
+pub static ev_default_loop_ptr: AtomicPtr<ev_loop> = AtomicPtr::new(ptr::null_mut());
+
+/// Returns the default loop, the one that reaps children. The first call makes it, with `flags`, and takes
+/// over SIGCHLD. Returns null if it cannot be made.
+/// cbindgen:postfix=EV_NOEXCEPT
+#[unsafe(no_mangle)]
+pub extern "C" fn ev_default_loop(flags: c_uint) -> *mut ev_loop {
+    if ev_default_loop_ptr.load(Relaxed).is_null() {
+        let made = ev_loop::new(Flags(flags), Role::Default);
+        ev_default_loop_ptr.store(or_null(made.map(Shared::into_raw)), Relaxed);
+    }
+    ev_default_loop_ptr.load(Relaxed)
+}
+
+/// Makes a loop from `EVFLAG_*` and `EVBACKEND_*` bits, which `LIBEV_FLAGS` replaces if it is set. Returns
+/// null if no such backend exists, or for lack of memory or descriptors.
+/// cbindgen:postfix=EV_NOEXCEPT
+#[unsafe(no_mangle)]
+pub extern "C" fn ev_loop_new(flags: c_uint) -> *mut ev_loop {
+    or_null(ev_loop::new(Flags(flags), Role::Plain).map(Shared::into_raw))
+}
+
+/// Runs the cleanup watchers and frees the loop. Other watchers are forgotten, not stopped.
+///
+/// # Safety
+/// `l` is null or a live loop, and is not used again.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ev_loop_destroy(l: *mut ev_loop) {
+    // SAFETY: the caller's promise.
+    let Some(held) = (unsafe { Shared::try_retain_raw(l) }) else { return };
+    held.run_cleanups();
+    if held.close() {
+        let _ = ev_default_loop_ptr.compare_exchange(l, ptr::null_mut(), Relaxed, Relaxed);
+        // SAFETY: only the call that closes the loop takes back the program's count.
+        drop(unsafe { Shared::from_raw(l) });
+    }
+}
+
+/// Has the next iteration run the fork watchers and renew the kernel state. A forked child that goes on
+/// using a loop calls this first.
+///
+/// # Safety
+/// `l` is a live loop.
+/// cbindgen:postfix=EV_NOEXCEPT
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ev_loop_fork(l: *mut ev_loop) {
+    // SAFETY: the caller's promise.
+    unsafe { &*l }.note_fork();
+}
+
+/// Returns the `EVBACKEND_*` bit of the loop's backend.
+///
+/// # Safety
+/// `l` is a live loop.
+/// cbindgen:postfix=EV_NOEXCEPT
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ev_backend(l: *mut ev_loop) -> c_uint {
+    // SAFETY: the caller's promise.
+    unsafe { &*l }.backend().0
+}
+
+/// Runs iterations until `ev_break`, or until no watcher holds a reference; `EVRUN_*` flags make it one
+/// iteration. Callbacks may call it again. Returns nonzero if references remain.
+///
+/// # Safety
+/// `l` is a live loop.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ev_run(l: *mut ev_loop, flags: c_int) -> c_int {
+    // SAFETY: the caller's promise.
+    unsafe { Shared::retain_raw(l) }.run(Run(flags))
+}
+
+/// Makes `ev_run` return once the pending callbacks have run. `how` is an `EVBREAK_*` value.
+///
+/// # Safety
+/// `l` is a live loop.
+/// cbindgen:postfix=EV_NOEXCEPT
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ev_break(l: *mut ev_loop, how: c_int) {
+    // SAFETY: the caller's promise.
+    unsafe { &*l }.request_break(Break::from(how));
+}
+
+/// Adds a reference, which keeps `ev_run` going as an active watcher does.
+///
+/// # Safety
+/// `l` is a live loop.
+/// cbindgen:postfix=EV_NOEXCEPT
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ev_ref(l: *mut ev_loop) {
+    // SAFETY: the caller's promise.
+    unsafe { &*l }.add_references(1);
+}
+
+/// Takes a reference away, so that one active watcher no longer keeps `ev_run` going.
+///
+/// # Safety
+/// `l` is a live loop.
+/// cbindgen:postfix=EV_NOEXCEPT
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ev_unref(l: *mut ev_loop) {
+    // SAFETY: the caller's promise.
+    unsafe { &*l }.add_references(-1);
+}
+
+/// Returns how often the loop has polled.
+///
+/// # Safety
+/// `l` is a live loop.
+/// cbindgen:postfix=EV_NOEXCEPT
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ev_iteration(l: *mut ev_loop) -> c_uint {
+    // SAFETY: the caller's promise.
+    unsafe { &*l }.iteration()
+}
+
+/// Returns how many calls of `ev_run` have not returned.
+///
+/// # Safety
+/// `l` is a live loop.
+/// cbindgen:postfix=EV_NOEXCEPT
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ev_depth(l: *mut ev_loop) -> c_uint {
+    // SAFETY: the caller's promise.
+    unsafe { &*l }.depth()
+}
+
+/// Checks the loop's structures, and aborts with a message if they are damaged.
+///
+/// # Safety
+/// `l` is a live loop.
+/// cbindgen:postfix=EV_NOEXCEPT
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ev_verify(l: *mut ev_loop) {
+    // SAFETY: the caller's promise.
+    unsafe { &*l }.check_invariants();
+}
+
+/// Has the loop sleep so that it polls at most once per `interval`, unless a timer is due sooner.
+///
+/// # Safety
+/// `l` is a live loop.
+/// cbindgen:postfix=EV_NOEXCEPT
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ev_set_io_collect_interval(l: *mut ev_loop, interval: ev_tstamp) {
+    // SAFETY: the caller's promise.
+    unsafe { &*l }.settings.io_collect.set(interval);
+}
+
+/// Lets timers wait so that the loop wakes for them at most once per `interval`.
+///
+/// # Safety
+/// `l` is a live loop.
+/// cbindgen:postfix=EV_NOEXCEPT
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ev_set_timeout_collect_interval(l: *mut ev_loop, interval: ev_tstamp) {
+    // SAFETY: the caller's promise.
+    unsafe { &*l }.settings.timeout_collect.set(interval);
+}
+
+/// Stores a pointer of the program's in the loop.
+///
+/// # Safety
+/// `l` is a live loop.
+/// cbindgen:postfix=EV_NOEXCEPT
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ev_set_userdata(l: *mut ev_loop, data: *mut c_void) {
+    // SAFETY: the caller's promise.
+    unsafe { &*l }.settings.user_data.set(data);
+}
+
+/// Returns what `ev_set_userdata` stored, or null.
+///
+/// # Safety
+/// `l` is a live loop.
+/// cbindgen:postfix=EV_NOEXCEPT
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ev_userdata(l: *mut ev_loop) -> *mut c_void {
+    // SAFETY: the caller's promise.
+    unsafe { &*l }.settings.user_data.get()
+}
+
+/// Has `ev_run` call `invoke_pending_cb` wherever it would call `ev_invoke_pending`.
+///
+/// # Safety
+/// `l` is a live loop, and the function may be called with it.
+/// cbindgen:postfix=EV_NOEXCEPT
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ev_set_invoke_pending_cb(
+    l: *mut ev_loop,
+    invoke_pending_cb: Option<unsafe extern "C" fn(l: *mut ev_loop)>,
+) {
+    // SAFETY: the caller's promise.
+    unsafe { (*l).settings.invoke_pending.set(LoopHook::new(invoke_pending_cb)) }
+}
+
+/// Has `release` called just before each poll and `acquire` just after, so that other threads can use the
+/// loop in between, under a lock of the program's.
+///
+/// # Safety
+/// `l` is a live loop, and the functions may be called with it.
+/// cbindgen:postfix=EV_NOEXCEPT
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ev_set_loop_release_cb(
+    l: *mut ev_loop,
+    release: Option<unsafe extern "C" fn(l: *mut ev_loop)>,
+    acquire: Option<unsafe extern "C" fn(l: *mut ev_loop)>,
+) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        (*l).settings.release.set(LoopHook::new(release));
+        (*l).settings.acquire.set(LoopHook::new(acquire));
+    }
+}

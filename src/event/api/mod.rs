@@ -1,0 +1,53 @@
+//! `event2/event.h`: the loop and its events.
+
+pub mod bases;
+pub mod compat;
+pub mod config;
+pub mod events;
+pub mod inspect;
+pub mod library;
+pub mod running;
+pub mod thread;
+
+use core::mem::ManuallyDrop;
+
+pub use super::api::compat::current_base;
+use super::layout::declared::event;
+use super::{Base, Event, Timeout};
+use crate::mem::Shared;
+
+/// A counted handle to the base at `pointer`, unless that is null.
+///
+/// # Safety
+/// `pointer` is null or a live base.
+#[inline]
+pub unsafe fn base(pointer: *const Base) -> Option<Shared<Base>> {
+    // SAFETY: the caller's promise.
+    unsafe { borrow_base(pointer) }.as_deref().cloned()
+}
+
+/// The same without a count, for the length of one call.
+///
+/// # Safety
+/// `pointer` is null or a base that outlives the result.
+#[inline]
+pub(super) unsafe fn borrow_base(pointer: *const Base) -> Option<ManuallyDrop<Shared<Base>>> {
+    // SAFETY: the caller's promise.
+    (!pointer.is_null()).then(|| unsafe { Shared::borrow_raw(pointer) })
+}
+
+/// # Safety
+/// `pointer` is an event that was set up or zeroed, and whose base is live.
+#[inline(always)]
+pub(super) unsafe fn handle(pointer: *const event) -> Event {
+    // SAFETY: the caller's promise.
+    unsafe { Event::from_ptr(pointer.cast()) }
+}
+
+/// # Safety
+/// `pointer` is null or readable.
+#[inline(always)]
+pub unsafe fn timeout(pointer: *const libc::timeval) -> Option<Timeout> {
+    // SAFETY: the caller's promise.
+    unsafe { pointer.as_ref() }.map(Timeout::from)
+}

@@ -1,0 +1,302 @@
+//! Connections: making a client's, and the settings of either kind.
+
+use core::ffi::{c_char, c_int, c_void};
+use core::ptr;
+
+use libc::{sockaddr, timeval};
+
+use super::connection;
+use super::server::seconds;
+use crate::dns::Resolver as evdns_base;
+use crate::engine::time::Span;
+use crate::event::Base as event_base;
+use crate::http::layout::Callback;
+use crate::http::{Client, Connection as evhttp_connection, Options, Server as evhttp};
+use crate::mem::Shared;
+use crate::stream::api::base_or_current;
+use crate::stream::{Stream as bufferevent, tls};
+use crate::sys::Errno;
+use crate::sys::convert::{c_str, or_null, store};
+
+/// Makes a connection to `port` of `address`, which opens with its first request. Without `dnsbase`,
+/// looking up a name blocks. Returns null if memory runs out.
+///
+/// # Safety
+/// `base` and `dnsbase` are null or live. `address` is a C string.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn evhttp_connection_base_new(
+    base: *mut event_base,
+    dnsbase: *mut evdns_base,
+    address: *const c_char,
+    port: u16,
+) -> *mut evhttp_connection {
+    // SAFETY: the caller's promise.
+    unsafe { outgoing(base, dnsbase, ptr::null_mut(), address, port) }
+}
+
+/// As `evhttp_connection_base_new`, over `bev`, for instance one with TLS. It must have no descriptor yet,
+/// and is freed with the connection. If this call fails, it stays the caller's.
+///
+/// A null `bev` stands for a plain one, unless this thread's last `bufferevent_openssl_*_new` call has just
+/// returned it: then this fails too, and nothing is sent in the clear.
+///
+/// # Safety
+/// `base`, `dnsbase` and `bev` are null or live. `address` is a C string.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn evhttp_connection_base_bufferevent_new(
+    base: *mut event_base,
+    dnsbase: *mut evdns_base,
+    bev: *mut bufferevent,
+    address: *const c_char,
+    port: u16,
+) -> *mut evhttp_connection {
+    if bev.is_null() && tls::ending::take_failure() {
+        return ptr::null_mut();
+    }
+    // SAFETY: the caller's promise.
+    unsafe { outgoing(base, dnsbase, bev, address, port) }
+}
+
+/// # Safety
+/// As for `evhttp_connection_base_bufferevent_new`.
+unsafe fn outgoing(
+    base: *mut event_base,
+    dnsbase: *mut evdns_base,
+    bev: *mut bufferevent,
+    address: *const c_char,
+    port: u16,
+) -> *mut evhttp_connection {
+    // SAFETY: the caller's promise.
+    let (base, resolver, stream, host) = unsafe {
+        (base_or_current(base), Shared::try_retain_raw(dnsbase), Shared::try_retain_raw(bev), c_str(address))
+    };
+    let made = host
+        .ok_or(Errno::INVAL)
+        .and_then(|host| Ok(evhttp_connection::outgoing(base.as_ref(), resolver, stream, host, port)?));
+    or_null(made.map(|connection| connection.as_ptr()))
+}
+
+/// Closes and frees a connection, with the requests on it that the program does not own. Only the close
+/// callback is called.
+///
+/// # Safety
+/// `evcon` is a live connection.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn evhttp_connection_free(evcon: *mut evhttp_connection) {
+    // SAFETY: the caller's promise.
+    unsafe { connection(evcon) }.free();
+}
+
+/// Lets a client's connection free itself when its socket has closed and no request is left.
+///
+/// # Safety
+/// `evcon` is a live connection.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn evhttp_connection_free_on_completion(evcon: *mut evhttp_connection) {
+    // SAFETY: the caller's promise.
+    if let Some(client) = unsafe { &*evcon }.client() {
+        client.disowned.set(true);
+    }
+}
+
+/// Returns the connection's bufferevent.
+///
+/// # Safety
+/// `evcon` is a live connection.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn evhttp_connection_get_bufferevent(
+    evcon: *mut evhttp_connection,
+) -> *mut bufferevent {
+    // SAFETY: the caller's promise.
+    unsafe { &*evcon }.stream().as_ptr()
+}
+
+/// Returns the server that accepted the connection, or null for a client's.
+///
+/// # Safety
+/// `evcon` is a live connection.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn evhttp_connection_get_server(evcon: *mut evhttp_connection) -> *mut evhttp {
+    // SAFETY: the caller's promise.
+    unsafe { &*evcon }.server().map_or(ptr::null_mut(), Shared::as_ptr)
+}
+
+/// Returns the base that the connection runs on.
+///
+/// # Safety
+/// `evcon` is a live connection.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn evhttp_connection_get_base(evcon: *mut evhttp_connection) -> *mut event_base {
+    // SAFETY: the caller's promise.
+    unsafe { &*evcon }.base().map_or(ptr::null_mut(), |base| base.as_ptr())
+}
+
+/// Gives the host and port that a client was made for, or that a server accepted from. The string belongs
+/// to the connection.
+///
+/// # Safety
+/// `evcon` is a live connection. `address` and `port` are writable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn evhttp_connection_get_peer(
+    evcon: *mut evhttp_connection,
+    address: *mut *mut c_char,
+    port: *mut u16,
+) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let (host, number) = (*evcon).peer();
+        store(address, host.as_ptr().cast_mut());
+        store(port, number);
+    }
+}
+
+/// Returns the peer's socket address, or null while that is unknown.
+///
+/// # Safety
+/// `evcon` is a live connection.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn evhttp_connection_get_addr(evcon: *mut evhttp_connection) -> *const sockaddr {
+    // SAFETY: the caller's promise.
+    unsafe { &*evcon }.address_ptr()
+}
+
+/// Calls `cb` each time that the connection's socket is about to close after it was connected.
+///
+/// A server's connection also calls it when the client goes while its request waits for a reply. The request
+/// and the connection then last until the program replies or frees the request.
+///
+/// # Safety
+/// `evcon` is a live connection. `cb` may be called with `arg`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn evhttp_connection_set_closecb(
+    evcon: *mut evhttp_connection,
+    cb: Option<unsafe extern "C" fn(*mut evhttp_connection, *mut c_void)>,
+    arg: *mut c_void,
+) {
+    // SAFETY: the caller's promise.
+    unsafe { connection(evcon).set_on_close(Callback::from_c(cb, arg)) }
+}
+
+/// Replaces the `EVHTTP_CON_*` flags. Returns 0, or 1 if a flag is unknown.
+///
+/// # Safety
+/// `evcon` is a live connection.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn evhttp_connection_set_flags(evcon: *mut evhttp_connection, flags: c_int) -> c_int {
+    // SAFETY: the caller's promise.
+    unsafe { &*evcon }.set_options(Options(flags)).is_err().into()
+}
+
+/// Limits the head of each incoming message, not counting line endings. The default is 1 MiB, and a
+/// negative size lifts the limit.
+///
+/// # Safety
+/// `evcon` is a live connection.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn evhttp_connection_set_max_headers_size(evcon: *mut evhttp_connection, size: isize) {
+    // SAFETY: the caller's promise.
+    unsafe { &*evcon }.change_limits(|limits| limits.with_head(size));
+}
+
+/// Limits the body of each incoming message. A negative size lifts the limit. By default a body that is
+/// kept in memory may have 1 GiB, and one that the chunk callback takes has no limit.
+///
+/// # Safety
+/// `evcon` is a live connection.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn evhttp_connection_set_max_body_size(evcon: *mut evhttp_connection, size: isize) {
+    // SAFETY: the caller's promise.
+    unsafe { &*evcon }.change_limits(|limits| limits.with_body(size));
+}
+
+/// As `evhttp_connection_set_timeout_tv`, in seconds. -1 stands for null.
+///
+/// # Safety
+/// `evcon` is a live connection.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn evhttp_connection_set_timeout(
+    evcon: *mut evhttp_connection,
+    timeout_in_secs: c_int,
+) {
+    // SAFETY: the caller's promise.
+    unsafe { connection(evcon) }.set_timeout(seconds(timeout_in_secs));
+}
+
+/// Sets how long connecting, reading or writing may stall. Null stands for a client's defaults: 45 seconds
+/// to connect, and 50 otherwise.
+///
+/// # Safety
+/// `evcon` is a live connection. `tv` is null or readable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn evhttp_connection_set_timeout_tv(evcon: *mut evhttp_connection, tv: *const timeval) {
+    // SAFETY: the caller's promise.
+    unsafe { connection(evcon).set_timeout(tv.as_ref().copied()) }
+}
+
+/// Looks the host up in one address family only: `AF_INET` or `AF_INET6`. The default is `AF_UNSPEC`.
+///
+/// # Safety
+/// `evcon` is a live connection.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn evhttp_connection_set_family(evcon: *mut evhttp_connection, family: c_int) {
+    // SAFETY: the caller's promise.
+    if let Some(client) = unsafe { &*evcon }.client() {
+        client.family.set(family);
+    }
+}
+
+/// Connects from this local address.
+///
+/// # Safety
+/// `evcon` is a live connection. `address` is null or a C string.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn evhttp_connection_set_local_address(
+    evcon: *mut evhttp_connection,
+    address: *const c_char,
+) {
+    // SAFETY: the caller's promise.
+    let (connection, address) = unsafe { (&*evcon, c_str(address)) };
+    if let Some(client) = connection.client() {
+        client.set_local_host(address);
+    }
+}
+
+/// Connects from this local port.
+///
+/// # Safety
+/// `evcon` is a live connection.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn evhttp_connection_set_local_port(evcon: *mut evhttp_connection, port: u16) {
+    // SAFETY: the caller's promise.
+    if let Some(client) = unsafe { &*evcon }.client() {
+        client.local_port.set(port);
+    }
+}
+
+/// Sets how often to connect again after a refusal or a timeout. The default is 0, and -1 means for ever.
+///
+/// # Safety
+/// `evcon` is a live connection.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn evhttp_connection_set_retries(evcon: *mut evhttp_connection, retry_max: c_int) {
+    // SAFETY: the caller's promise.
+    if let Some(client) = unsafe { &*evcon }.client() {
+        client.max_retries.set(retry_max);
+    }
+}
+
+/// Sets the delay before the first retry. It doubles with each, up to an hour. Null stands for 2 seconds.
+///
+/// # Safety
+/// `evcon` is a live connection. `tv` is null or readable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn evhttp_connection_set_initial_retry_tv(
+    evcon: *mut evhttp_connection,
+    tv: *const timeval,
+) {
+    // SAFETY: the caller's promise.
+    let (connection, delay) = unsafe { (&*evcon, tv.as_ref().copied()) };
+    if let Some(client) = connection.client() {
+        client.first_retry_delay.set(delay.map_or(Client::DEFAULT_RETRY_DELAY, Span::from));
+    }
+}

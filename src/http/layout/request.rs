@@ -1,0 +1,294 @@
+//! `struct evhttp_request`, whose fields programs read and write.
+
+use core::cell::Cell;
+use core::ffi::{c_int, c_uint, c_void};
+use core::ops::Deref;
+use core::{mem, ptr};
+
+use super::{Callback, Function, HeaderList, Text};
+use crate::engine::call::enter;
+use crate::flags;
+use crate::mem::cell::cloned;
+use crate::mem::{Box, Shared};
+
+flags! {
+    pub struct Flags: c_int {
+        /// A server received it.
+        const INCOMING = 0x01;
+        /// Its target names a host that the server does not serve.
+        const PROXY = 0x02;
+        /// The program frees it.
+        const OWNED = 0x04;
+    }
+}
+
+/// `enum evhttp_request_error`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C)]
+pub enum RequestError {
+    Timeout,
+    Eof,
+    InvalidHeader,
+    Buffer,
+    Cancelled,
+    TooLong,
+}
+
+pub type HeaderFunction<R> = unsafe extern "C" fn(*mut R, *mut c_void) -> c_int;
+pub type ErrorFunction = unsafe extern "C" fn(RequestError, *mut c_void);
+
+/// A count of a shared value. Rust never replaces it, but the program may.
+#[repr(transparent)]
+pub struct Held<T>(Cell<*mut T>);
+
+impl<T> Held<T> {
+    pub fn new(value: Shared<T>) -> Self {
+        Self(Cell::new(value.into_raw()))
+    }
+
+    pub fn as_ptr(&self) -> *mut T {
+        self.0.get()
+    }
+
+    /// The value, unless the program took it and left null.
+    #[inline]
+    pub fn get(&self) -> Option<&T> {
+        // SAFETY: the field is null, or carries a count.
+        unsafe { self.0.get().as_ref() }
+    }
+}
+
+impl<T> Deref for Held<T> {
+    type Target = T;
+    #[inline]
+    fn deref(&self) -> &T {
+        // SAFETY: the field carries a count for as long as the request is in use.
+        unsafe { &*self.0.get() }
+    }
+}
+
+impl<T> Drop for Held<T> {
+    fn drop(&mut self) {
+        if !self.0.get().is_null() {
+            // SAFETY: the field carries a count, unless the program took it and left null.
+            drop(unsafe { Shared::from_raw(self.0.get()) });
+        }
+    }
+}
+
+/// The start of a request `R`, with its connection `C`, its parsed target `U` and its buffers `B`.
+#[repr(C)]
+pub struct RequestFields<R, C, U, B> {
+    /// libevent's queue of a connection's requests.
+    unused_link: Cell<[usize; 2]>,
+    pub connection: Cell<Option<Shared<C>>>,
+    pub flags: Cell<Flags>,
+    input_headers_pointer: Cell<*const HeaderList>,
+    output_headers_pointer: Cell<*const HeaderList>,
+    pub remote_host: Text,
+    pub remote_port: Cell<u16>,
+    pub host_cache: Text,
+    pub kind: Cell<c_uint>,
+    pub method_bit: Cell<c_uint>,
+    pub headers_size: Cell<usize>,
+    pub body_size: Cell<usize>,
+    pub target: Text,
+    pub uri: Cell<Option<Box<U>>>,
+    pub major: Cell<u8>,
+    pub minor: Cell<u8>,
+    pub code: Cell<c_int>,
+    pub reason: Text,
+    pub input: Held<B>,
+    pub left_to_read: Cell<i64>,
+    /// The bit fields `chunked` and `userdone`.
+    pub bits: Cell<c_uint>,
+    pub output: Held<B>,
+    on_done: Cell<Option<Function<R>>>,
+    argument: Cell<*mut c_void>,
+    on_chunk: Cell<Option<Function<R>>>,
+    on_head: Cell<Option<HeaderFunction<R>>>,
+    on_error: Cell<Option<ErrorFunction>>,
+    on_sent: Cell<Option<Function<R>>>,
+    on_sent_argument: Cell<*mut c_void>,
+
+    // The program sees nothing from here on.
+    pub input_headers: HeaderList,
+    pub output_headers: HeaderList,
+    /// Keeps `argument` alive.
+    completion: Cell<Option<Callback<R>>>,
+}
+
+impl<R, C, U, B> RequestFields<R, C, U, B> {
+    /// Fields that are all zero but for the buffers. [`Self::publish`] completes them.
+    #[inline]
+    pub fn new(input: Shared<B>, output: Shared<B>) -> Self {
+        Self::around(input.into_raw(), output.into_raw())
+    }
+
+    /// Zeroes all but the buffers, the client's address and the target.
+    #[inline]
+    pub fn renew(&mut self) {
+        let fresh = Self {
+            remote_host: mem::take(&mut self.remote_host),
+            target: mem::take(&mut self.target),
+            uri: mem::take(&mut self.uri),
+            ..Self::around(self.input.0.replace(ptr::null_mut()), self.output.0.replace(ptr::null_mut()))
+        };
+        *self = fresh;
+    }
+
+    /// Takes a count of each buffer.
+    #[inline(always)]
+    fn around(input: *mut B, output: *mut B) -> Self {
+        Self {
+            unused_link: Cell::default(),
+            connection: Cell::new(None),
+            flags: Cell::default(),
+            input_headers_pointer: Cell::new(ptr::null()),
+            output_headers_pointer: Cell::new(ptr::null()),
+            remote_host: Text::default(),
+            remote_port: Cell::new(0),
+            host_cache: Text::default(),
+            kind: Cell::new(0),
+            method_bit: Cell::new(0),
+            headers_size: Cell::new(0),
+            body_size: Cell::new(0),
+            target: Text::default(),
+            uri: Cell::new(None),
+            major: Cell::new(0),
+            minor: Cell::new(0),
+            code: Cell::new(0),
+            reason: Text::default(),
+            input: Held(Cell::new(input)),
+            left_to_read: Cell::new(0),
+            bits: Cell::new(0),
+            output: Held(Cell::new(output)),
+            on_done: Cell::new(None),
+            argument: Cell::new(ptr::null_mut()),
+            on_chunk: Cell::new(None),
+            on_head: Cell::new(None),
+            on_error: Cell::new(None),
+            on_sent: Cell::new(None),
+            on_sent_argument: Cell::new(ptr::null_mut()),
+            input_headers: HeaderList::new(),
+            output_headers: HeaderList::new(),
+            completion: Cell::new(None),
+        }
+    }
+
+    /// Points the struct at its empty header lists, once it has its final address.
+    #[inline]
+    pub fn publish(&self) {
+        self.input_headers.clear();
+        self.output_headers.clear();
+        self.input_headers_pointer.set(&raw const self.input_headers);
+        self.output_headers_pointer.set(&raw const self.output_headers);
+    }
+
+    /// The connection for C, or null.
+    pub fn connection_ptr(&self) -> *mut C {
+        // SAFETY: an optional handle has the layout of a pointer that may be null.
+        unsafe { self.connection.as_ptr().cast::<*mut C>().read() }
+    }
+
+    /// The parsed target for C, or null.
+    pub fn uri_ptr(&self) -> *const U {
+        // SAFETY: an optional box has the layout of a pointer that may be null.
+        unsafe { self.uri.as_ptr().cast::<*const U>().read() }
+    }
+
+    /// Replaces the completion, and drops the callbacks that shared its argument.
+    #[inline]
+    pub fn set_completion(&self, callback: Option<Callback<R>>) {
+        self.on_done.set(callback.as_ref().map(|callback| callback.function));
+        self.argument.set(callback.as_ref().map_or(ptr::null_mut(), |callback| callback.argument));
+        self.on_chunk.set(None);
+        self.on_head.set(None);
+        self.on_error.set(None);
+        self.completion.set(callback);
+    }
+
+    /// # Safety
+    /// `function` and the callbacks set later may be called with `argument` while the request lives.
+    pub unsafe fn set_on_done(&self, function: Option<Function<R>>, argument: *mut c_void) {
+        self.on_done.set(function);
+        self.argument.set(argument);
+    }
+
+    /// # Safety
+    /// `function` may be called with the completion's argument.
+    pub unsafe fn set_on_chunk(&self, function: Option<Function<R>>) {
+        self.on_chunk.set(function);
+    }
+
+    /// # Safety
+    /// `function` may be called with the completion's argument.
+    pub unsafe fn set_on_head(&self, function: Option<HeaderFunction<R>>) {
+        self.on_head.set(function);
+    }
+
+    /// # Safety
+    /// `function` may be called with the completion's argument.
+    pub unsafe fn set_on_error(&self, function: Option<ErrorFunction>) {
+        self.on_error.set(function);
+    }
+
+    /// # Safety
+    /// `function` may be called with `argument` while the request lives.
+    pub unsafe fn set_on_sent(&self, function: Option<Function<R>>, argument: *mut c_void) {
+        self.on_sent.set(function);
+        self.on_sent_argument.set(argument);
+    }
+
+    /// Calls the completion with `request`.
+    pub fn report_done(&self, request: &Shared<R>) {
+        let _keep = cloned(&self.completion);
+        // SAFETY: the promise of whoever set the fields.
+        if let Some(callback) = unsafe { Callback::from_c(self.on_done.get(), self.argument.get()) } {
+            callback.call(request);
+        }
+    }
+
+    /// Calls the error callback and then, unless the request was cancelled, the completion with null.
+    /// The first may free the request without stopping the second.
+    pub fn report_failure(&self, error: RequestError) {
+        let _keep = cloned(&self.completion);
+        let argument = self.argument.get();
+        // SAFETY: the promise of whoever set the fields.
+        let done = unsafe { Callback::from_c(self.on_done.get(), argument) };
+        if let Some(function) = self.on_error.get() {
+            // SAFETY: the same.
+            enter(function as usize, || unsafe { function(error, argument) });
+        }
+        if let Some(done) = done.filter(|_| error != RequestError::Cancelled) {
+            done.call_with(None);
+        }
+    }
+
+    pub fn has_chunk_callback(&self) -> bool {
+        self.on_chunk.get().is_some()
+    }
+
+    /// Calls the chunk callback, and tells whether there is one.
+    pub fn report_chunk(&self, request: &Shared<R>) -> bool {
+        // SAFETY: the promise of `set_on_chunk`.
+        let callback = unsafe { Callback::from_c(self.on_chunk.get(), self.argument.get()) };
+        callback.map(|callback| callback.call(request)).is_some()
+    }
+
+    /// Calls the header callback, and tells whether the program wants the rest.
+    pub fn report_head(&self, request: &Shared<R>) -> bool {
+        self.on_head.get().is_none_or(|function| {
+            // SAFETY: the promise of `set_on_head`.
+            enter(function as usize, || unsafe { function(request.as_ptr(), self.argument.get()) }) >= 0
+        })
+    }
+
+    /// Calls the callback for a reply that has been written, and tells whether there is one.
+    #[inline]
+    pub fn report_sent(&self, request: &Shared<R>) -> bool {
+        // SAFETY: the promise of `set_on_sent`.
+        let callback = unsafe { Callback::from_c(self.on_sent.get(), self.on_sent_argument.get()) };
+        callback.map(|callback| callback.call(request)).is_some()
+    }
+}

@@ -1,0 +1,92 @@
+//! What a program gives with a call: its two messages, and the function that hears how it ended.
+
+use core::ffi::{c_int, c_void};
+use core::ptr;
+
+use super::{Dispose, Marshal, Unmarshal};
+use crate::engine::call::enter;
+use crate::http::layout::Held;
+use crate::mem::Shared;
+
+/// The `EVRPC_STATUS_ERR_` codes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Failure {
+    /// Also a connection that broke.
+    Timeout = 1,
+    BadPayload,
+    Unstarted,
+    HookAborted,
+}
+
+/// `struct evrpc_status`.
+#[repr(C)]
+pub struct Status<R> {
+    error: c_int,
+    http_request: *mut R,
+}
+
+type Done<R> = unsafe extern "C" fn(*mut Status<R>, *mut c_void, *mut c_void, *mut c_void);
+
+pub struct Completion<R>(Option<Done<R>>, *mut c_void);
+
+impl<R> Completion<R> {
+    /// # Safety
+    /// `function` may be called once with `argument` and the messages of the call that gets the result.
+    pub unsafe fn new(function: Option<Done<R>>, argument: *mut c_void) -> Self {
+        Self(function, argument)
+    }
+}
+
+impl<R> Default for Completion<R> {
+    fn default() -> Self {
+        Self(None, ptr::null_mut())
+    }
+}
+
+pub struct Messages<B> {
+    request: *mut c_void,
+    reply: *mut c_void,
+    marshal: Marshal<B>,
+    clear: Dispose,
+    unmarshal: Unmarshal<B>,
+}
+
+impl<B> Messages<B> {
+    /// # Safety
+    /// Until the call ends, `marshal` may be called with `request`, and the other two with `reply`.
+    pub unsafe fn new(
+        request: *mut c_void,
+        reply: *mut c_void,
+        marshal: Marshal<B>,
+        clear: Dispose,
+        unmarshal: Unmarshal<B>,
+    ) -> Self {
+        Self { request, reply, marshal, clear, unmarshal }
+    }
+
+    pub fn write_request(&self, body: &Held<B>) {
+        // SAFETY: the promise of `new`.
+        self.marshal.inspect(|marshal| unsafe { marshal(body.as_ptr(), self.request) });
+    }
+
+    pub fn read_reply(&self, body: &Held<B>) -> bool {
+        // SAFETY: the promise of `new`.
+        self.unmarshal.is_some_and(|unmarshal| unsafe { unmarshal(self.reply, body.as_ptr()) } != -1)
+    }
+
+    pub fn clear_reply(&self) {
+        // SAFETY: the promise of `new`.
+        self.clear.inspect(|clear| unsafe { clear(self.reply) });
+    }
+
+    /// Ends the call: the program may free its messages from here on.
+    pub fn report<R>(&self, to: Completion<R>, result: Result<(), Failure>, http: Option<&Shared<R>>) {
+        let Completion(Some(function), argument) = to else { return };
+        let mut status = Status {
+            error: result.map_or_else(|failure| failure as c_int, |()| 0),
+            http_request: http.map_or(ptr::null_mut(), Shared::as_ptr),
+        };
+        // SAFETY: the promise of `Completion::new`.
+        enter(function as usize, || unsafe { function(&raw mut status, self.request, self.reply, argument) });
+    }
+}

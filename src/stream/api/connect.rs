@@ -1,0 +1,72 @@
+//! What a bufferevent is connected to.
+
+use core::ffi::c_int;
+
+use libc::sockaddr;
+
+use super::{bufferevent, handed_out, stream};
+use crate::sys::address::SocketAddress;
+use crate::sys::convert::status;
+use crate::sys::{Errno, Fd};
+
+/// Starts to connect, on a new non-blocking socket if `bev` has none. A NULL `address` means that its
+/// socket is connecting already. The event callback gets `BEV_EVENT_CONNECTED` or `BEV_EVENT_ERROR`.
+///
+/// Returns 0, or -1 with `errno` set and no callback to come.
+///
+/// # Safety
+/// `bev` is a live bufferevent. `address` is null or readable for `size` bytes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn bufferevent_socket_connect(
+    bev: *mut bufferevent,
+    address: *const sockaddr,
+    size: c_int,
+) -> c_int {
+    // SAFETY: the caller's promise.
+    let (bev, copy) = unsafe { (stream(bev), SocketAddress::from_raw(address, size as usize)) };
+    let outcome =
+        if copy.is_none() && !address.is_null() { Err(Errno::INVAL) } else { bev.connect(copy.as_ref()) };
+    status(outcome.map_err(Errno::set))
+}
+
+/// Returns the `EVUTIL_EAI_*` code of the last lookup by `bufferevent_socket_connect_hostname`, or 0.
+///
+/// # Safety
+/// `bev` is a live bufferevent.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn bufferevent_socket_get_dns_error(bev: *mut bufferevent) -> c_int {
+    // SAFETY: the caller's promise.
+    unsafe { stream(bev) }.dns_error()
+}
+
+/// Moves `bev`, or the socket bufferevent under it, to another descriptor. The old one stays open.
+///
+/// Returns 0, or -1 on failure or for a pair.
+///
+/// # Safety
+/// `bev` is a live bufferevent.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn bufferevent_setfd(bev: *mut bufferevent, fd: c_int) -> c_int {
+    // SAFETY: the caller's promise.
+    status(unsafe { stream(bev) }.replace_fd(Fd(fd)))
+}
+
+/// Returns the descriptor of `bev` or of the bufferevent under it, or -1.
+///
+/// # Safety
+/// `bev` is a live bufferevent.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn bufferevent_getfd(bev: *mut bufferevent) -> c_int {
+    // SAFETY: the caller's promise.
+    unsafe { stream(bev) }.fd().0
+}
+
+/// Returns the bufferevent that `bev` is built on, or NULL.
+///
+/// # Safety
+/// `bev` is a live bufferevent.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn bufferevent_get_underlying(bev: *mut bufferevent) -> *mut bufferevent {
+    // SAFETY: the caller's promise.
+    handed_out(unsafe { stream(bev) }.underlying())
+}

@@ -1,0 +1,4 @@
+//! Addresses and dates as text.
+
+pub mod address;
+pub mod date;
