@@ -69,7 +69,7 @@ enum bufferevent_filter_result {
     BEV_OK = 0,
     /* Nothing can be produced until more arrives. */
     BEV_NEED_MORE = 1,
-    /* The data is bad. The event callback is not told. */
+    /* The data is bad. The event callback gets BEV_EVENT_ERROR, with errno EPROTO. */
     BEV_ERROR = 2
 };
 

@@ -21,12 +21,22 @@ pub(super) struct Filter {
     busy: [Cell<bool>; 2],
     /// Input is left in the underlying stream, because ours is full.
     input_held: Cell<bool>,
+    /// The output filter is running.
+    writing: Cell<bool>,
+    /// The output filter added the newest output itself, so refusing that loses nothing of the program's.
+    wrote_last: Cell<bool>,
 }
 
 /// Takes over the callbacks of `under`. On failure the filters' context still belongs to the caller.
 pub fn new(under: &Bev, filters: Filters<Buffer>, options: Options) -> Result<Bev> {
-    let filter =
-        Filter { under: under.clone(), filters, busy: Default::default(), input_held: Cell::new(false) };
+    let filter = Filter {
+        under: under.clone(),
+        filters,
+        busy: Default::default(),
+        input_held: Cell::new(false),
+        writing: Cell::new(false),
+        wrote_last: Cell::new(false),
+    };
     let bev = Bev::create(under.base().as_ref(), options, Kind::Filter(Box::new(filter)?), None)?;
     bev.take_underlying(under);
     Ok(bev)
@@ -73,8 +83,11 @@ impl Filter {
         }
         let limit = room.and_then(|room| isize::try_from(room).ok()).unwrap_or(-1);
         // Some filters call it an error to be given nothing.
-        let had_data = !from.is_empty();
-        if let Some(result) = self.filters.call(side as usize, from, to, limit, mode.0) {
+        let had_data = !from.is_empty() && (side == Side::Read || !self.wrote_last.get());
+        let nested = self.writing.replace(side == Side::Write);
+        let result = self.filters.call(side as usize, from, to, limit, mode.0);
+        self.writing.set(nested);
+        if let Some(result) = result {
             if result == ERROR && had_data {
                 Errno(libc::EPROTO).set();
                 bev.notify_event(side.what() | What::ERROR, Trigger::DEFER);
@@ -153,6 +166,7 @@ impl Transport for Filter {
     }
 
     fn output_grew(&self, bev: &Bev) {
+        self.wrote_last.set(self.writing.get());
         if !self.busy[Side::Write].get() {
             self.push(bev, Flush::NORMAL);
         }

@@ -2,7 +2,7 @@
 
 use crate::engine::time::Span;
 use crate::http::connection::Phase;
-use crate::http::wire::framing::{Expectation, Framing, Persistence, Sequel};
+use crate::http::wire::framing::{Expectation, Fields, Framing, Persistence, Sequel};
 use crate::http::wire::head::Kind;
 use crate::http::wire::text::Digits;
 use crate::http::wire::write::Head;
@@ -24,7 +24,7 @@ impl Request {
         let leaves_http =
             || method == Method::Connect || method == Method::Get && fields.contains(b"Upgrade");
         if (length > 0 && !leaves_http() || matches!(method, Method::Post | Method::Put))
-            && !fields.contains(b"Transfer-Encoding")
+            && !fields.lists(b"Transfer-Encoding", b"chunked")
         {
             fields.append_if_missing(b"Content-Length", Digits::decimal(length as u64).as_bytes())?;
         }

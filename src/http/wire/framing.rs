@@ -53,9 +53,17 @@ impl Sequel {
 #[inline]
 pub fn of_request(fields: &impl Fields) -> Result<Framing, Error> {
     match declared(fields, Kind::Request)? {
-        Some(Framing::UntilClose) => Err(Error::Malformed),
+        Some(Framing::UntilClose) if is_coded(fields) => Err(Error::Malformed),
+        Some(Framing::UntilClose) => Ok(Framing::Length(0)),
         framing => Ok(framing.unwrap_or(Framing::Length(0))),
     }
+}
+
+/// Whether there is a transfer coding other than `identity`, which RFC 2616 had for none.
+fn is_coded(fields: &impl Fields) -> bool {
+    let mut coded = false;
+    fields.each(b"Transfer-Encoding", |value| coded |= !trim(value).eq_ignore_ascii_case(b"identity"));
+    coded
 }
 
 /// The framing of a response whose [`Sequel`] is a body.
