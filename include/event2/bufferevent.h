@@ -294,7 +294,8 @@ int bufferevent_socket_connect(struct bufferevent *bev, const struct sockaddr *a
 int bufferevent_socket_get_dns_error(struct bufferevent *bev);
 
 /**
- * Moves `bev`, or the socket bufferevent under it, to another descriptor. The old one stays open.
+ * Moves `bev`, or the socket bufferevent under it, to another descriptor. The old one stays open, and the
+ * priority is reset.
  *
  * Returns 0, or -1 on failure or for a pair.
  *
@@ -464,7 +465,8 @@ int bufferevent_set_rate_limit(struct bufferevent *bev, struct ev_token_bucket_c
 const struct ev_token_bucket_cfg *bufferevent_get_token_bucket_cfg(const struct bufferevent *bev);
 
 /**
- * Limits each read system call to `size` bytes; 0 restores the default. Returns 0 or -1.
+ * Limits each read, and so what a read callback newly finds, to `size` bytes. 0 restores the default, which
+ * reads 4096 at a time. Returns 0 or -1.
  *
  * # Safety
  * `bev` is a live bufferevent.

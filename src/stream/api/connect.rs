@@ -39,7 +39,8 @@ pub unsafe extern "C" fn bufferevent_socket_get_dns_error(bev: *mut bufferevent)
     unsafe { stream(bev) }.dns_error()
 }
 
-/// Moves `bev`, or the socket bufferevent under it, to another descriptor. The old one stays open.
+/// Moves `bev`, or the socket bufferevent under it, to another descriptor. The old one stays open, and the
+/// priority is reset.
 ///
 /// Returns 0, or -1 on failure or for a pair.
 ///

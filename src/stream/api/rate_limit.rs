@@ -70,7 +70,8 @@ pub unsafe extern "C" fn bufferevent_get_token_bucket_cfg(
     unsafe { stream(bev) }.rate().map_or(ptr::null(), |rate| rate.as_ptr())
 }
 
-/// Limits each read system call to `size` bytes; 0 restores the default. Returns 0 or -1.
+/// Limits each read, and so what a read callback newly finds, to `size` bytes. 0 restores the default, which
+/// reads 4096 at a time. Returns 0 or -1.
 ///
 /// # Safety
 /// `bev` is a live bufferevent.
