@@ -3,6 +3,7 @@
 #include "mock.h"
 
 #include <event2/bufferevent.h>
+#include <event2/http.h>
 
 static int messages;
 
@@ -32,5 +33,24 @@ TEST(a_connect_that_fails_at_once_after_a_lookup_is_reported) {
     CHECK_EQ(heard, BEV_EVENT_ERROR);
     CHECK_EQ(calls_made("connect"), 1);
     bufferevent_free(bev);
+    finish();
+}
+
+static int lookup_errors[2], failures;
+
+static void keep_lookup_error(UNUSED struct evhttp_request *request, void *connection) {
+    lookup_errors[failures++] = bufferevent_socket_get_dns_error(evhttp_connection_get_bufferevent(connection));
+}
+
+TEST(each_queued_request_finds_the_error_of_its_own_lookup) {
+    start(0);
+    add_mock(give_code)->code = DNS_ERR_NOTEXIST;
+    struct evhttp_connection *connection = evhttp_connection_base_new(base, dns, "a.test", 1);
+    for (int i = 0; i < 2; i++)
+        evhttp_make_request(connection, evhttp_request_new(keep_lookup_error, connection), EVHTTP_REQ_GET, "/");
+    RUN_UNTIL(failures == 2);
+    CHECK_EQ(lookup_errors[0], on_eventide() ? EVUTIL_EAI_NONAME : 0);
+    CHECK_EQ(lookup_errors[1], EVUTIL_EAI_NONAME);
+    evhttp_connection_free(connection);
     finish();
 }

@@ -90,6 +90,12 @@ TEST(newer_system_calls_may_be_missing) {
     use_the_library();
 }
 
+TEST(pipes_may_be_missing_too) {
+    take_away(SYS_eventfd2);
+    take_away(SYS_pipe2);
+    use_the_library();
+}
+
 TEST(sockets_may_take_no_flags) {
     struct sock_filter rules[] = {LOAD(nr),
                                   BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_socket, 0, 3),

@@ -135,11 +135,17 @@ pub fn eventfd() -> Result<OwnedFd> {
     OwnedFd::from_result(unsafe { libc::eventfd(0, libc::EFD_CLOEXEC | libc::EFD_NONBLOCK) })
 }
 
-/// The reading and the writing end of a non-blocking pipe.
+/// The reading and the writing end of a non-blocking pipe, or of a socket pair where there are no pipes.
 pub fn pipe() -> Result<[OwnedFd; 2]> {
     let mut ends = [-1; 2];
     // SAFETY: `ends` is writable for two descriptors.
-    check(unsafe { libc::pipe(ends.as_mut_ptr()) })?;
+    match check(unsafe { libc::pipe(ends.as_mut_ptr()) }) {
+        Err(error) if error.is_unsupported() => {
+            // SAFETY: as above.
+            check(unsafe { libc::socketpair(libc::AF_UNIX, libc::SOCK_STREAM, 0, ends.as_mut_ptr()) })?
+        }
+        made => made?,
+    };
     let [read, write] = ends.map(|end| OwnedFd(Fd(end)).flagged(libc::O_NONBLOCK | libc::O_CLOEXEC));
     Ok([read?, write?])
 }
