@@ -4,10 +4,17 @@ VENV := build/venv
 BACKENDS ?= all
 ABI_CHECK = $(CARGO) run --quiet --locked --package abi-check -- $(OUT)
 
-.PHONY: check packages lint lint-rust lint-scripts test-rust test-abi test-c test-packages faults traces soak api-table
+.PHONY: check quick packages lint lint-rust lint-scripts test-rust test-abi test-c test-packages faults traces soak api-table
 
 check: packages
 	@MAKE='$(MAKE)' python3 mk/check.py
+
+# Unoptimised, and in one mode on one backend.
+quick:
+	@$(MAKE) --no-print-directory PROFILE=dev libraries
+	@python3 mk/rooms.py
+	@$(CARGO) test --quiet --locked --package eventide --lib
+	@c-tests/run --prefix build/dev --no-programs --quiet $(ONLY)
 
 packages:
 	@mk/install-packages.sh mk/packages.txt

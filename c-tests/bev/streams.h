@@ -119,4 +119,20 @@ static inline void finish(struct bufferevent *bev) {
     event_base_free(base);
 }
 
+WARM_UP(streams) {
+    int peer;
+    open_base();
+    struct bufferevent *bev = stream_to(&peer, 0);
+    REQUIRE_EQ(bufferevent_enable(bev, EV_READ), 0);
+    queue_text(bev, "out");
+    write_text(peer, "in");
+    run_for(1);
+    take_input(bev);
+    close(peer);
+    settle();
+    finish(bev);
+    base = NULL;
+    journal[0] = event_errno = 0;
+}
+
 #endif

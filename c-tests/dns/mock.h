@@ -265,4 +265,15 @@ static inline struct result addresses_of(const char *name, int family, int flags
         CHECK_STR(got_.text, expected);  \
     } while (0)
 
+WARM_UP(dns) {
+    start(0);
+    add_mock(give_answer);
+    resolve("warm.test");
+    addresses_of("warm.test", AF_UNSPEC, 0);
+    finish();
+    evdns_set_log_fn(NULL);
+    base = NULL;
+    dns_log[0] = 0;
+}
+
 #endif

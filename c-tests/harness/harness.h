@@ -33,6 +33,17 @@ extern "C" {
     }                                                                 \
     static void case_##name(void)
 
+/*
+ * Defines work that runs once under valgrind, before the cases fork. They inherit its translation of that code,
+ * which would otherwise be most of what each costs. It must leave everything as it found it.
+ */
+#define WARM_UP(name)                                                 \
+    static void warm_up_##name(void);                                 \
+    __attribute__((constructor)) static void register_##name(void) { \
+        harness_register_warm_up(warm_up_##name);                     \
+    }                                                                 \
+    static void warm_up_##name(void)
+
 /* What follows is a deliberate difference: on the reference, the case ends here. */
 #define DIFFERS(reason) (on_eventide() ? (void)0 : harness_end("differs", reason))
 
@@ -149,6 +160,7 @@ void check_child(pid_t child);
     } while (0)
 
 void harness_register(const char *name, void (*body)(void), const char *file);
+void harness_register_warm_up(void (*body)(void));
 void harness_passed(const char *file);
 void harness_allow_leaks(void);
 __attribute__((noreturn)) void harness_end(const char *verdict, const char *reason);

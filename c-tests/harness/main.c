@@ -25,6 +25,8 @@ static struct test_case {
     double started_ms;
 } cases[MAX_CASES];
 static int case_count, running, failures;
+static void (*warm_ups[4])(void);
+static size_t warm_up_count;
 static bool verbose;
 static sigset_t original_mask;
 
@@ -33,6 +35,19 @@ void harness_register(const char *name, void (*body)(void), const char *file) {
     if (case_count == MAX_CASES)
         FAIL("more than %d cases in one file", MAX_CASES);
     cases[case_count++] = (struct test_case){.name = name, .body = body};
+}
+
+void harness_register_warm_up(void (*body)(void)) {
+    REQUIRE(warm_up_count < COUNT(warm_ups));
+    warm_ups[warm_up_count++] = body;
+}
+
+static void warm_up(void) {
+    alarm(DEFAULT_LIMIT_S * (unsigned)harness_slowdown());
+    for (size_t i = 0; i < warm_up_count; i++)
+        warm_ups[i]();
+    alarm(0);
+    rng_seed(1);
 }
 
 static void become_case(struct test_case *test) {
@@ -180,6 +195,8 @@ __attribute__((weak)) int main(int argc, char **argv) {
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     strcpy(harness_report->directory, "/tmp/eventide-XXXXXX");
     if (!list && !no_fork) {
+        if (under_valgrind())
+            warm_up();
         run_forked();
         return failures != 0;
     }

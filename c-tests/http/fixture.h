@@ -32,7 +32,7 @@ static inline void note_body(struct evbuffer *body) {
 struct wire {
     int fd;
     bool ended;
-    size_t length;
+    size_t length, capacity;
     char *text; /* all that it has received */
 };
 
@@ -53,7 +53,8 @@ static inline void wire_receive(struct wire *wire) {
         wire->ended = got == 0 || errno != EAGAIN;
         return;
     }
-    wire->text = realloc(wire->text, wire->length + got + 1);
+    if (wire->length + got >= wire->capacity)
+        wire->text = realloc(wire->text, wire->capacity = 2 * (wire->length + got));
     memcpy(wire->text + wire->length, block, got);
     wire->length += got;
     wire->text[wire->length] = 0;
@@ -62,7 +63,8 @@ static inline void wire_receive(struct wire *wire) {
 /* Runs the loop while the socket is full. Stops early if the other side has closed. */
 static inline void wire_send_bytes(struct wire *wire, const char *bytes, size_t length) {
     while (length) {
-        ssize_t sent = write(wire->fd, bytes, length);
+        /* valgrind looks at every byte that is offered, even to a full socket. */
+        ssize_t sent = write(wire->fd, bytes, under_valgrind() && length > 16384 ? 16384 : length);
         if (sent < 0 && errno != EAGAIN)
             return;
         if (sent < 0) {
@@ -243,5 +245,17 @@ static inline struct wire pick_up(void) {
 #define CHUNKED "Transfer-Encoding: chunked\r\n"
 #define GET(target) "GET " target " HTTP/1.1\r\n"
 #define POST "POST / HTTP/1.1\r\n"
+
+WARM_UP(http) {
+    server_start(serve_echo);
+    exchange(POST CLOSE CHUNKED "\r\n1\r\nx\r\n0\r\n\r\n");
+    struct evhttp_connection *connection = connect_to(port);
+    get(connection, "/");
+    RUN_UNTIL(finished);
+    evhttp_connection_free(connection);
+    server_stop();
+    http = NULL;
+    journal[0] = finished = port = 0;
+}
 
 #endif

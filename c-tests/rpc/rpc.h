@@ -193,6 +193,15 @@ static inline void expect_error(struct call *call, int error) {
     count_as_a_check();
 }
 
+WARM_UP(rpc) {
+    static struct call call;
+    REQUIRE(start_server() && start_pool(1));
+    CALL(Echo, &call, "warm");
+    expect_echo(&call);
+    finish();
+    port = echoed = 0;
+}
+
 /* The four places for a hook, in the order that a call passes them. */
 enum place { CLIENT_OUT, SERVER_IN, SERVER_OUT, CLIENT_IN, PLACES };
 

@@ -52,7 +52,7 @@ class Builder:
 
     def _harness(self, *, with_interposer: bool) -> list[Path]:
         files = [f for f in sorted(HARNESS.glob("*.c")) if with_interposer or f != INTERPOSER]
-        return [self._object(file, [])[0] for file in files]
+        return [self._object(file, ["-O1"])[0] for file in files]
 
     def _compiler(self, path: Path) -> list[str]:
         settings = self._settings

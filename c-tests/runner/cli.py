@@ -32,7 +32,9 @@ def _parser() -> argparse.ArgumentParser:
     add("-b", "--backend", type=_backends, default="epoll", help="epoll,poll,select|all")
     add("-j", "--jobs", type=int, default=2 * len(os.sched_getaffinity(0)), help="files at a time")
     add("-v", "--verbose", action="store_true", help="show every case, its time and its output")
+    add("-q", "--quiet", action="store_true", help="show only the files in which a case failed")
     add("--sweeps", action="store_true", help="only the files that hold a sweep")
+    add("--no-programs", action="store_true", help="leave out the real programs and the command")
     add("--slow", action="store_true", help="also the files that are marked as slow")
     add("--exhaustive", action="store_true", help="leave no run out of any sweep")
     add("--tool", choices=TOOLS, help="what the tests are built or wrapped for")
@@ -67,9 +69,10 @@ def _jobs(arguments: argparse.Namespace) -> list[execute.Job]:
         for source, cases in chosen
         if source.has_sweeps or not arguments.sweeps
         if arguments.tool not in source.skips
+        if not (arguments.no_programs and source.is_program)
         if arguments.slow or not source.is_slow
-        # Valgrind is slow, so it gets the first backend alone.
-        if mode is not Mode.VALGRIND or backend is arguments.backend[0]
+        # Valgrind is slow, and how the library is loaded cannot matter to a backend.
+        if mode not in (Mode.VALGRIND, Mode.PRELOAD) or backend is arguments.backend[0]
     ]
     return [job for job in jobs if job.applies]
 
@@ -80,7 +83,7 @@ def main() -> int:
     settings = _settings(arguments)
     if arguments.mode != [Mode.REFERENCE] and not (settings.prefix / "lib").is_dir():
         parser.error(f"{settings.prefix}/lib does not exist: run make, or give --prefix")
-    builder, tally = Builder(settings), Tally(verbose=settings.verbose)
+    builder, tally = Builder(settings), Tally(verbose=settings.verbose, quiet=arguments.quiet)
 
     def timed(job: execute.Job) -> tuple[str, list[Result], Cost]:
         started, used = time.monotonic(), metered.cpu_seconds()

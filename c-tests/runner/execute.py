@@ -19,7 +19,8 @@ from .sources import Source
 VALGRIND = (
     *("valgrind", "--quiet", "--error-exitcode=99", "--fair-sched=yes", "--vgdb=no"),
     *("--leak-check=full", "--show-leak-kinds=definite", "--errors-for-leak-kinds=definite"),
-    "--read-inline-info=no",
+    # These only save time: most of it goes into starting, translating and exiting.
+    *("--read-inline-info=no", "--vex-guest-chase=no", "--run-libc-freeres=no"),
 )
 VERDICT = re.compile(r"^=== (ok|FAIL|skip|differs) (\w+) (\d+) (.*)\n", re.MULTILINE)
 
@@ -47,7 +48,9 @@ def run(job: Job, builder: Builder, settings: Settings) -> list[Result]:
         if job.source.is_trace:
             # In reference mode this shows that the trace repeats.
             traces = _traces(replace(job, mode=Mode.REFERENCE), builder, settings)
-            results = [_compared(result, traces.get(result.name, "")) for result in results]
+            # Under valgrind a trace may stop after fewer seeds.
+            whole = job.mode is not Mode.VALGRIND
+            results = [_compared(r, traces.get(r.name, ""), whole=whole) for r in results]
     except BuildError as error:
         return [Result("build", "FAIL", output="\n".join(str(error).splitlines()[:60]))]
     return results
@@ -123,7 +126,9 @@ def _environment(job: Job, builder: Builder, settings: Settings) -> dict[str, st
     return environment
 
 
-def _compared(result: Result, wanted: str) -> Result:
+def _compared(result: Result, wanted: str, *, whole: bool) -> Result:
+    if result.output and not whole:
+        wanted = wanted[: len(result.output)]
     if result.verdict != "ok" or result.output == wanted:
         return result if result.failed else replace(result, output="")
     theirs, ours = wanted.splitlines(), result.output.splitlines()

@@ -24,7 +24,8 @@ class Cost:
 
 
 class Tally:
-    def __init__(self, *, verbose: bool) -> None:
+    def __init__(self, *, verbose: bool, quiet: bool) -> None:
+        self._quiet = quiet
         self._verbose = verbose
         self._counts: Counter[str] = Counter()
         self._skips: Counter[str] = Counter()
@@ -35,7 +36,7 @@ class Tally:
         counts = Counter(result.verdict for result in results)
         self._counts += counts
         self._skips.update(result.reason.strip() for result in results if result.verdict == "skip")
-        if results:
+        if counts["FAIL"] or (results and not self._quiet):
             summary = ", ".join(f"{count} {verdict}" for verdict, count in sorted(counts.items()))
             spent = f"{cost.seconds:.1f} s, {cost.cpu_seconds:.1f} of CPU"
             print(f"{title}: {summary} ({spent})", flush=True)

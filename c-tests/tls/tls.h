@@ -49,31 +49,6 @@ static inline void make_context(void) {
     EVP_PKEY_free(key);
 }
 
-/* valgrind takes seconds to translate OpenSSL's code. Done before the cases fork, it serves them all. */
-__attribute__((constructor)) static void warm_up_openssl(void) {
-    if (!under_valgrind())
-        return;
-    make_context();
-    for (int version = TLS1_2_VERSION; version <= TLS1_3_VERSION; version++) {
-        SSL *ends[2] = {SSL_new(context), SSL_new(context)};
-        BIO *wires[2];
-        char byte;
-        BIO_new_bio_pair(&wires[0], 0, &wires[1], 0);
-        SSL_set_max_proto_version(ends[0], version);
-        SSL_set_connect_state(ends[0]);
-        SSL_set_accept_state(ends[1]);
-        for (int i = 0; i < 2; i++)
-            SSL_set_bio(ends[i], wires[i], wires[i]);
-        for (int turn = 0; turn < 8; turn++)
-            if (SSL_write(ends[turn % 2], "x", 1) == 1)
-                SSL_read(ends[turn % 2], &byte, 1);
-        SSL_free(ends[0]);
-        SSL_free(ends[1]);
-    }
-    SSL_CTX_free(context);
-    context = NULL;
-}
-
 static inline void set_up(void) {
     make_context();
     open_base();
@@ -92,6 +67,7 @@ static inline void tear_down(void) {
     event_base_loop(base, EVLOOP_NONBLOCK);
     event_base_free(base);
     SSL_CTX_free(context);
+    context = NULL;
 }
 
 static inline void count_read(struct bufferevent *bev UNUSED, void *end) {
@@ -191,6 +167,23 @@ static inline void exchange(void) {
 static inline void connect_ends(void) {
     open_ends(BEV_OPT_CLOSE_ON_FREE);
     ping_pong();
+}
+
+WARM_UP(tls) {
+    /* Its clean-up at exit could not be warmed up. */
+    OPENSSL_init_ssl(OPENSSL_INIT_NO_ATEXIT, NULL);
+    set_up();
+    for (int round = 0; round < 2; round++) {
+        carrier = round ? OVER_SOCKET : OVER_STREAM;
+        REQUIRE(SSL_CTX_set_max_proto_version(context, round ? TLS1_3_VERSION : TLS1_2_VERSION));
+        connect_ends();
+        close_end(&client);
+        close_end(&server);
+        memset(&client, 0, sizeof client);
+        memset(&server, 0, sizeof server);
+    }
+    tear_down();
+    base = NULL;
 }
 
 #endif
