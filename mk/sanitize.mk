@@ -1,12 +1,12 @@
-# The C tests with the library itself instrumented by a sanitizer: docs/testing.md describes them.
+# The tests with the library itself instrumented by a sanitizer: docs/testing.md describes them.
 
-.PHONY: sanitize sanitize-asan sanitize-tsan
+.PHONY: sanitize sanitize-rust sanitize-asan sanitize-tsan
 
 # One after the other, because cargo gives both builds the same path.
 sanitize:
-	@$(MAKE) --no-print-directory -j1 --keep-going sanitize-asan sanitize-tsan
+	@$(MAKE) --no-print-directory -j1 --keep-going sanitize-rust sanitize-asan sanitize-tsan
 
-sanitize-asan: SANITIZER := address
+sanitize-rust sanitize-asan: SANITIZER := address
 sanitize-tsan: SANITIZER := thread
 sanitize-tsan: ONLY ?= '*/*threads*'
 
@@ -19,6 +19,11 @@ SANITIZED_RUST = -Z sanitizer=$(SANITIZER) -C unsafe-allow-abi-mismatch=sanitize
 
 # The test program holds the runtime: rustc's own, which matches its LLVM and serves gcc's code too.
 SANITIZER_RUNTIME = $(wildcard $(shell rustc --print target-libdir)/librustc-*_rt.$*.a)
+
+# With a target named, the flags leave build scripts alone.
+sanitize-rust:
+	RUSTC_BOOTSTRAP=1 RUSTFLAGS='$(SANITIZED_RUST)' CARGO_TARGET_DIR=$(CARGO_TARGET_DIR)/sanitize-rust \
+		$(CARGO) test --quiet --locked --package eventide --target $(HOST) --no-fail-fast
 
 sanitize-asan sanitize-tsan: sanitize-%: packages
 	$(if $(SANITIZER_RUNTIME),,$(error this Rust toolchain comes without the $* runtime; rustup's has it))

@@ -1,5 +1,8 @@
 //! A hash table keyed by address.
 
+#[cfg(test)]
+mod tests;
+
 use super::{NoMemory, Vec};
 
 /// Open addressing with linear probing, at most half full. Keys come from the program, never from a peer.

@@ -1,5 +1,8 @@
 //! A box whose allocation can fail.
 
+#[cfg(test)]
+mod tests;
+
 use core::ops::{Deref, DerefMut};
 use core::ptr::NonNull;
 

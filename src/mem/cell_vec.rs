@@ -1,5 +1,8 @@
 //! A vector that can be used through a shared reference.
 
+#[cfg(test)]
+mod tests;
+
 use core::cell::Cell;
 use core::ptr;
 

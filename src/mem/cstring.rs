@@ -1,5 +1,8 @@
 //! An owned C string that the program may free.
 
+#[cfg(test)]
+mod tests;
+
 use core::ffi::{CStr, c_char};
 use core::ops::Deref;
 use core::ptr::NonNull;

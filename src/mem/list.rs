@@ -1,5 +1,8 @@
 //! Intrusive lists of handles: the links live in the structs, so linking never allocates.
 
+#[cfg(test)]
+mod tests;
+
 use core::cell::Cell;
 
 /// A handle to a struct that holds one pair of links.

@@ -12,6 +12,8 @@ pub mod hooks;
 pub mod list;
 mod shared;
 pub mod shared_list;
+#[cfg(test)]
+pub mod testing;
 mod vec;
 
 pub use address_map::AddressMap;

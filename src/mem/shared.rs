@@ -1,5 +1,8 @@
 //! Counted ownership of the objects that callbacks may free.
 
+#[cfg(test)]
+mod tests;
+
 use core::marker::PhantomData;
 use core::mem::ManuallyDrop;
 use core::ops::Deref;

@@ -1,5 +1,8 @@
 //! Intrusive lists that own their members, for the library's own objects.
 
+#[cfg(test)]
+mod tests;
+
 use core::cell::Cell;
 
 use super::cell::cloned;

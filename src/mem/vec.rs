@@ -1,5 +1,8 @@
 //! A vector whose growth can fail.
 
+#[cfg(test)]
+mod tests;
+
 use core::alloc::Layout;
 use core::fmt;
 use core::ops::{Deref, DerefMut, RangeBounds};

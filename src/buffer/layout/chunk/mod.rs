@@ -8,6 +8,8 @@
 //! - Bytes that a pin's holder can see are never written again.
 
 mod ring;
+#[cfg(test)]
+mod tests;
 
 use core::cell::{Cell, OnceCell};
 use core::marker::PhantomData;
