@@ -125,7 +125,7 @@ class Host:
     ) -> Process:
         """Starts a program that must stay in the foreground. It is killed when the test ends.
 
-        It needs a network of its own, unless it is `offline`: it has no fixed port and calls nobody.
+        It needs a network of its own unless it is `offline`: with no fixed port, calling nobody.
         """
         if not offline:
             needs_namespaces()
