@@ -7,34 +7,33 @@
 use core::sync::atomic::Ordering::Relaxed;
 
 use super::chain::{Chain, Edit};
+use super::layout::Held;
 use super::layout::chunk::Ring;
 use super::{Buffer, Change, Error, Flags, Result};
-use crate::engine::anchor::Hold;
 use crate::engine::lock::{Guard, Lock};
 
 /// One call's stay in a buffer.
-pub(super) struct Visit<'a> {
+pub(super) struct Access<'a> {
     buffer: &'a Buffer,
     /// The flags that mattered on arrival. With none, the buffer is not touched once the program has run.
     flags: Flags,
-    owner: Option<Hold<Buffer, Change>>,
+    _owner: Option<Held>,
 }
 
-impl<'a> Visit<'a> {
+impl<'a> Access<'a> {
     /// Keeps the buffer alive if any of `reasons` is set.
     #[inline(always)]
     pub fn new(buffer: &'a Buffer, reasons: Flags) -> Self {
         let flags = buffer.flags() & reasons;
-        Self { buffer, flags, owner: if flags.is_empty() { None } else { buffer.owner.hold() } }
+        Self { buffer, flags, _owner: if flags.is_empty() { None } else { buffer.hold() } }
     }
 
-    /// An owner that is being dropped lends no lock, and needs none.
     #[inline(always)]
     pub fn lock(&self) -> Option<&Lock> {
-        if self.flags.any(Flags::OWN_LOCK) {
+        if self.flags.intersects(Flags::OWN_LOCK) {
             self.buffer.own_lock()
-        } else if self.flags.any(Flags::OWNER_LOCK) {
-            self.owner.as_ref().map(Hold::lock)
+        } else if self.flags.intersects(Flags::OWNER_LOCK) {
+            self.buffer.duplex()?.lock().map(|lock| &**lock)
         } else {
             None
         }
@@ -49,19 +48,21 @@ impl<'a> Visit<'a> {
     #[inline(always)]
     pub fn report(&self, before: usize, after: usize) {
         if !self.flags.is_empty() && before != after {
-            self.tell(after.saturating_sub(before), before.saturating_sub(after));
+            self.notify(after.saturating_sub(before), before.saturating_sub(after));
         }
     }
 
-    fn tell(&self, added: usize, removed: usize) {
+    fn notify(&self, added: usize, removed: usize) {
         let buffer = self.buffer;
         // A cleanup function may have drained what was added.
         let change = Change::ending_at(buffer.len.get().max(added), added, removed);
         if buffer.has(Flags::CALLBACKS) {
-            buffer.tell_callbacks(change);
+            buffer.call_callbacks(change);
         }
-        if let Some(owner) = self.owner.as_ref().filter(|_| buffer.has(Flags::NOTIFY_OWNER)) {
-            owner.tell(buffer, change);
+        if buffer.has(Flags::NOTIFY_OWNER)
+            && let Some(handler) = buffer.duplex().and_then(|duplex| duplex.on_change.get())
+        {
+            handler.call(buffer, &change);
         }
     }
 }
@@ -74,7 +75,7 @@ impl Buffer {
 
     #[inline(always)]
     pub(super) fn has(&self, flags: Flags) -> bool {
-        self.flags().any(flags)
+        self.flags().intersects(flags)
     }
 
     pub(super) fn set(&self, flags: Flags, on: bool) {
@@ -89,14 +90,14 @@ impl Buffer {
     /// Runs `work` with the buffer's lock held, so that several calls are one step to other threads.
     #[inline(always)]
     pub fn locked<R>(&self, work: impl FnOnce() -> R) -> R {
-        let visit = Visit::new(self, Flags::LOCKED);
-        let _guard = visit.acquire();
+        let access = Access::new(self, Flags::LOCKED);
+        let _guard = access.acquire();
         work()
     }
 
     /// As [`Buffer::locked`], and keeps the buffer alive even if one of its callbacks frees it meanwhile.
     pub fn held<R>(&self, work: impl FnOnce(&Self) -> R) -> R {
-        let _owner = self.owner.hold();
+        let _owner = self.hold();
         self.locked(|| work(self))
     }
 
@@ -107,7 +108,7 @@ impl Buffer {
 
     /// Shows `work` the buffer's lock, if it has one.
     pub fn with_lock(&self, work: impl FnOnce(&Lock)) {
-        Visit::new(self, Flags::LOCKED).lock().map(work);
+        Access::new(self, Flags::LOCKED).lock().map(work);
     }
 
     /// Shows `look` the chain.
@@ -133,24 +134,24 @@ impl Buffer {
     /// Makes a change that only adds or only removes, unless the buffer is `frozen` for it.
     #[inline(always)]
     pub(super) fn edit<R>(&self, frozen: Flags, change: impl FnOnce(&mut Edit) -> Result<R>) -> Result<R> {
-        self.edit_during(Visit::new(self, Flags::GUARDED), frozen, change)
+        self.edit_during(Access::new(self, Flags::GUARDED), frozen, change)
     }
 
     #[inline(always)]
     pub(super) fn edit_during<R>(
         &self,
-        visit: Visit,
+        access: Access,
         frozen: Flags,
         change: impl FnOnce(&mut Edit) -> Result<R>,
     ) -> Result<R> {
-        let _guard = visit.acquire();
+        let _guard = access.acquire();
         self.refuse(frozen)?;
         let before = self.len.get();
         let mut released = Ring::new();
         let result = self.open(&mut released, change);
         let after = self.len.get();
         drop(released);
-        visit.report(before, after);
+        access.report(before, after);
         result
     }
 

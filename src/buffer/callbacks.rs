@@ -1,17 +1,32 @@
 //! What few buffers have: the program's callbacks, and a lock of their own.
 
 use core::cell::{Cell, OnceCell};
-use core::ffi::c_void;
 use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::Relaxed;
 
 use super::deferral::Deferral;
-use super::layout::{BufferLock, ChangeCallback};
+use super::layout::BufferLock;
 use super::{Buffer, Change, Error, Flags, Result};
+use crate::engine::call::Callback;
 use crate::engine::lock::Lock;
 use crate::mem::{CellVec, Shared};
 
-pub type Callback = ChangeCallback<Buffer>;
+/// The two forms of a change callback.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Observer {
+    Info(Callback<fn(*mut Buffer, *const Change)>),
+    Lengths(Callback<fn(*mut Buffer, usize, usize)>),
+}
+
+impl Observer {
+    fn call(self, buffer: &Buffer, change: Change) {
+        let after = change.before.wrapping_add(change.added).wrapping_sub(change.removed);
+        match self {
+            Self::Info(callback) => callback.call(buffer, &change),
+            Self::Lengths(callback) => callback.call(buffer, change.before, after),
+        }
+    }
+}
 
 /// Names a callback. Numbers rise, are never zero and are never used again, so a stale one is harmless.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -22,7 +37,7 @@ static NEXT_ID: AtomicUsize = AtomicUsize::new(1);
 #[derive(Clone, Copy)]
 struct Entry {
     id: CallbackId,
-    callback: Callback,
+    callback: Observer,
     state: State,
 }
 
@@ -50,14 +65,14 @@ impl Extras {
 
     /// Calls each enabled callback, newest first. They may add and remove any, so the place in the
     /// list is kept as an id.
-    pub fn tell(&self, change: Change) {
+    pub fn call_all(&self, buffer: &Buffer, change: Change) {
         let (mut index, mut done) = (self.entries.len(), CallbackId(usize::MAX));
         while let Some(below) = index.min(self.entries.len()).checked_sub(1) {
             index = below;
             if let Some(entry) = self.entries.get(index).filter(|entry| entry.id < done) {
                 done = entry.id;
                 if entry.state == State::Enabled {
-                    entry.callback.call(change);
+                    entry.callback.call(buffer, change);
                 }
             }
         }
@@ -72,11 +87,9 @@ impl Extras {
         self.entries.get(low).filter(|entry| entry.id == id && entry.state != State::Removed).map(|_| low)
     }
 
-    fn find_like(&self, address: usize, argument: *mut c_void) -> Option<usize> {
-        (0..self.entries.len()).rfind(|&index| {
-            let Entry { callback, state, .. } = self.entries.at(index);
-            state != State::Removed && callback.address() == address && callback.argument() == argument
-        })
+    fn find_like(&self, callback: Observer) -> Option<usize> {
+        let matches = |entry: Entry| entry.state != State::Removed && entry.callback == callback;
+        (0..self.entries.len()).rfind(|&index| matches(self.entries.at(index)))
     }
 
     fn set_state(&self, index: usize, state: State) {
@@ -125,15 +138,15 @@ impl Buffer {
         Ok(())
     }
 
-    pub(super) fn tell_callbacks(&self, change: Change) {
+    pub(super) fn call_callbacks(&self, change: Change) {
         if let Some(extras) = self.extras.get()
             && !self.defer(extras, change)
         {
-            extras.tell(change);
+            extras.call_all(self, change);
         }
     }
 
-    pub fn add_callback(&self, callback: Callback) -> Result<CallbackId> {
+    pub fn add_callback(&self, callback: Observer) -> Result<CallbackId> {
         self.locked(|| {
             let extras = self.extras()?;
             extras.entries.reserve(1)?;
@@ -142,7 +155,7 @@ impl Buffer {
     }
 
     /// Makes `callback` the only one.
-    pub fn replace_callbacks(&self, callback: Callback) -> Result<()> {
+    pub fn replace_callbacks(&self, callback: Observer) -> Result<()> {
         self.locked(|| {
             let (extras, entries) = (self.extras()?, CellVec::new());
             entries.reserve(1)?;
@@ -153,7 +166,7 @@ impl Buffer {
         })
     }
 
-    fn enlist(&self, extras: &Extras, callback: Callback) -> CallbackId {
+    fn enlist(&self, extras: &Extras, callback: Observer) -> CallbackId {
         if !self.has(Flags::CALLBACKS) {
             extras.deferral.forget();
         }
@@ -177,9 +190,9 @@ impl Buffer {
         self.set_state(|extras| extras.find(id), State::Removed)
     }
 
-    /// Removes the newest callback with the function at `address` and this argument.
-    pub fn remove_callback_like(&self, address: usize, argument: *mut c_void) -> Result<()> {
-        self.set_state(|extras| extras.find_like(address, argument), State::Removed)
+    /// Removes the newest callback with this function and argument.
+    pub fn remove_callback_like(&self, callback: Observer) -> Result<()> {
+        self.set_state(|extras| extras.find_like(callback), State::Removed)
     }
 
     pub fn enable_callback(&self, id: CallbackId, on: bool) -> Result<()> {

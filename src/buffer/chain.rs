@@ -44,7 +44,7 @@ impl Chain {
     /// Shows `look` as much of the first extent as can go without a chunk being emptied or shrunk, and drops
     /// as many bytes as it says that it took.
     #[inline(always)]
-    pub fn nibble<R>(
+    pub fn take_from_first<R>(
         &mut self,
         len: &Cell<usize>,
         look: impl FnOnce(&[u8]) -> Option<(usize, R)>,

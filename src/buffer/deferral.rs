@@ -3,8 +3,8 @@
 use core::cell::Cell;
 
 use super::callbacks::Extras;
+use super::layout::Held;
 use super::{Buffer, Change, Result};
-use crate::engine::anchor::Hold;
 use crate::event::{Base, Deferred, Scheduled, Turn};
 use crate::mem::Shared;
 use crate::mem::cell::cloned;
@@ -15,8 +15,8 @@ pub(super) struct Deferral {
     turn: Deferred,
     untold: Cell<Change>,
     due: Cell<bool>,
-    /// Keeps the buffer alive. While a turn is due only that turn touches this, so it can find the lock.
-    owner: Cell<Option<Hold<Buffer, Change>>>,
+    /// While a turn is due only that turn touches this, so it can find the lock.
+    buffer: Cell<Option<Held>>,
 }
 
 impl Deferral {
@@ -44,12 +44,12 @@ impl Buffer {
             Change::ending_at(self.len.get(), added, untold.removed.wrapping_add(change.removed))
         });
         if !deferral.due.replace(true) {
-            deferral.owner.set(self.owner.hold());
+            deferral.buffer.set(self.hold());
             let priority = base.default_priority();
             let scheduled = Deferred::schedule(extras, |it| &it.deferral.turn, &base, priority, take_turn);
             if scheduled == Scheduled::BaseClosed {
                 deferral.due.set(false);
-                deferral.owner.take();
+                deferral.buffer.take();
             }
         }
         true
@@ -57,11 +57,12 @@ impl Buffer {
 }
 
 fn take_turn(extras: &Shared<Extras>, turn: Turn) {
-    let Some(owner) = extras.deferral.owner.take() else { return };
-    let _guard = extras.own_lock().unwrap_or_else(|| owner.lock()).acquire();
-    extras.deferral.due.set(false);
-    let change = extras.deferral.untold.take();
-    if turn == Turn::Loop && change != Change::default() {
-        extras.tell(change);
-    }
+    let Some(buffer) = extras.deferral.buffer.take() else { return };
+    buffer.locked(|| {
+        extras.deferral.due.set(false);
+        let change = extras.deferral.untold.take();
+        if turn == Turn::Loop && change != Change::default() {
+            extras.call_all(&buffer, change);
+        }
+    });
 }

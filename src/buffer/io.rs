@@ -1,6 +1,6 @@
 //! Reading from and writing to descriptors, one system call at a time.
 
-use super::access::Visit;
+use super::access::Access;
 use super::chain::Edit;
 use super::layout::chunk::{Chunk, ChunkMut, ChunkRef};
 use super::{Buffer, Error, Flags, Result};
@@ -39,8 +39,8 @@ impl Buffer {
     /// [`Self::write_to`] for the buffer's owner, whom a frozen end does not stop, and who need not be told.
     /// Also says whether the kernel took all that it was offered.
     pub fn flush_to(&self, fd: Fd, most: usize, calls: Calls) -> Result<(usize, bool), Errno> {
-        let visit = Visit::new(self, Flags::GUARDED - Flags::NOTIFY_OWNER);
-        Ok(self.edit_during(visit, Flags::NONE, |edit| write_and_drain(edit, fd, most, calls))?)
+        let access = Access::new(self, Flags::GUARDED - Flags::NOTIFY_OWNER);
+        Ok(self.edit_during(access, Flags::NONE, |edit| write_and_drain(edit, fd, most, calls))?)
     }
 }
 

@@ -22,14 +22,14 @@ use core::cell::{Cell, OnceCell, Ref, RefCell};
 use core::sync::atomic::AtomicU8;
 
 use callbacks::Extras;
-pub use callbacks::{Callback, CallbackId};
+pub use callbacks::{CallbackId, Observer};
 use chain::Chain;
 pub use io::READ_SIZE;
+use layout::Home;
+pub use layout::{Change, Duplex};
 pub use search::Eol;
 pub use segment::{Segment, SegmentFlags};
 
-pub use crate::buffer::layout::Change;
-use crate::engine::anchor::{Anchor, Host};
 use crate::engine::lock::Lock;
 use crate::mem::{NoMemory, Shared};
 use crate::sys::Errno;
@@ -78,34 +78,6 @@ pub enum End {
     Back,
 }
 
-/// An object that embeds buffers.
-pub trait Owner: Sized + 'static {
-    /// The lock that the buffers take after [`Buffer::use_owner_lock`].
-    fn lock(&self) -> &Lock;
-    /// Hears of each change while [`Buffer::notify_owner`] is on, after the program's callbacks.
-    fn changed(this: &Shared<Self>, buffer: &Buffer, change: Change);
-}
-
-impl<T: Owner> Host<Buffer, Change> for T {
-    fn lock(&self) -> &Lock {
-        Owner::lock(self)
-    }
-
-    fn hear(this: &Shared<Self>, buffer: &Buffer, change: Change) {
-        T::changed(this, buffer, change);
-    }
-}
-
-/// A buffer that stands alone owns itself, so that a callback can free it.
-impl Owner for Buffer {
-    fn lock(&self) -> &Lock {
-        // It is never asked for: such a buffer keeps its lock among its extras.
-        Lock::absent()
-    }
-
-    fn changed(_: &Shared<Self>, _: &Buffer, _: Change) {}
-}
-
 crate::flags! {
     struct Flags: u8 {
         const FROZEN_FRONT = 1 << 0;
@@ -128,39 +100,27 @@ pub struct Buffer {
     len: Cell<usize>,
     /// Atomic only because it is read to learn whether there is a lock; it changes under the lock.
     flags: AtomicU8,
-    owner: Anchor<Buffer, Change>,
+    home: Home,
     extras: OnceCell<Shared<Extras>>,
 }
 
 // Two of these are part of every connection.
-const _: () = assert!(size_of::<Buffer>() <= 64);
+const _: () = assert!(size_of::<Buffer>() <= 48);
 
 impl Buffer {
-    /// A buffer to embed, or to use as a local.
+    /// A buffer that no callback can free.
     pub const fn new() -> Self {
+        Self::at(Home::LOCAL)
+    }
+
+    const fn at(home: Home) -> Self {
         Self {
             chain: RefCell::new(Chain::new()),
             len: Cell::new(0),
             flags: AtomicU8::new(0),
-            owner: Anchor::new(),
+            home,
             extras: OnceCell::new(),
         }
-    }
-
-    /// A buffer that stands alone.
-    pub fn shared() -> Result<Shared<Self>, NoMemory> {
-        let buffer = Shared::new(Self::new())?;
-        buffer.attach(&buffer);
-        Ok(buffer)
-    }
-
-    /// Names the object that embeds this buffer, which is then kept alive while callbacks run or are due.
-    pub fn attach<T: Owner>(&self, owner: &Shared<T>) {
-        self.owner.attach(owner);
-    }
-
-    pub fn use_owner_lock(&self) {
-        self.set(Flags::OWNER_LOCK, true);
     }
 
     pub fn notify_owner(&self, on: bool) {
@@ -207,6 +167,19 @@ impl Buffer {
         self.notify_owner(false);
         self.remove_callbacks();
         self.clear();
+    }
+}
+
+impl Duplex {
+    #[inline]
+    pub fn lock(&self) -> Option<&Shared<Lock>> {
+        self.lock.get()
+    }
+
+    /// Has both buffers take `lock`. Returns false if they have one already.
+    pub fn adopt_lock(&self, lock: &Shared<Lock>) -> bool {
+        (0..2).for_each(|index| self[index].set(Flags::OWNER_LOCK, true));
+        self.lock.set(lock.clone()).is_ok()
     }
 }
 

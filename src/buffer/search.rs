@@ -58,7 +58,7 @@ impl Buffer {
     #[inline(always)]
     pub fn read_line(&self, style: Eol) -> Result<Option<Vec<u8>>> {
         let line = self.shortcut(Flags::FROZEN_FRONT, |chain| {
-            chain.nibble(&self.len, |bytes| {
+            chain.take_from_first(&self.len, |bytes| {
                 let end = find_byte(bytes, style.last_byte()?)?;
                 let text = style.text_of(bytes.get(..end)?)?;
                 let copy = || {
@@ -138,7 +138,7 @@ fn search(chain: &Chain, needle: &[u8], from: usize, to: usize) -> Result<Option
             offset += skipped;
             if position + offset <= last_start
                 && let Some(rest) = needle.strip_prefix(&run[offset..])
-                && stands_at(chain, position + run.len(), rest)?
+                && matches_at(chain, position + run.len(), rest)?
             {
                 return Ok(Some(position + offset));
             }
@@ -149,7 +149,7 @@ fn search(chain: &Chain, needle: &[u8], from: usize, to: usize) -> Result<Option
 }
 
 /// Whether the bytes from `start`, of which there are enough, are `wanted`.
-fn stands_at(chain: &Chain, start: usize, wanted: &[u8]) -> Result<bool> {
+fn matches_at(chain: &Chain, start: usize, wanted: &[u8]) -> Result<bool> {
     let differs =
         |position: usize, run: &[u8]| Ok((!wanted[position - start..].starts_with(run)).then_some(()));
     Ok(scan(chain, (start, start + wanted.len()), differs)?.is_none())

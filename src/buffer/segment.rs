@@ -1,11 +1,11 @@
 //! Ranges of files, which buffers send with `sendfile` or read.
 
 use core::cell::{Cell, OnceCell};
-use core::ffi::c_uint;
+use core::ffi::{c_int, c_uint};
 
 use super::files::WINDOW;
-use super::layout::SegmentCleanup;
 use super::{Error, Result};
+use crate::engine::call::Callback;
 use crate::engine::lock::Lock;
 use crate::mem::{Shared, Vec};
 use crate::sys::{Errno, Fd, OwnedFd};
@@ -36,7 +36,7 @@ pub struct Segment {
     /// Guards the setting of `contents`, which buffers in several threads may want at once.
     lock: Lock,
     contents: OnceCell<Contents>,
-    cleanup: Cell<Option<SegmentCleanup<Self>>>,
+    cleanup: Cell<Option<Callback<fn(*const Self, c_int)>>>,
 }
 
 impl Segment {
@@ -55,14 +55,14 @@ impl Segment {
             len: usize::try_from(len).map_err(|_| Error::Invalid)?,
             flags,
             owned: Cell::new(None),
-            lock: if flags.any(SegmentFlags::DISABLE_LOCKING) { Lock::none() } else { Lock::new()? },
+            lock: if flags.intersects(SegmentFlags::DISABLE_LOCKING) { Lock::none() } else { Lock::new()? },
             contents: OnceCell::new(),
             cleanup: Cell::new(None),
         })?;
-        if flags.any(SegmentFlags::DISABLE_SENDFILE) {
+        if flags.intersects(SegmentFlags::DISABLE_SENDFILE) {
             segment.secure()?;
         }
-        if flags.any(SegmentFlags::CLOSE_ON_FREE) {
+        if flags.intersects(SegmentFlags::CLOSE_ON_FREE) {
             segment.owned.set(Some(OwnedFd::adopt(file)));
         }
         Ok(segment)
@@ -78,10 +78,10 @@ impl Segment {
     }
 
     pub(super) fn allows_sendfile(&self) -> bool {
-        !self.flags.any(SegmentFlags::DISABLE_SENDFILE)
+        !self.flags.intersects(SegmentFlags::DISABLE_SENDFILE)
     }
 
-    pub fn set_cleanup(&self, cleanup: Option<SegmentCleanup<Self>>) {
+    pub fn set_cleanup(&self, cleanup: Option<Callback<fn(*const Self, c_int)>>) {
         self.cleanup.set(cleanup);
     }
 
@@ -98,7 +98,7 @@ impl Segment {
     fn choose_contents(&self) -> Result<Contents, Errno> {
         let snapshot =
             || filled(self.len, |bytes| read_exactly(self.file, self.offset, bytes)).map(Contents::Copy);
-        if self.flags.any(SegmentFlags::DISABLE_MMAP) {
+        if self.flags.intersects(SegmentFlags::DISABLE_MMAP) {
             return snapshot();
         }
         // Refuses a directory, a pipe, or a file that is open only for writing.
@@ -107,7 +107,7 @@ impl Segment {
         {
             return Err(errno);
         }
-        let is_own = self.flags.any(SegmentFlags::CLOSE_ON_FREE);
+        let is_own = self.flags.intersects(SegmentFlags::CLOSE_ON_FREE);
         // A program may keep more small segments than it may have descriptors. Files under /proc have no
         // size, and give other bytes at each read.
         if self.len <= WINDOW

@@ -1,6 +1,6 @@
 //! Looking at a buffer's bytes, and taking them from its front.
 
-use super::access::Visit;
+use super::access::Access;
 use super::files::{LONGEST_EXTENT, WINDOW};
 use super::layout::chunk::ChunkRef;
 use super::{Buffer, Error, Flags, Result};
@@ -14,7 +14,7 @@ impl Buffer {
     /// Drops the first `count` bytes, or all if there are fewer.
     pub fn drain(&self, count: usize) -> Result<()> {
         let take = |bytes: &[u8]| (count <= bytes.len()).then_some((count, ()));
-        if self.shortcut(Flags::FROZEN_FRONT, |chain| chain.nibble(&self.len, take)).is_some() {
+        if self.shortcut(Flags::FROZEN_FRONT, |chain| chain.take_from_first(&self.len, take)).is_some() {
             return Ok(());
         }
         self.edit(Flags::NONE, |edit| {
@@ -146,8 +146,8 @@ impl Buffer {
     }
 
     fn with_joined<R>(&self, count: usize, look: impl FnOnce(ChunkRef) -> R) -> Result<R> {
-        let visit = Visit::new(self, Flags::LOCKED);
-        let _guard = visit.acquire();
+        let access = Access::new(self, Flags::LOCKED);
+        let _guard = access.acquire();
         if count > self.len.get() {
             return Err(Error::Invalid);
         }
@@ -155,7 +155,7 @@ impl Buffer {
         // The cleanup of a chunk that is merged away may free the buffer, and then its bytes.
         let mut _owner = None;
         if self.view(|chain| Ok(chain.data.front().filter(is_joined).is_none()))? {
-            _owner = self.owner.hold();
+            _owner = self.hold();
             self.edit(Flags::NONE, |edit| edit.pull_up(count))?;
         }
         self.view(|chain| chain.data.front().filter(is_joined).map(look).ok_or(Error::Invalid))

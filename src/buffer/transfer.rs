@@ -2,7 +2,7 @@
 
 use core::ptr;
 
-use super::access::Visit;
+use super::access::Access;
 use super::chain::Edit;
 use super::layout::chunk::{Chunk, ChunkRef, Ring};
 use super::{Buffer, End, Error, Flags, Result, frozen};
@@ -114,9 +114,9 @@ fn transfer(
     if ptr::eq(source, target) {
         return Ok(0);
     }
-    let (giver, taker) = (Visit::new(source, Flags::GUARDED), Visit::new(target, Flags::GUARDED));
+    let (giver, taker) = (Access::new(source, Flags::GUARDED), Access::new(target, Flags::GUARDED));
     // Taken in address order, so that two threads moving in opposite directions cannot deadlock.
-    let address = |visit: &Visit| visit.lock().map(|lock| lock.as_ptr());
+    let address = |access: &Access| access.lock().map(|lock| lock.as_ptr());
     let (lower, higher) =
         if address(&giver) <= address(&taker) { (&giver, &taker) } else { (&taker, &giver) };
     let _guards = (lower.acquire(), higher.acquire());

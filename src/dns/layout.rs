@@ -6,6 +6,7 @@ use core::{fmt, ptr};
 
 use libc::addrinfo;
 
+use super::server::Request;
 use crate::engine::call::enter;
 use crate::mem::{NoMemory, Shared, Vec};
 use crate::sys::hook::Hook;
@@ -13,9 +14,9 @@ use crate::sys::log;
 use crate::sys::log::{Line, Severity};
 use crate::util::layout::{AddressList, LookupError};
 
-pub type ResultFunction = unsafe extern "C" fn(c_int, c_char, c_int, c_int, *mut c_void, *mut c_void);
-pub type ListFunction = unsafe extern "C" fn(c_int, *mut addrinfo, *mut c_void);
-pub type RequestFunction<T> = unsafe extern "C" fn(*mut T, *mut c_void);
+type RecordsFn = unsafe extern "C" fn(c_int, c_char, c_int, c_int, *mut c_void, *mut c_void);
+type AddressesFn = unsafe extern "C" fn(c_int, *mut addrinfo, *mut c_void);
+type RequestFn = unsafe extern "C" fn(*mut Request, *mut c_void);
 
 pub static LOG_HOOK: Hook<unsafe extern "C" fn(c_int, *const c_char)> = Hook::unset();
 
@@ -28,11 +29,15 @@ pub fn log(severity: Severity, text: fmt::Arguments<'_>) {
     unsafe { hook(c_int::from(severity == Severity::Warning), line.as_c_str().as_ptr()) }
 }
 
-/// A function of the program with its argument. A null function is never called.
+/// The program's function that hears an outcome and takes over what it is given. A null one is never called.
 #[derive(Clone, Copy)]
-pub struct Callback<F>(Option<F>, *mut c_void);
+pub struct Recipient<F>(Option<F>, *mut c_void);
 
-impl<F> Callback<F> {
+pub type OnRecords = Recipient<RecordsFn>;
+pub type OnAddresses = Recipient<AddressesFn>;
+pub type OnRequest = Recipient<RequestFn>;
+
+impl<F> Recipient<F> {
     /// # Safety
     /// `function` may be called with `argument` for as long as the library keeps the result.
     pub unsafe fn new(function: Option<F>, argument: *mut c_void) -> Self {
@@ -48,7 +53,7 @@ pub enum Records<'a> {
     Name(&'a CStr),
 }
 
-impl Callback<ResultFunction> {
+impl OnRecords {
     pub fn succeed(self, records: Records, ttl: u32) {
         let mut name;
         let (kind, count, data): (_, _, *mut c_void) = match records {
@@ -77,7 +82,7 @@ impl Callback<ResultFunction> {
     }
 }
 
-impl Callback<ListFunction> {
+impl OnAddresses {
     pub fn call(self, result: Result<AddressList, LookupError>) {
         let Some(function) = self.0 else { return };
         let (code, list) = result.map_or_else(|code| (code, ptr::null_mut()), |list| (0, list.into_raw()));
@@ -86,9 +91,9 @@ impl Callback<ListFunction> {
     }
 }
 
-impl<T> Callback<RequestFunction<T>> {
+impl OnRequest {
     /// Hands `request` to the program, which gives it back by responding to it or dropping it.
-    pub fn call(self, request: Shared<T>) {
+    pub fn call(self, request: Shared<Request>) {
         let Some(function) = self.0 else { return };
         // SAFETY: the promise of `new`.
         enter(function as usize, || unsafe { function(request.into_raw(), self.1) });

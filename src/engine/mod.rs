@@ -1,8 +1,6 @@
 //! What both loops are made of. Nothing here knows either ABI.
 
 #[allow(unsafe_code)]
-pub mod anchor;
-#[allow(unsafe_code)]
 pub mod call;
 pub mod io;
 #[allow(unsafe_code)]

@@ -4,23 +4,23 @@ use core::sync::atomic::AtomicBool;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use super::layout::{Handle, ev_async};
-use super::sets::Roster;
+use super::sets::WatcherArray;
 use super::{Events, Loop};
 
 type Async = Handle<ev_async, Loop>;
 
-/// A sender sets `rung` and then reads `sleeping`; the loop sets `sleeping` and then reads `rung`. One of
+/// A sender sets `sent` and then reads `sleeping`; the loop sets `sleeping` and then reads `sent`. One of
 /// the two sees the other's write, so either the loop does not sleep or the sender wakes it.
 #[derive(Default)]
 pub(super) struct Asyncs {
-    pub watchers: Roster<ev_async>,
-    rung: AtomicBool,
+    pub watchers: WatcherArray<ev_async>,
+    sent: AtomicBool,
     sleeping: AtomicBool,
 }
 
 impl Asyncs {
     pub fn has_news(&self) -> bool {
-        self.rung.load(SeqCst)
+        self.sent.load(SeqCst)
     }
 
     /// Check [`Asyncs::has_news`] after this.
@@ -37,24 +37,24 @@ impl Loop {
     pub fn start_async(&self, watcher: Async) {
         if !watcher.is_active() {
             watcher.sent.store(0, Relaxed);
-            self.enrol(&self.asyncs.watchers, watcher);
+            self.start_in(&self.asyncs.watchers, watcher);
         }
     }
 
     pub fn stop_async(&self, watcher: Async) {
-        self.dismiss(&self.asyncs.watchers, watcher);
+        self.stop_in(&self.asyncs.watchers, watcher);
     }
 
     /// Touches only atomics.
     pub fn send_async(&self, watcher: Async) {
         watcher.sent.store(1, SeqCst);
-        if !self.asyncs.rung.swap(true, SeqCst) && self.asyncs.sleeping.load(SeqCst) {
+        if !self.asyncs.sent.swap(true, SeqCst) && self.asyncs.sleeping.load(SeqCst) {
             self.descriptors.waker().wake();
         }
     }
 
     pub(super) fn feed_sent_asyncs(&self) {
-        if self.asyncs.rung.swap(false, SeqCst) {
+        if self.asyncs.sent.swap(false, SeqCst) {
             for watcher in self.asyncs.watchers.iter().rev() {
                 if watcher.sent.load(SeqCst) != 0 && watcher.sent.swap(0, SeqCst) != 0 {
                     self.pending.feed(watcher.base(), Events::ASYNC);

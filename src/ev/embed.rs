@@ -26,7 +26,7 @@ fn fork_of(embed: Embed) -> Watcher {
 
 extern "C" fn on_ready(outer: &Loop, part: Part<ev_embed, Loop>, events: c_int) {
     let embed = part.whole();
-    if Events(events).any(Events::ERROR) {
+    if Events(events).intersects(Events::ERROR) {
         outer.fail_embed(embed);
     } else if embed.base().has_callback() {
         outer.pending.feed(embed.base(), Events::EMBED);
@@ -39,7 +39,7 @@ extern "C" fn on_prepare(outer: &Loop, part: Part<ev_embed, Loop>, events: c_int
     let embed = part.whole();
     let inner = embed.other();
     let is_behind = inner.forked.get() || inner.descriptors.has_changes() || inner.pending_count() > 0;
-    if is_behind && Events(events).any(Events::PREPARE) {
+    if is_behind && Events(events).intersects(Events::PREPARE) {
         // Comes back after the sweep, unless that stops the watcher.
         outer.pending.feed(prepare_of(embed), Events::NONE);
         drop(inner);
@@ -74,8 +74,8 @@ impl Loop {
             // The lowest priority, so that it sees what the program's prepare watchers did.
             let (prepare, fork) = (prepare_of(embed).reset(MIN_PRIORITY), fork_of(embed).reset(0));
             self.watch_inner(embed)
-                .and_then(|()| self.try_enrol(&self.phases.prepare, prepare))
-                .and_then(|()| self.try_enrol(&self.phases.fork, fork))
+                .and_then(|()| self.try_start_in(&self.phases.prepare, prepare))
+                .and_then(|()| self.try_start_in(&self.phases.fork, fork))
                 .map(|()| embed.base().active.set(1))
                 .inspect_err(|_| self.stop_parts(embed))
         });

@@ -31,7 +31,7 @@ pub fn seconds(delay: &timeval) -> f64 {
 
 extern "C" fn on_ready(_: &Loop, watcher: Part<event, Loop>, events: c_int) {
     let (event, events) = (watcher.whole(), Events(events));
-    if events.any(Events::ERROR) || !event.wanted().any(PERSIST | Events::SIGNAL) {
+    if events.intersects(Events::ERROR) || !event.wanted().intersects(PERSIST | Events::SIGNAL) {
         event.delete();
     }
     event.call(events);
@@ -89,7 +89,7 @@ impl Event {
             })?,
             None => owner.stop_timer(timer),
         }
-        let list = if self.wanted().any(Events::SIGNAL) { Lists::SIGNAL } else { Lists::INSERTED };
+        let list = if self.wanted().intersects(Events::SIGNAL) { Lists::SIGNAL } else { Lists::INSERTED };
         let lists = list.when(io.is_active()) | Lists::TIMEOUT.when(timer.is_active());
         self.ev_flags.set((Lists::INIT | Lists::ACTIVE | lists).0);
         Ok(())
@@ -97,13 +97,13 @@ impl Event {
 
     fn start_waiting(self, owner: &Loop) -> Result<()> {
         let (fd, wanted) = (self.ev_fd.get(), self.wanted());
-        if wanted.any(Events::SIGNAL) {
+        if wanted.intersects(Events::SIGNAL) {
             if !(1..signal::LIMIT as c_int).contains(&fd) {
                 return Err(Errno::INVAL);
             }
             self.signal().signum.set(fd);
             owner.try_start_signal(self.signal())?;
-        } else if wanted.any(Events::IO) {
+        } else if wanted.intersects(Events::IO) {
             Fd(fd).index().ok_or(Errno::BADF)?;
             self.io().fd.set(fd);
             self.io().events.set(((wanted & Events::IO) | Events::FD_WAS_SET).0);
@@ -134,7 +134,7 @@ impl Event {
         for (watcher, its_own) in
             [(self.timer().base(), Events::TIMER), (self.io().base(), Events::IO | Events::SIGNAL)]
         {
-            if events.any(its_own) {
+            if events.intersects(its_own) {
                 owner.feed_by_request(watcher, events & its_own);
             }
         }
@@ -143,15 +143,18 @@ impl Event {
     /// What the event waits for, or is about to be called for.
     pub fn awaited(self) -> Events {
         let (io, timer) = (self.io(), self.timer());
-        let kind =
-            if self.wanted().any(Events::SIGNAL) { Events::SIGNAL } else { self.wanted() & Events::IO };
+        let kind = if self.wanted().intersects(Events::SIGNAL) {
+            Events::SIGNAL
+        } else {
+            self.wanted() & Events::IO
+        };
         kind.when(io.is_active() || io.is_pending())
             | Events::TIMER.when(timer.is_active() || timer.is_pending())
     }
 
     /// What the reference gives for the end of a pending timeout: the present.
     pub fn expiry(self) -> Option<timeval> {
-        let at = self.owner().filter(|_| self.awaited().any(Events::TIMER))?.now();
+        let at = self.owner().filter(|_| self.awaited().intersects(Events::TIMER))?.now();
         Some(timeval { tv_sec: at as _, tv_usec: (((at - at as i64 as f64) * 1e6) as i64).clamp(0, 999_999) })
     }
 }
@@ -159,7 +162,7 @@ impl Event {
 impl Loop {
     /// With neither a descriptor nor a timeout, the call is due at once.
     pub fn emulated_once(&self, fd: Fd, events: Events, timeout: Option<f64>, reply: Reply) -> Result<()> {
-        let fd = if events.any(Events::IO) { fd } else { Fd::NONE };
+        let fd = if events.intersects(Events::IO) { fd } else { Fd::NONE };
         let no_timeout = if fd.index().is_some() { -1.0 } else { 0.0 };
         self.try_once(fd, events & Events::IO, timeout.unwrap_or(no_timeout), Some(reply))
     }

@@ -36,7 +36,7 @@ pub fn system_error(what: &CStr, error: Errno) {
 }
 
 /// Repeats a call that the loop cannot do without.
-pub fn insist<T>(what: &CStr, mut call: impl FnMut() -> Result<T, Errno>) -> T {
+pub fn retry_forever<T>(what: &CStr, mut call: impl FnMut() -> Result<T, Errno>) -> T {
     loop {
         match call() {
             Ok(result) => return result,

@@ -57,12 +57,15 @@ impl Loop {
     pub(super) fn try_start_io(&self, watcher: Io) -> Result<()> {
         let (fd, events) = (Fd(watcher.fd.get()), Events(watcher.events.get()));
         require(fd.0 >= 0, "an ev_io was started with a negative descriptor");
-        require((Events::IO | Events::FD_WAS_SET).all(events), "an ev_io was started with unknown events");
+        require(
+            (Events::IO | Events::FD_WAS_SET).contains(events),
+            "an ev_io was started with unknown events",
+        );
         self.try_start(watcher.base(), || {
             self.descriptors.make_room(fd)?;
-            if events.any(Events::FD_WAS_SET) {
+            if events.intersects(Events::FD_WAS_SET) {
                 watcher.events.set((events & Events::IO).0);
-                self.descriptors.doubt(fd);
+                self.descriptors.distrust(fd);
                 self.forget_always_ready(fd);
             }
             let mut watchers = self.descriptors.watchers(fd);
@@ -145,12 +148,12 @@ impl Loop {
     #[inline(never)]
     pub(super) fn poll(&self, timeout: Option<Span>) {
         let outcome = self.descriptors.wait(timeout, self, |fd, watchers, found| {
-            if found.any(Ready::INVALID) {
+            if found.intersects(Ready::INVALID) {
                 self.give_up(fd);
             } else if watchers.first().is_none() {
                 self.read_own(fd);
             } else {
-                let broken = Events::IO.when(found.any(Ready::HANGUP | Ready::ERROR));
+                let broken = Events::IO.when(found.intersects(Ready::HANGUP | Ready::ERROR));
                 self.feed_chain(watchers, (Events(found.0.into()) & Events::IO) | broken);
             }
         });
@@ -200,7 +203,7 @@ impl Loop {
         }
         let fd = opened.release();
         own.0.set(Some(fd));
-        self.descriptors.doubt(fd);
+        self.descriptors.distrust(fd);
         self.descriptors.watch_later(fd, Interest::READ);
         Ok(fd)
     }

@@ -50,11 +50,12 @@ flags! {
 impl Flags {
     /// The flags that count, after `LIBEV_FLAGS` and the default backends.
     pub(super) fn resolved(self) -> Self {
-        let from_env = (!self.any(Self::NO_ENV)).then(|| env::with(c"LIBEV_FLAGS", leading_number)).flatten();
+        let from_env =
+            (!self.intersects(Self::NO_ENV)).then(|| env::with(c"LIBEV_FLAGS", leading_number)).flatten();
         let flags = from_env.map_or(self, |bits| (Self(bits) - Self::FORK_CHECK) | (self & Self::FORK_CHECK));
         // A program that asks for io_uring alone gets a loop from the reference.
-        let flags = flags | Self::EPOLL.when(flags.any(Self::IO_URING));
-        flags | Self::SUPPORTED.when(!flags.any(Self::ANY_BACKEND))
+        let flags = flags | Self::EPOLL.when(flags.intersects(Self::IO_URING));
+        flags | Self::SUPPORTED.when(!flags.intersects(Self::ANY_BACKEND))
     }
 }
 

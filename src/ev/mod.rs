@@ -91,7 +91,7 @@ pub struct Loop {
     process: Cell<libc::pid_t>,
     /// The kernel objects may be another process's too.
     forked: Cell<bool>,
-    /// A `Chore::Deliver` is pending.
+    /// A `OwnWork::Deliver` is pending.
     delivery_is_due: Cell<bool>,
     clock: clock::Clock,
     pending: Pending,
@@ -111,7 +111,7 @@ pub struct Loop {
 impl Loop {
     pub fn new(flags: Flags, role: Role) -> Result<Shared<Self>> {
         let flags = flags.resolved();
-        let mut backends = BACKENDS.iter().filter(|(bit, _)| flags.any(*bit));
+        let mut backends = BACKENDS.iter().filter(|(bit, _)| flags.intersects(*bit));
         let descriptors = backends.find_map(|&(_, backend)| Descriptors::new(backend, false).ok());
         let clock = clock::Clock::new();
         let made = Shared::new(Self {
@@ -168,7 +168,7 @@ impl Loop {
         self.always_ready.reset();
         self.timers.forget();
         self.periodics.forget();
-        self.phases.rosters().for_each(sets::Roster::reset);
+        self.phases.arrays().for_each(sets::WatcherArray::reset);
         self.asyncs.watchers.reset();
         self.files.watchers.reset();
         self.own_fds().into_iter().for_each(io::OwnFd::close);
@@ -254,7 +254,7 @@ impl Loop {
         let found = self.timers.len()
             + self.periodics.len()
             + self.check_io_invariants(most)
-            + self.phases.rosters().map(sets::Roster::check_invariants).sum::<usize>()
+            + self.phases.arrays().map(sets::WatcherArray::check_invariants).sum::<usize>()
             + self.asyncs.watchers.check_invariants()
             + self.signals.watchers.check_invariants(most)
             + self.signals.children.check_invariants(most)

@@ -14,7 +14,7 @@ pub const LEVELS: usize = 5;
 /// A watcher's `pending` field holds its index above these bits, and its level plus one in them.
 const LEVEL_BITS: u32 = 3;
 const MOST_ENTRIES: usize = 1 << (32 - LEVEL_BITS);
-/// Room beyond the active watchers, for chores and for telling a watcher that it could not start.
+/// Room beyond the active watchers, for the loop's own work and for telling a watcher that it could not start.
 const SPARE: usize = 8;
 /// How far below the top of a stack watchers are loaded into the cache.
 const LOOK_AHEAD: usize = 8;
@@ -23,7 +23,7 @@ const SMALL: usize = 4096;
 
 /// The loop's own work, which takes its turn among the callbacks of the highest priority.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Chore {
+pub enum OwnWork {
     /// Make the watchers of arrived signals and sent asyncs pending.
     Deliver,
     /// Collect the status of one child.
@@ -33,7 +33,7 @@ pub enum Chore {
 #[derive(Clone, Copy)]
 pub enum Entry {
     Call(Watcher, Events),
-    Chore(Chore),
+    OwnWork(OwnWork),
     Withdrawn,
 }
 
@@ -174,8 +174,8 @@ impl Pending {
         }
     }
 
-    pub fn add_chore(&self, chore: Chore) {
-        self.push(LEVELS - 1, Entry::Chore(chore));
+    pub fn add_own_work(&self, work: OwnWork) {
+        self.push(LEVELS - 1, Entry::OwnWork(work));
     }
 
     /// Returns the events that the watcher will now not hear of.

@@ -3,7 +3,7 @@
 use super::clock::{due_by, instant, span};
 use super::failure::require;
 use super::{Events, Flags, Loop, Periodic};
-use crate::probe as profile;
+use crate::probe;
 use crate::sys::clock;
 
 /// Doubles cannot hold a finer grid at today's times.
@@ -58,7 +58,7 @@ impl Loop {
 
     /// Without it, the loop looks at the clock every so often.
     pub(super) fn open_clock_notice(&self) {
-        if !self.flags.any(Flags::NO_TIMERFD) {
+        if !self.flags.intersects(Flags::NO_TIMERFD) {
             let _ = self.open_own(&self.clock_notice, clock::notice_of_setting);
         }
     }
@@ -78,7 +78,7 @@ impl Loop {
         self.pending.feed_in_order(Events::PERIODIC, || {
             let watcher = self.periodics.pop_due(due_by(now))?;
             if PROFILED {
-                profile::timer_expired(watcher.address(), span(now - watcher.at.get()).0);
+                probe::timer_expired(watcher.address(), span(now - watcher.at.get()).0);
             }
             if let Some(at) = next_time(watcher, now) {
                 watcher.at.set(at);

@@ -2,90 +2,94 @@
 
 use super::layout::{Handle, Kind, ev_watcher};
 use super::pending::{LEVELS, level};
-use super::sets::Roster;
+use super::sets::WatcherArray;
 use super::{Events, Loop, Watcher};
 use crate::sys::Result;
 
 #[derive(Default)]
 pub(super) struct Phases {
-    idle: [Roster<ev_watcher>; LEVELS],
-    pub prepare: Roster<ev_watcher>,
-    pub check: Roster<ev_watcher>,
-    pub fork: Roster<ev_watcher>,
-    pub cleanup: Roster<ev_watcher>,
+    idle: [WatcherArray<ev_watcher>; LEVELS],
+    pub prepare: WatcherArray<ev_watcher>,
+    pub check: WatcherArray<ev_watcher>,
+    pub fork: WatcherArray<ev_watcher>,
+    pub cleanup: WatcherArray<ev_watcher>,
 }
 
 impl Phases {
     pub fn has_idle(&self) -> bool {
-        self.idle.iter().any(|roster| !roster.is_empty())
+        self.idle.iter().any(|array| !array.is_empty())
     }
 
-    pub fn rosters(&self) -> impl Iterator<Item = &Roster<ev_watcher>> {
+    pub fn arrays(&self) -> impl Iterator<Item = &WatcherArray<ev_watcher>> {
         self.idle.iter().chain([&self.prepare, &self.check, &self.fork, &self.cleanup])
     }
 }
 
 impl Loop {
     pub fn start_idle(&self, watcher: Watcher) {
-        self.enrol(&self.phases.idle[level(watcher)], watcher);
+        self.start_in(&self.phases.idle[level(watcher)], watcher);
     }
 
     pub fn stop_idle(&self, watcher: Watcher) {
-        self.dismiss(&self.phases.idle[level(watcher)], watcher);
+        self.stop_in(&self.phases.idle[level(watcher)], watcher);
     }
 
     pub fn start_prepare(&self, watcher: Watcher) {
-        self.enrol(&self.phases.prepare, watcher);
+        self.start_in(&self.phases.prepare, watcher);
     }
 
     pub fn stop_prepare(&self, watcher: Watcher) {
-        self.dismiss(&self.phases.prepare, watcher);
+        self.stop_in(&self.phases.prepare, watcher);
     }
 
     pub fn start_check(&self, watcher: Watcher) {
-        self.enrol(&self.phases.check, watcher);
+        self.start_in(&self.phases.check, watcher);
     }
 
     pub fn stop_check(&self, watcher: Watcher) {
-        self.dismiss(&self.phases.check, watcher);
+        self.stop_in(&self.phases.check, watcher);
     }
 
     pub fn start_fork(&self, watcher: Watcher) {
-        self.enrol(&self.phases.fork, watcher);
+        self.start_in(&self.phases.fork, watcher);
     }
 
     pub fn stop_fork(&self, watcher: Watcher) {
-        self.dismiss(&self.phases.fork, watcher);
+        self.stop_in(&self.phases.fork, watcher);
     }
 
     pub fn start_cleanup(&self, watcher: Watcher) {
-        if self.enrol(&self.phases.cleanup, watcher) {
+        if self.start_in(&self.phases.cleanup, watcher) {
             self.add_references(-1);
         }
     }
 
     pub fn stop_cleanup(&self, watcher: Watcher) {
-        if self.dismiss(&self.phases.cleanup, watcher) {
+        if self.stop_in(&self.phases.cleanup, watcher) {
             self.add_references(1);
         }
     }
 
-    pub(super) fn try_enrol<W: Kind>(&self, roster: &Roster<W>, watcher: Handle<W, Self>) -> Result<()> {
-        self.try_start(watcher.base(), || Ok(roster.add(watcher)?))
+    pub(super) fn try_start_in<W: Kind>(
+        &self,
+        array: &WatcherArray<W>,
+        watcher: Handle<W, Self>,
+    ) -> Result<()> {
+        self.try_start(watcher.base(), || Ok(array.add(watcher)?))
     }
 
     /// Returns whether this started the watcher.
-    pub(super) fn enrol<W: Kind>(&self, roster: &Roster<W>, watcher: Handle<W, Self>) -> bool {
-        !watcher.is_active() && self.report(watcher.base(), self.try_enrol(roster, watcher))
+    pub(super) fn start_in<W: Kind>(&self, array: &WatcherArray<W>, watcher: Handle<W, Self>) -> bool {
+        !watcher.is_active() && self.report(watcher.base(), self.try_start_in(array, watcher))
     }
 
     /// Returns whether this stopped the watcher.
-    pub(super) fn dismiss<W: Kind>(&self, roster: &Roster<W>, watcher: Handle<W, Self>) -> bool {
-        self.stop(watcher.base(), || roster.remove(watcher))
+    pub(super) fn stop_in<W: Kind>(&self, array: &WatcherArray<W>, watcher: Handle<W, Self>) -> bool {
+        self.stop(watcher.base(), || array.remove(watcher))
     }
 
-    pub(super) fn feed_all(&self, roster: &Roster<ev_watcher>, events: Events) {
-        roster.iter().for_each(|watcher| self.pending.feed(watcher, events));
+    pub(super) fn feed_all(&self, array: &WatcherArray<ev_watcher>, events: Events) {
+        array.iter().for_each(|watcher| self.pending.feed(watcher, events));
     }
 
     /// Feeds the idle watchers of the highest priority that has some, unless events as urgent are pending.

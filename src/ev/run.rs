@@ -3,13 +3,13 @@
 use core::ffi::{c_int, c_uint};
 
 use super::clock::{due_by, instant, sleep, span};
-use super::failure::insist;
+use super::failure::retry_forever;
 use super::layout::ev_watcher;
-use super::pending::{Chore, Entry};
-use super::sets::Roster;
+use super::pending::{Entry, OwnWork};
+use super::sets::WatcherArray;
 use super::{Break, Events, Flags, Loop, Run};
 use crate::engine::time::Span;
-use crate::probe as profile;
+use crate::probe;
 use crate::sys::{Fd, process};
 
 /// How often a loop with periodics looks at the wall clock, if nothing tells it when that is set.
@@ -22,10 +22,10 @@ impl Loop {
         self.breaking.set(Break::None);
         self.dispatch();
         while self.prepare() {
-            self.collect(!how.any(Run::NO_WAIT));
+            self.collect(!how.intersects(Run::NO_WAIT));
             self.dispatch();
             self.trim();
-            if how.any(Run::NO_WAIT | Run::ONCE)
+            if how.intersects(Run::NO_WAIT | Run::ONCE)
                 || self.references() == 0
                 || self.breaking.get() != Break::None
             {
@@ -41,7 +41,7 @@ impl Loop {
 
     /// Runs what comes before the poll. Returns whether to go on to it.
     fn prepare(&self) -> bool {
-        if self.flags.any(Flags::FORK_CHECK) && self.process.get() != process::id() {
+        if self.flags.intersects(Flags::FORK_CHECK) && self.process.get() != process::id() {
             self.process.set(process::id());
             self.note_fork();
         }
@@ -52,7 +52,7 @@ impl Loop {
         self.breaking.get() == Break::None && !self.is_closed()
     }
 
-    pub(super) fn run_phase(&self, watchers: &Roster<ev_watcher>, events: Events) {
+    pub(super) fn run_phase(&self, watchers: &WatcherArray<ev_watcher>, events: Events) {
         if !watchers.is_empty() {
             self.feed_all(watchers, events);
             self.dispatch();
@@ -72,17 +72,13 @@ impl Loop {
             self.update_time();
             if self.has_news() {
                 self.delivery_is_due.set(true);
-                self.pending.add_chore(Chore::Deliver);
+                self.pending.add_own_work(OwnWork::Deliver);
             }
             if !self.timers.is_empty() {
-                if profile::is_on() {
-                    self.feed_due_timers::<true>()
-                } else {
-                    self.feed_due_timers::<false>()
-                }
+                if probe::is_on() { self.feed_due_timers::<true>() } else { self.feed_due_timers::<false>() }
             }
             if !self.periodics.is_empty() {
-                if profile::is_on() {
+                if probe::is_on() {
                     self.feed_due_periodics::<true>()
                 } else {
                     self.feed_due_periodics::<false>()
@@ -137,7 +133,7 @@ impl Loop {
         Some(waits.into_iter().flatten().min()?.max(span(self.settings.timeout_collect.get())))
     }
 
-    /// Whether signals or sends have come for which no chore is pending yet.
+    /// Whether signals or sends have come whose delivery is not pending yet.
     fn has_news(&self) -> bool {
         (self.signals.have_news() || self.asyncs.has_news()) && !self.delivery_is_due.get()
     }
@@ -154,21 +150,21 @@ impl Loop {
         while let Some(entry) = self.pending.pop() {
             match entry {
                 Entry::Call(watcher, events) => watcher.invoke(self, events.0),
-                Entry::Chore(chore) => self.do_chore(chore),
+                Entry::OwnWork(work) => self.do_own_work(work),
                 Entry::Withdrawn => {}
             }
         }
     }
 
     #[inline(never)]
-    fn do_chore(&self, chore: Chore) {
-        match chore {
-            Chore::Deliver => {
+    fn do_own_work(&self, work: OwnWork) {
+        match work {
+            OwnWork::Deliver => {
                 self.delivery_is_due.set(false);
                 self.feed_arrived_signals();
                 self.feed_sent_asyncs();
             }
-            Chore::Reap => self.reap_child(),
+            OwnWork::Reap => self.reap_child(),
         }
     }
 
@@ -183,10 +179,10 @@ impl Loop {
     fn renew_kernel_state(&self) {
         self.forked.set(false);
         self.signals.set_wake(Fd::NONE);
-        insist(c"cannot renew the loop after a fork", || self.descriptors.reopen());
+        retry_forever(c"cannot renew the loop after a fork", || self.descriptors.reopen());
         self.signals.set_wake(self.descriptors.waker().fd());
         if self.close_own(&self.signals.signalfd) {
-            insist(c"cannot renew the signalfd after a fork", || self.update_signalfd());
+            retry_forever(c"cannot renew the signalfd after a fork", || self.update_signalfd());
         }
         if self.close_own(&self.clock_notice) {
             self.open_clock_notice();

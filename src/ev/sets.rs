@@ -9,15 +9,15 @@ use super::layout::{Handle, Kind, Linked};
 use crate::mem::{CellVec, NoMemory};
 
 /// Each member's `active` field is its index plus one.
-pub struct Roster<W>(CellVec<Handle<W, Loop>>);
+pub struct WatcherArray<W>(CellVec<Handle<W, Loop>>);
 
-impl<W> Default for Roster<W> {
+impl<W> Default for WatcherArray<W> {
     fn default() -> Self {
         Self(CellVec::new())
     }
 }
 
-impl<W: Kind> Roster<W> {
+impl<W: Kind> WatcherArray<W> {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

@@ -6,7 +6,7 @@ use core::ffi::c_int;
 use super::failure::require;
 use super::io::OwnFd;
 use super::layout::{Handle, ev_child, ev_signal};
-use super::pending::{Chore, LEVELS, MAX_PRIORITY};
+use super::pending::{LEVELS, MAX_PRIORITY, OwnWork};
 use super::sets::Chains;
 use super::{Events, Flags, Loop, Role, Signal, feed_signal};
 use crate::engine::signals::{Afterwards, AtFork, Inbox, Signal as Number};
@@ -95,9 +95,9 @@ impl Loop {
         }
         // A signal that takes no handler can still be fed.
         self.signals.with_inbox(|inbox| inbox.subscribe(signal).unwrap_or_else(|_| inbox.listen(signal)));
-        if self.flags.any(Flags::SIGNALFD) && self.update_signalfd().is_ok() {
+        if self.flags.intersects(Flags::SIGNALFD) && self.update_signalfd().is_ok() {
             self.set_blocked(number, true);
-        } else if self.flags.any(Flags::NO_SIGMASK) {
+        } else if self.flags.intersects(Flags::NO_SIGMASK) {
             // The reference does this, against its manual, and a program that inherits a mask depends on it.
             signalfd::set_blocked(number, false);
         }
@@ -119,7 +119,7 @@ impl Loop {
     }
 
     fn set_blocked(&self, number: c_int, blocked: bool) {
-        if !self.flags.any(Flags::NO_SIGMASK) {
+        if !self.flags.intersects(Flags::NO_SIGMASK) {
             signalfd::set_blocked(number, blocked);
         }
     }
@@ -164,7 +164,7 @@ impl Loop {
             watchers.iter().for_each(|watcher| self.pending.feed(watcher.base(), Events::SIGNAL));
         }
         if self.reaps(number) {
-            self.pending.add_chore(Chore::Reap);
+            self.pending.add_own_work(OwnWork::Reap);
         }
     }
 
@@ -185,15 +185,15 @@ impl Loop {
     }
 
     /// A watcher holds one status, so its callback has to run before the next child is reaped. That is why
-    /// child watchers get the priority of chores.
+    /// child watchers get the priority of the loop's own work.
     pub(super) fn reap_child(&self) {
         let Some((pid, status)) = process::reap_child() else { return };
-        self.pending.add_chore(Chore::Reap);
+        self.pending.add_own_work(OwnWork::Reap);
         let ended = !libc::WIFSTOPPED(status) && !libc::WIFCONTINUED(status);
         for wanted in [pid, 0] {
-            let hears =
+            let matches =
                 |watcher: &Child| watcher.pid.get() == wanted && (ended || watcher.flags.get() & 1 != 0);
-            for watcher in self.signals.children.near(wanted).iter().filter(hears) {
+            for watcher in self.signals.children.near(wanted).iter().filter(matches) {
                 watcher.rpid.set(pid);
                 watcher.rstatus.set(status);
                 watcher.base().priority.set(MAX_PRIORITY);

@@ -90,7 +90,7 @@ impl Loop {
 
     /// Without inotify, the timers do all the work.
     fn open_inotify(&self) {
-        if !self.flags.any(Flags::NO_INOTIFY) {
+        if !self.flags.intersects(Flags::NO_INOTIFY) {
             let _ = self.open_own(&self.files.inotify, inotify::create);
         }
     }

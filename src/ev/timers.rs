@@ -7,7 +7,7 @@ use super::failure::require;
 use super::{Events, Loop, Periodic, Timer};
 use crate::engine::time::Instant;
 use crate::engine::timers::{self, Slot};
-use crate::probe as profile;
+use crate::probe;
 use crate::sys::Result;
 
 /// `at` is the only copy of the deadline. It is written in seconds before the queue is told, so there is
@@ -118,7 +118,7 @@ impl Loop {
         self.pending.feed_in_order(Events::TIMER, || {
             let timer = self.timers.pop_due(due)?;
             if PROFILED {
-                profile::timer_expired(timer.address(), span(now - timer.at.get()).0);
+                probe::timer_expired(timer.address(), span(now - timer.at.get()).0);
             }
             let repeat = timer.repeat.get();
             if repeat == 0.0 {

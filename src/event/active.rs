@@ -54,7 +54,7 @@ impl Event {
     pub(super) fn activate_in_full(self, what: What, calls: u32) {
         let Ok(base) = self.base_for("event_active") else { return };
         let guard = base.lock.acquire();
-        if self.what.get().any(What::SIGNAL) && !self.is(State::ACTIVE) {
+        if self.what.get().intersects(What::SIGNAL) && !self.is(State::ACTIVE) {
             base.await_callback(self, &guard);
         }
         if self.is(State::FINALIZING) || base.is_closed() {

@@ -84,13 +84,13 @@ impl Base {
     pub fn new(config: &Config) -> Result<Shared<Self>> {
         debug::note_use();
         let mut flags = config.all_flags();
-        let (method, io) = Self::open_backend(config, flags.any(Flags::PRECISE_TIMER))?;
+        let (method, io) = Self::open_backend(config, flags.intersects(Flags::PRECISE_TIMER))?;
         if method.backend != Backend::Epoll {
             flags = flags - Flags::CHANGELIST;
         }
-        let lock = if flags.any(Flags::NO_LOCK) { Lock::none() } else { Lock::new()? };
+        let lock = if flags.intersects(Flags::NO_LOCK) { Lock::none() } else { Lock::new()? };
         let base = Shared::new(Self {
-            clock: Clock::new(!flags.any(Flags::NO_CACHE_TIME), !lock.is_real() && !debug::is_on()),
+            clock: Clock::new(!flags.intersects(Flags::NO_CACHE_TIME), !lock.is_real() && !debug::is_on()),
             callback_done: if lock.is_real() { Condition::new()? } else { Condition::default() },
             lock,
             added: Gauge::default(),
@@ -144,7 +144,7 @@ impl Base {
     }
 
     pub fn method_name(&self) -> &'static CStr {
-        if self.flags.any(Flags::CHANGELIST) { c"epoll (with changelist)" } else { self.method.name }
+        if self.flags.intersects(Flags::CHANGELIST) { c"epoll (with changelist)" } else { self.method.name }
     }
 
     pub fn features(&self) -> Features {

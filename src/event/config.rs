@@ -41,13 +41,13 @@ pub static METHODS: [Method; 3] = [
     Method {
         name: c"epoll",
         backend: Backend::Epoll,
-        features: Features::EDGE.with(Features::CONSTANT_TIME).with(Features::EARLY_CLOSE),
+        features: Features::EDGE.union(Features::CONSTANT_TIME).union(Features::EARLY_CLOSE),
         veto: c"EVENT_NOEPOLL",
     },
     Method {
         name: c"poll",
         backend: Backend::Poll,
-        features: Features::ANY_DESCRIPTOR.with(Features::EARLY_CLOSE),
+        features: Features::ANY_DESCRIPTOR.union(Features::EARLY_CLOSE),
         veto: c"EVENT_NOPOLL",
     },
     Method {
@@ -103,7 +103,7 @@ impl Config {
     }
 
     fn variable_is_set(&self, name: &CStr) -> bool {
-        !self.flags.any(Flags::IGNORE_ENV) && env::is_set(name)
+        !self.flags.intersects(Flags::IGNORE_ENV) && env::is_set(name)
     }
 
     /// The program's flags and the environment's.
@@ -116,6 +116,6 @@ impl Config {
     pub(super) fn allowed_methods(&self) -> impl Iterator<Item = &'static Method> {
         let kept =
             METHODS.iter().zip(self.avoided).filter_map(|(method, avoided)| (!avoided).then_some(method));
-        kept.filter(|method| method.features.all(self.required) && !self.variable_is_set(method.veto))
+        kept.filter(|method| method.features.contains(self.required) && !self.variable_is_set(method.veto))
     }
 }

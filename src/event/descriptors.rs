@@ -21,7 +21,7 @@ impl Watchers {
     #[inline(always)]
     fn counted(mut self, what: What, step: i16) -> Option<Self> {
         for (count, (condition, _)) in self.counts.iter_mut().zip(CONDITIONS) {
-            *count = count.checked_add_signed(step * i16::from(what.any(condition)))?;
+            *count = count.checked_add_signed(step * i16::from(what.intersects(condition)))?;
         }
         Some(self)
     }
@@ -31,11 +31,11 @@ impl Watchers {
     #[inline(always)]
     fn interest(self, before: Interest, what: What) -> Interest {
         let each = self.counts.iter().zip(CONDITIONS).map(|(&count, (_, interest))| interest.when(count > 0));
-        let conditions = each.fold(Interest::NONE, Interest::with);
+        let conditions = each.fold(Interest::NONE, Interest::union);
         if conditions == before - Interest::EDGE {
             return before;
         }
-        conditions | Interest::EDGE.when(what.any(What::EDGE) && !conditions.is_empty())
+        conditions | Interest::EDGE.when(what.intersects(What::EDGE) && !conditions.is_empty())
     }
 }
 
@@ -45,7 +45,7 @@ impl Base {
     pub(super) fn prepare_insertion(&self, event: Event) -> Result<()> {
         match event.fd.get() {
             _ if self.is_closed() => Err(Errno::CANCELED),
-            _ if !event.what.get().any(What::IO) => self.prepare_signals(),
+            _ if !event.what.get().intersects(What::IO) => self.prepare_signals(),
             Fd(..0) => Ok(()),
             fd => self.io.make_room(fd),
         }
@@ -58,7 +58,7 @@ impl Base {
         if event.parked.get() && event.watched_fd.get() != fd {
             self.withdraw(event);
         }
-        if !what.any(What::IO) {
+        if !what.intersects(What::IO) {
             self.insert_signal(event)?;
         } else if fd.0 < 0 {
             self.idle.update(|idle| idle.with_front(event));
@@ -84,8 +84,8 @@ impl Base {
             return Err(Errno::INVAL);
         }
         // Only the event that left a registration behind knows that the file is still the same.
-        if self.io.lingers(fd) && !event.parked.get() {
-            self.io.doubt(fd);
+        if self.io.has_stale_interest(fd) && !event.parked.get() {
+            self.io.distrust(fd);
         }
         self.tell_kernel(fd, watchers.interest(self.io.wanted(fd), what))?;
         self.end_rounds();
@@ -96,7 +96,7 @@ impl Base {
 
     #[inline(always)]
     fn tell_kernel(&self, fd: Fd, interest: Interest) -> Result<()> {
-        let batched = self.flags.any(Flags::CHANGELIST);
+        let batched = self.flags.intersects(Flags::CHANGELIST);
         if batched {
             self.io.watch_later(fd, interest);
         } else {
@@ -114,7 +114,7 @@ impl Base {
     pub(super) fn park(&self, event: Event) {
         let (fd, what) = (event.watched_fd.get(), event.watched.get());
         self.vacate(event.task(), State::INSERTED);
-        if !what.any(What::IO) {
+        if !what.intersects(What::IO) {
             self.remove_signal(event);
         } else if fd.0 < 0 {
             self.idle.update(|idle| idle.without(event));
@@ -154,22 +154,22 @@ impl Base {
     /// Activates the events that wait for what the kernel reported.
     #[inline(always)]
     pub(super) fn descriptor_ready(&self, watchers: Watchers, ready: Ready) {
-        let mut what = What::READ.when(ready.any(Ready::READ))
-            | What::WRITE.when(ready.any(Ready::WRITE))
-            | What::CLOSED.when(ready.any(Ready::CLOSED));
+        let mut what = What::READ.when(ready.intersects(Ready::READ))
+            | What::WRITE.when(ready.intersects(Ready::WRITE))
+            | What::CLOSED.when(ready.intersects(Ready::CLOSED));
         let epoll = self.io.backend() == Backend::Epoll;
-        let broken = ready.any(Ready::HANGUP | Ready::ERROR | Ready::INVALID);
+        let broken = ready.intersects(Ready::HANGUP | Ready::ERROR | Ready::INVALID);
         if broken {
             what = match epoll {
                 false => what | What::READ | What::WRITE,
-                true if ready.any(Ready::CLOSED) && !ready.any(Ready::ERROR) => what,
+                true if ready.intersects(Ready::CLOSED) && !ready.intersects(Ready::ERROR) => what,
                 true => What::READ | What::WRITE,
             };
         }
         for event in watchers.events.iter() {
             let wanted = event.watched.get();
             // The kernel repeats these reports whatever is asked for, so every event has to hear of them.
-            let found = if broken && !wanted.any(what) { wanted & What::IO } else { wanted & what };
+            let found = if broken && !wanted.intersects(what) { wanted & What::IO } else { wanted & what };
             if !found.is_empty() {
                 self.activate(event, found | wanted & What::EDGE.when(epoll));
             }
@@ -179,7 +179,7 @@ impl Base {
     /// Activates the events on `fd` that wait for any of `what`. A timeout in `what` overrules the rest.
     pub fn activate_descriptor(&self, fd: Fd, what: What) {
         let _guard = self.lock.acquire();
-        if what.any(What::TIMEOUT) {
+        if what.intersects(What::TIMEOUT) {
             let timed = self.timers.iter().filter(|event| event.fd.get() == fd);
             timed.for_each(|event| self.activate_once(event, What::TIMEOUT));
         } else {

@@ -11,7 +11,7 @@ use crate::engine::lock::Guard;
 use crate::engine::time::{Instant, Span};
 use crate::mem::Shared;
 use crate::sys::{Errno, Result};
-use crate::{flags, probe as profile, warn};
+use crate::{flags, probe, warn};
 
 /// How many callbacks before its own an event that timed out is loaded into the cache.
 const LOOK_AHEAD: usize = 8;
@@ -71,7 +71,7 @@ impl Shared<Base> {
             }
             self.queue_requested_exit();
             self.take_request(Requests::POLL_AGAIN);
-            if self.added.get() == 0 && self.active.get() == 0 && !mode.any(Mode::NO_EXIT_ON_EMPTY) {
+            if self.added.get() == 0 && self.active.get() == 0 && !mode.intersects(Mode::NO_EXIT_ON_EMPTY) {
                 return Ok(Ended::NothingLeft);
             }
             self.iteration.set(self.iteration.get().wrapping_add(1));
@@ -94,9 +94,9 @@ impl Shared<Base> {
                     self.run_queue(priority, guard);
                 }
             }
-            let ran = ready > self.turns.vain.get();
+            let ran = ready > self.turns.spurious.get();
             let done = if ran { Mode::ONCE } else { Mode::NONBLOCK };
-            if mode.any(done) && self.active.get() == 0 && (ran || !self.turns.any_presumed()) {
+            if mode.intersects(done) && self.active.get() == 0 && (ran || !self.turns.any_presumed()) {
                 return Ok(Ended::AsAsked);
             }
         }
@@ -128,7 +128,7 @@ impl Shared<Base> {
     #[cold]
     fn must_leave_queue(&self) -> bool {
         self.queue_requested_exit();
-        self.requests().any(Requests::BREAK | Requests::POLL_AGAIN)
+        self.requests().intersects(Requests::BREAK | Requests::POLL_AGAIN)
     }
 
     /// The exit takes its turn like any callback of the middle priority.
@@ -173,7 +173,8 @@ impl Base {
 
     #[inline(always)]
     fn take_request(&self, request: Requests) -> bool {
-        self.requests().any(request) && Requests(self.requests.fetch_and(!request.0, SeqCst)).any(request)
+        self.requests().intersects(request)
+            && Requests(self.requests.fetch_and(!request.0, SeqCst)).intersects(request)
     }
 
     /// Ends the loop after the running callback. Works in a signal handler.
@@ -189,7 +190,7 @@ impl Base {
     }
 
     pub fn got_break(&self) -> bool {
-        self.requests().any(Requests::BREAK)
+        self.requests().intersects(Requests::BREAK)
     }
 
     pub fn got_exit(&self) -> bool {
@@ -206,11 +207,11 @@ impl Base {
         let now = if self.timers.is_empty() { Instant::default() } else { Instant::now() };
         let wake_at = self.timers.next_wake(now);
         let mut timeout = Some(Span::ZERO);
-        if self.active.get() == 0 && !mode.any(Mode::NONBLOCK) && !self.turns.any_presumed() {
+        if self.active.get() == 0 && !mode.intersects(Mode::NONBLOCK) && !self.turns.any_presumed() {
             self.wake_at.set(wake_at);
             // Whoever makes a request looks at `asleep` afterwards, so one of the two sees the other.
             self.asleep.store(true, SeqCst);
-            let has_work = self.added.get() > 0 || mode.any(Mode::NO_EXIT_ON_EMPTY);
+            let has_work = self.added.get() > 0 || mode.intersects(Mode::NO_EXIT_ON_EMPTY);
             if has_work && self.requests().is_empty() && !self.signals_have_arrived() {
                 timeout = wake_at.wait_from(now);
             }
@@ -223,7 +224,7 @@ impl Base {
 
     #[inline(always)]
     fn expire_timers(&self) {
-        if profile::is_on() { self.expire::<true>() } else { self.expire::<false>() }
+        if probe::is_on() { self.expire::<true>() } else { self.expire::<false>() }
     }
 
     #[inline(never)]
@@ -235,7 +236,7 @@ impl Base {
         let mut turn = 0;
         while let Some(event) = self.timers.pop_due(now) {
             if PROFILED {
-                profile::timer_expired(event.as_ptr().addr(), (now - Instant(event.deadline.get())).0);
+                probe::timer_expired(event.as_ptr().addr(), (now - Instant(event.deadline.get())).0);
             }
             event.set_follower(event);
             if let Some(earlier) = recent[turn].replace(event) {
@@ -262,7 +263,7 @@ impl Base {
     #[inline(always)]
     fn run_task(&self, task: Task, guard: &Guard<'_>) {
         match task.event() {
-            Some(event) if event.kind() == Kind::Event && !event.what.get().any(What::SIGNAL) => {
+            Some(event) if event.kind() == Kind::Event && !event.what.get().intersects(What::SIGNAL) => {
                 self.run_event(event, guard)
             }
             Some(event) => self.run_unusual_event(event, guard),
@@ -281,11 +282,11 @@ impl Base {
     #[inline(always)]
     fn run_event(&self, event: Event, guard: &Guard<'_>) {
         let (callback, fd, result) = (event.callback(), event.fd.get(), event.result.get());
-        if result.any(What::TIMEOUT) {
+        if result.intersects(What::TIMEOUT) {
             event.prefetch_follower();
         }
         let mut failure = None;
-        if !event.what.get().any(What::PERSIST) {
+        if !event.what.get().intersects(What::PERSIST) {
             self.stop_waiting(event);
         } else if event.interval.get() != 0 {
             failure = self.repeat(event).err();
@@ -323,7 +324,7 @@ impl Base {
     /// Calls back once for each arrival, until the event is deleted or the loop is broken.
     fn run_signal_event(&self, event: Event, guard: &Guard<'_>) {
         let (callback, signal, result) = (event.callback(), event.fd.get(), event.result.get());
-        if !event.what.get().any(What::PERSIST) {
+        if !event.what.get().intersects(What::PERSIST) {
             self.stop_waiting(event);
         }
         self.running.set(Some(event.task()));

@@ -81,7 +81,7 @@ impl Shared<Base> {
         let gauges = [(Counters::ACTIVE, &self.active), (Counters::ADDED, &self.added)];
         let sum: u64 = gauges
             .iter()
-            .filter(|(counter, _)| counters.any(*counter))
+            .filter(|(counter, _)| counters.intersects(*counter))
             .map(|(_, gauge)| u64::from(read(gauge)))
             .sum();
         sum.try_into().unwrap_or(c_int::MAX)
@@ -136,7 +136,12 @@ struct Subject(Event);
 
 impl fmt::Display for Subject {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{} {}", if self.0.what.get().any(What::SIGNAL) { "sig" } else { "fd " }, self.0.fd.get())
+        write!(
+            out,
+            "{} {}",
+            if self.0.what.get().intersects(What::SIGNAL) { "sig" } else { "fd " },
+            self.0.fd.get()
+        )
     }
 }
 
@@ -149,5 +154,5 @@ fn write_names(out: &mut impl fmt::Write, what: What) -> fmt::Result {
         (What::PERSIST, " Persist"),
         (What::TIMEOUT, " Timeout"),
     ];
-    names.iter().filter(|(flag, _)| what.any(*flag)).try_for_each(|(_, name)| out.write_str(name))
+    names.iter().filter(|(flag, _)| what.intersects(*flag)).try_for_each(|(_, name)| out.write_str(name))
 }

@@ -16,7 +16,7 @@ impl Event {
         if let Some(base) = base {
             self.join(base);
         }
-        if self.what.get().any(What::SIGNAL) && self.what.get().any(What::IO) {
+        if self.what.get().intersects(What::SIGNAL) && self.what.get().intersects(What::IO) {
             warn!("event_assign: EV_SIGNAL is not compatible with EV_READ, EV_WRITE or EV_CLOSED");
             return Err(Errno::INVAL);
         }
@@ -74,9 +74,9 @@ impl Release for Base {
 impl Shared<Base> {
     /// Calls `callback` once, when `fd` is ready for `what` or `timeout` has passed.
     pub fn once(&self, fd: Fd, what: What, callback: Callback, timeout: Option<Timeout>) -> Result<()> {
-        if what.any(What::SIGNAL | What::PERSIST) || !what.any(What::IO | What::TIMEOUT) {
+        if what.intersects(What::SIGNAL | What::PERSIST) || !what.intersects(What::IO | What::TIMEOUT) {
             Err(Errno::INVAL)
-        } else if what.any(What::IO) {
+        } else if what.intersects(What::IO) {
             self.add_once(Event::once(fd, what & What::IO, callback)?, timeout)
         } else {
             self.add_once(
@@ -94,7 +94,7 @@ impl Shared<Base> {
     fn add_once(&self, event: Event, timeout: Option<Timeout>) -> Result<()> {
         event.join(self);
         let guard = self.lock.acquire();
-        if timeout.is_none() && !event.what.get().any(What::IO) {
+        if timeout.is_none() && !event.what.get().intersects(What::IO) {
             self.activate(event, What::TIMEOUT);
             self.wake();
             return Ok(());

@@ -88,7 +88,7 @@ impl Event {
             return Ok(());
         }
         base.unlink(self);
-        if wait == Wait::Always || wait == Wait::ByDefault && !self.what.get().any(What::FINALIZE) {
+        if wait == Wait::Always || wait == Wait::ByDefault && !self.what.get().intersects(What::FINALIZE) {
             base.await_callback(self, &guard);
         }
         Ok(())
@@ -117,10 +117,10 @@ impl Base {
     #[inline(always)]
     pub(super) fn add(&self, event: Event, timeout: Option<Timeout>, guard: &Guard<'_>) -> Result<()> {
         let what = event.what.get();
-        if what.any(What::SIGNAL) {
+        if what.intersects(What::SIGNAL) {
             self.await_callback(event, guard);
         }
-        if what.any(What::WATCHABLE) && !event.is(State::INSERTED) {
+        if what.intersects(What::WATCHABLE) && !event.is(State::INSERTED) {
             self.prepare_insertion(event)?;
         }
         if timeout.is_some() && !event.is(State::ARMED) {
@@ -132,12 +132,12 @@ impl Base {
 
         // A new timeout overrules the one that made the event active. An edge would not be reported again.
         let result = event.result.get();
-        let overruled = timeout.is_some() && event.is(State::ACTIVE) && result.any(What::TIMEOUT);
-        let keeps_edge = result.any(What::EDGE) && what.any(What::PERSIST);
+        let overruled = timeout.is_some() && event.is(State::ACTIVE) && result.intersects(What::TIMEOUT);
+        let keeps_edge = result.intersects(What::EDGE) && what.intersects(What::PERSIST);
         // A one-shot event that stays active is deleted before its callback anyway.
-        if what.any(What::WATCHABLE)
+        if what.intersects(What::WATCHABLE)
             && !event.is(State::INSERTED)
-            && (!event.is(State::QUEUED) || overruled || what.any(What::PERSIST))
+            && (!event.is(State::QUEUED) || overruled || what.intersects(What::PERSIST))
         {
             self.insert(event)?;
         }
@@ -182,8 +182,8 @@ impl Base {
         let interval = Span(event.interval.get());
         let now = self.clock.cached_stamp().unwrap_or_else(|| self.clock.fresh_stamp());
         let on_schedule = event.deadline() + interval;
-        let timed_out = event.result.get().any(What::TIMEOUT) && on_schedule >= now;
-        if !event.is(State::INSERTED) && event.what.get().any(What::WATCHABLE) {
+        let timed_out = event.result.get().intersects(What::TIMEOUT) && on_schedule >= now;
+        if !event.is(State::INSERTED) && event.what.get().intersects(What::WATCHABLE) {
             self.prepare_insertion(event)?;
             self.insert(event)?;
         }

@@ -55,7 +55,7 @@ impl Event {
     pub fn try_push_back_timer(self, timeout: Option<&timeval>) -> Option<()> {
         let base = expect_some(self.private_base())?;
         expect(self.state.get() == State::INITIALIZED | State::ARMED)?;
-        expect(!self.what.get().any(What::WATCHABLE))?;
+        expect(!self.what.get().intersects(What::WATCHABLE))?;
         self.try_push_back(base, plain_delay(timeout)?)
     }
 
@@ -70,7 +70,7 @@ impl Event {
     #[inline(always)]
     fn try_add(self, timeout: Option<&timeval>) -> Option<()> {
         let (base, delay) = (expect_some(self.private_base())?, plain_delay(timeout)?);
-        let waiting = State::INITIALIZED | State::INSERTED.when(self.what.get().any(What::WATCHABLE));
+        let waiting = State::INITIALIZED | State::INSERTED.when(self.what.get().intersects(What::WATCHABLE));
         if self.state.get() == waiting {
             return self.try_arm(base, delay);
         }
@@ -106,7 +106,7 @@ impl Event {
     pub fn delete(self, wait: Wait) -> Result<()> {
         if let Some(base) = self.private_base()
             && self.state.get() == State::INITIALIZED | State::ARMED
-            && !self.what.get().any(What::WATCHABLE)
+            && !self.what.get().intersects(What::WATCHABLE)
             && base.timers.try_remove(self)
         {
             self.state.set(State::INITIALIZED);

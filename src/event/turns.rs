@@ -22,7 +22,7 @@ pub(super) struct Turns {
     next_round: Cell<List<Task>>,
     rounds_ended: Cell<bool>,
     /// The turns of this iteration that a poll would not have given.
-    pub vain: Cell<u32>,
+    pub spurious: Cell<u32>,
     /// How many tasks this iteration began with.
     pub ready: Cell<u32>,
 }
@@ -43,7 +43,7 @@ impl Turns {
     }
 
     fn list(&self, place: State) -> &Cell<List<Task>> {
-        if place.any(State::PRESUMED) { &self.presumed } else { &self.next_round }
+        if place.intersects(State::PRESUMED) { &self.presumed } else { &self.next_round }
     }
 }
 
@@ -83,8 +83,8 @@ impl Watch {
     }
 
     /// Says that the handler found nothing to do, so that `EVLOOP_ONCE` goes on waiting.
-    pub fn note_vain_turn(&self) {
-        self.locked(|base| base.turns.vain.update(|count| count + 1));
+    pub fn note_spurious_turn(&self) {
+        self.locked(|base| base.turns.spurious.update(|count| count + 1));
     }
 
     /// How many callbacks share this iteration.
@@ -110,7 +110,7 @@ impl Base {
     #[inline(always)]
     pub(super) fn activate_presumed(&self) {
         self.turns.rounds_ended.set(false);
-        self.turns.vain.set(0);
+        self.turns.spurious.set(0);
         self.activate_all(&self.turns.presumed);
     }
 
@@ -129,7 +129,7 @@ impl Base {
 
     /// A round skips a poll, so there is none where the program has said what must happen between two.
     fn has_time_for_round(&self, mode: Mode) -> bool {
-        let unhindered = !mode.any(Mode::ONCE)
+        let unhindered = !mode.intersects(Mode::ONCE)
             && !self.turns.rounds_ended.get()
             && self.active.get() == 0
             && self.default_priority() == 0

@@ -209,7 +209,7 @@ impl Deferred {
         Scheduled::Queued
     }
 
-    /// Has `handler` run when the base is freed, or after [`Deferred::hasten`]. The base keeps `owner` until then.
+    /// Has `handler` run when the base is freed, or after [`Deferred::run_soon`]. The base keeps `owner` until then.
     pub fn schedule_at_close<O: 'static>(
         owner: &Shared<O>,
         field: fn(&O) -> &Self,
@@ -227,7 +227,7 @@ impl Deferred {
     }
 
     /// Has the loop run a handler that waits for `base` to be freed.
-    pub fn hasten(&self, base: &Base) {
+    pub fn run_soon(&self, base: &Base) {
         let (_guard, task) = (base.lock.acquire(), self.task());
         if task.is(State::AT_CLOSE) {
             base.release_from_close(task);

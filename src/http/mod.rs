@@ -27,22 +27,5 @@ pub use request::Request;
 pub use server::{RouteError, Server};
 pub use uri::Uri;
 
-pub use crate::http::layout::{HeaderList, RequestError};
+pub use crate::http::layout::{HeaderList, OnRequest, RequestError};
 pub use crate::http::wire::Method;
-use crate::mem::Shared;
-
-/// A handler of a server's requests, or the completion of a client's.
-pub type Callback = crate::http::layout::Callback<Request>;
-
-/// An object of the library that takes the place of a program's [`Callback`].
-pub trait Responder: Sized + 'static {
-    /// `request` is `None` if it was a client's and has failed.
-    fn respond(this: &Shared<Self>, request: Option<&Shared<Request>>);
-}
-
-impl Callback {
-    /// A callback that keeps `responder` alive.
-    pub fn to<T: Responder>(responder: &Shared<T>) -> Self {
-        Self::bound(responder, T::respond)
-    }
-}

@@ -4,17 +4,15 @@ use core::cell::Cell;
 use core::ffi::{c_char, c_int, c_uint};
 use core::ops::Deref;
 
-use super::layout::{Flags, RequestFields};
+use super::layout::{Flags, RequestFields as Fields};
 use super::wire::head::Kind;
 use super::wire::uri::Part;
 use super::wire::{Version, host};
-use super::{Callback, Connection, HeaderList, Method, RequestError, Uri};
+use super::{Connection, HeaderList, Method, OnRequest, RequestError};
 use crate::buffer::Buffer;
 use crate::mem::cell::{cloned, lend};
 use crate::mem::shared_list::{Link, Member};
 use crate::mem::{CString, NoMemory, Shared};
-
-type Fields = RequestFields<Request, Connection, Uri, Buffer>;
 
 /// The bit fields of the C struct.
 #[derive(Clone, Copy)]
@@ -28,7 +26,7 @@ pub(super) enum Bit {
 /// `struct evhttp_request`.
 #[repr(C)]
 pub struct Request {
-    fields: Fields,
+    pub(super) fields: Fields,
     link: Link<Self>,
     this: Cell<Option<Shared<Self>>>,
 }
@@ -48,22 +46,12 @@ impl Member for Request {
 
 impl Request {
     #[inline]
-    pub fn new(completion: Option<Callback>) -> Result<Shared<Self>, NoMemory> {
+    pub fn new(completion: Option<OnRequest>) -> Result<Shared<Self>, NoMemory> {
         let fields = Fields::new(Buffer::shared()?, Buffer::shared()?);
         let request = Shared::new(Self { fields, link: Link::default(), this: Cell::new(None) })?;
         request.set_kind(Kind::Response);
         request.set_completion(completion);
         Ok(request.revive())
-    }
-
-    /// Makes a freed request as new but for its texts, unless the program left its mark on a buffer.
-    #[inline]
-    pub(super) fn renew(&mut self) -> bool {
-        let plain = [&self.input, &self.output].iter().all(|held| held.get().is_some_and(Buffer::is_as_new));
-        if plain {
-            self.fields.renew();
-        }
-        plain
     }
 
     pub fn connection(&self) -> Option<Shared<Connection>> {
@@ -96,7 +84,7 @@ impl Request {
     }
 
     pub fn is_owned(&self) -> bool {
-        self.flags.get().any(Flags::OWNED)
+        self.flags.get().intersects(Flags::OWNED)
     }
 
     /// The host that the target or else the `Host` field names, without a port, for C. Null if neither does.

@@ -20,7 +20,7 @@ pub use address_map::AddressMap;
 pub use boxed::Box;
 pub use cell_vec::CellVec;
 pub use cstring::CString;
-pub use shared::{AnyWeak, Shared, Weak};
+pub use shared::{AnyShared, AnyWeak, Shared, Weak};
 pub use vec::Vec;
 
 use crate::sys::Errno;

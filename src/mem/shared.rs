@@ -17,8 +17,24 @@ use super::{NoMemory, hooks};
 struct Counts {
     strong: AtomicU32,
     weak: AtomicU32,
-    /// The distance back to the value.
-    offset: u32,
+    kind: &'static Kind,
+}
+
+/// What a handle without a type needs to know of the value.
+struct Kind {
+    /// The distance back from the counts.
+    offset: usize,
+    drop: unsafe fn(NonNull<()>),
+}
+
+impl Counts {
+    /// Adds an owner, unless the last one has gone.
+    #[inline]
+    fn try_retain(&self) -> bool {
+        self.strong
+            .fetch_update(Acquire, Relaxed, |count| (count != 0).then(|| count.saturating_add(1)))
+            .is_ok()
+    }
 }
 
 const fn offset_of_counts<T>() -> usize {
@@ -52,14 +68,21 @@ pub struct Shared<T>(NonNull<T>, PhantomData<T>);
 impl<T> Shared<T> {
     #[inline]
     pub fn new(value: T) -> Result<Self, NoMemory> {
-        const { assert!(align_of::<T>() <= hooks::ALIGNMENT && size_of::<T>() < 1 << 31) };
+        const { assert!(align_of::<T>() <= hooks::ALIGNMENT && align_of::<Counts>() <= hooks::ALIGNMENT) };
         let offset = offset_of_counts::<T>();
         let block = hooks::malloc(offset + size_of::<Counts>())?.cast::<T>();
         let (strong, weak) = (AtomicU32::new(1), AtomicU32::new(1));
+        // SAFETY: only the last owner of a `T` calls this.
+        let kind = const {
+            &Kind {
+                offset: offset_of_counts::<T>(),
+                drop: |value| unsafe { value.cast::<T>().drop_in_place() },
+            }
+        };
         // SAFETY: the block is fresh and aligned, with room for the value and then the counts.
         unsafe {
             block.write(value);
-            counts(block).write(Counts { strong, weak, offset: offset as u32 });
+            counts(block).write(Counts { strong, weak, kind });
         }
         Ok(Self(block, PhantomData))
     }
@@ -113,18 +136,25 @@ impl<T> Shared<T> {
     pub unsafe fn try_retain_raw(pointer: *const T) -> Option<Self> {
         let value = NonNull::new(pointer.cast_mut())?;
         // SAFETY: the caller's promise.
-        let strong = unsafe { &counts(value).as_ref().strong };
-        strong.fetch_update(Acquire, Relaxed, |count| (count != 0).then(|| count.saturating_add(1))).ok()?;
-        Some(Self(value, PhantomData))
+        unsafe { counts(value).as_ref() }.try_retain().then(|| Self(value, PhantomData))
     }
 
     /// The value, if no other handle of either kind leads to it.
+    ///
+    /// # Safety
+    /// No raw pointer to the value is in use, and the caller does not move it.
     #[inline]
-    pub fn get_mut(this: &mut Self) -> Option<&mut T> {
+    pub unsafe fn get_mut(this: &mut Self) -> Option<&mut T> {
         let counts = this.counts();
         let alone = counts.weak.load(Acquire) == 1 && counts.strong.load(Acquire) == 1;
         // SAFETY: only this handle could make another, and it is borrowed.
         if alone { Some(unsafe { this.0.as_mut() }) } else { None }
+    }
+
+    #[inline]
+    pub fn erase(self) -> AnyShared {
+        // SAFETY: this handle keeps the block, and passes its count on.
+        AnyShared(unsafe { counts(ManuallyDrop::new(self).0) })
     }
 
     pub fn downgrade(&self) -> Weak<T> {
@@ -137,15 +167,6 @@ impl<T> Shared<T> {
     fn counts(&self) -> &Counts {
         // SAFETY: this handle keeps the block.
         unsafe { counts(self.0).as_ref() }
-    }
-
-    #[cold]
-    fn drop_value(&mut self) {
-        // SAFETY: the last owner has gone, and no weak handle can make a new one.
-        unsafe {
-            self.0.drop_in_place();
-            drop(AnyWeak(Some(counts(self.0))));
-        }
     }
 }
 
@@ -160,9 +181,8 @@ impl<T> Clone for Shared<T> {
 impl<T> Drop for Shared<T> {
     #[inline]
     fn drop(&mut self) {
-        if self.counts().strong.fetch_sub(1, AcqRel) == 1 {
-            self.drop_value();
-        }
+        // SAFETY: this handle keeps the block, and its count ends here.
+        drop(AnyShared(unsafe { counts(self.0) }));
     }
 }
 
@@ -182,6 +202,29 @@ impl<T> PartialEq for Shared<T> {
     }
 }
 
+/// An owner without its type: it only keeps the value alive.
+#[repr(transparent)]
+pub struct AnyShared(NonNull<Counts>);
+
+impl AnyShared {
+    #[cold]
+    fn drop_value(counts: NonNull<Counts>) {
+        let owners = AnyWeak(Some(counts));
+        // SAFETY: the last owner has gone, and no weak handle can make a new one.
+        owners.address().inspect(|&value| unsafe { (counts.as_ref().kind.drop)(value) });
+    }
+}
+
+impl Drop for AnyShared {
+    #[inline]
+    fn drop(&mut self) {
+        // SAFETY: this handle keeps the block.
+        if unsafe { self.0.as_ref() }.strong.fetch_sub(1, AcqRel) == 1 {
+            Self::drop_value(self.0);
+        }
+    }
+}
+
 /// A weak handle without its type: it only keeps the block allocated.
 #[derive(Default)]
 #[repr(transparent)]
@@ -190,9 +233,15 @@ pub struct AnyWeak(Option<NonNull<Counts>>);
 impl AnyWeak {
     /// The value's address, unless the handle leads nowhere.
     #[inline]
-    pub fn address(&self) -> Option<NonNull<()>> {
+    fn address(&self) -> Option<NonNull<()>> {
         // SAFETY: this handle keeps the block, which begins that far before its counts.
-        self.0.map(|counts| unsafe { counts.byte_sub(counts.as_ref().offset as usize).cast() })
+        self.0.map(|counts| unsafe { counts.byte_sub(counts.as_ref().kind.offset).cast() })
+    }
+
+    #[inline]
+    pub fn upgrade(&self) -> Option<AnyShared> {
+        // SAFETY: this handle keeps the block.
+        self.0.filter(|counts| unsafe { counts.as_ref() }.try_retain()).map(AnyShared)
     }
 }
 

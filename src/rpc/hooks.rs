@@ -5,13 +5,11 @@ use core::ffi::c_int;
 use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::Relaxed;
 
-use crate::buffer::Buffer;
+use super::layout::{Hook, opaque};
 use crate::http::Request;
 use crate::http::layout::Held;
 use crate::mem::cell::lend;
 use crate::mem::{AddressMap, CellVec, NoMemory, Shared};
-
-pub type Hook = super::layout::Hook<Request, Buffer>;
 
 /// Never zero, and higher for each later hook.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd)]
@@ -105,7 +103,7 @@ impl Hooks {
         direction: Direction,
         call: &Shared<C>,
         request: &Shared<Request>,
-        body: &Held<Buffer>,
+        body: &Held,
         paused_by: &Cell<HookId>,
     ) -> Verdict {
         let address = call.as_ptr().addr();
@@ -118,7 +116,7 @@ impl Hooks {
         while verdict == Verdict::Continue
             && let Some((id, _, hook)) = self.hooks.iter().find(|&(id, way, _)| id > last && way == direction)
         {
-            (verdict, last) = (hook.call(call, request, body).into(), id);
+            (verdict, last) = (hook.call(opaque(call), request, body).into(), id);
         }
         if verdict == Verdict::Pause {
             paused_by.set(last);

@@ -25,7 +25,7 @@ enum Stage {
 /// `struct evrpc_req_generic`.
 #[repr(C)]
 pub struct Incoming {
-    pub fields: Served<Self, Notes, Request, Buffer>,
+    pub fields: Served,
     service: Shared<Service>,
     stage: Cell<Stage>,
     paused_by: Cell<HookId>,

@@ -18,12 +18,13 @@ mod pool;
 mod service;
 pub mod tag;
 
-pub use hooks::{Direction, Hook, HookId, Hooks, Side, Verdict};
+pub use hooks::{Direction, HookId, Hooks, Side, Verdict};
 pub use incoming::Incoming;
+pub use layout::{Completion, Definition, Hook, Messages, Registered, Status};
 pub use notes::Notes;
-pub use outgoing::{Completion, Messages, Outgoing, Status};
+pub use outgoing::Outgoing;
 pub use pool::Pool;
-pub use service::{Definition, Registered, Service};
+pub use service::Service;
 
 use crate::mem::{NoMemory, Vec};
 

@@ -3,18 +3,13 @@
 use core::cell::Cell;
 
 use super::layout::Failure;
-use super::{Direction, HookId, Notes, Pool, Verdict, layout as rpc, path_of, tag};
-use crate::buffer::Buffer;
+use super::{Completion, Direction, HookId, Messages, Notes, Pool, Verdict, path_of, tag};
 use crate::event::{Watch, What};
-use crate::http::{Callback, Connection, Method, Request, Responder};
+use crate::http::{Connection, Method, OnRequest, Request};
 use crate::mem::cell::cloned;
 use crate::mem::shared_list::{Link, Member};
 use crate::mem::{Box, NoMemory, Shared, Vec};
 use crate::sys::{Errno, Fd};
-
-pub type Messages = rpc::Messages<Buffer>;
-pub type Completion = rpc::Completion<Request>;
-pub type Status = rpc::Status<Request>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Stage {
@@ -161,7 +156,7 @@ impl Shared<Outgoing> {
     }
 
     fn write_request(&self) -> Option<Verdict> {
-        let http = Request::new(Some(Callback::to(self))).ok()?;
+        let http = Request::new(Some(OnRequest::new(self, Outgoing::respond))).ok()?;
         if self.stage.get() == Stage::Ended {
             http.free();
             return None;
@@ -214,7 +209,7 @@ impl Shared<Outgoing> {
     }
 }
 
-impl Responder for Outgoing {
+impl Outgoing {
     fn respond(this: &Shared<Self>, http: Option<&Shared<Request>>) {
         let Some(http) = http else { return this.fail_exchange() };
         // The request has to outlast this call if a hook pauses.

@@ -2,15 +2,11 @@
 
 use core::cell::Cell;
 
-use super::{Hooks, Incoming, Side, Verdict, path_of};
-use crate::buffer::Buffer;
-use crate::http::{Callback, Request, Responder, RouteError, Server};
+use super::{Hooks, Incoming, Registered, Side, Verdict, path_of};
+use crate::http::{OnRequest, Request, RouteError, Server};
 use crate::mem::shared_list::{Link, Member, SharedList};
 use crate::mem::{CString, NoMemory, Shared, Vec, Weak};
 use crate::sys::Errno;
-
-pub type Definition = super::layout::Definition<Incoming, Buffer>;
-pub type Registered = super::layout::Registered<Incoming, Buffer>;
 
 #[repr(C)]
 pub struct Service {
@@ -35,7 +31,7 @@ impl Member for Procedure {
     }
 }
 
-impl Responder for Procedure {
+impl Procedure {
     fn respond(this: &Shared<Self>, request: Option<&Shared<Request>>) {
         if let Some(request) = request {
             Incoming::begin(&this.service, &this.registered, request);
@@ -82,7 +78,9 @@ impl Shared<Service> {
             link: Link::default(),
         })?;
         // As in libevent, a name that is taken keeps its first handler.
-        if server.add_route(&procedure.path, Callback::to(&procedure)) == Err(RouteError::NoMemory) {
+        if server.add_route(&procedure.path, OnRequest::new(&procedure, Procedure::respond))
+            == Err(RouteError::NoMemory)
+        {
             return Err(Errno::NOMEM);
         }
         procedure.registered.adopt(self);

@@ -16,7 +16,7 @@ const ERROR: core::ffi::c_int = 2;
 
 pub(super) struct Filter {
     under: Bev,
-    filters: Filters<Buffer>,
+    filters: Filters,
     /// A round of filter calls is under way, and will see to whatever arrives meanwhile.
     busy: [Cell<bool>; 2],
     /// Input is left in the underlying stream, because ours is full.
@@ -28,7 +28,7 @@ pub(super) struct Filter {
 }
 
 /// Takes over the callbacks of `under`. On failure the filters' context still belongs to the caller.
-pub fn new(under: &Bev, filters: Filters<Buffer>, options: Options) -> Result<Bev> {
+pub fn new(under: &Bev, filters: Filters, options: Options) -> Result<Bev> {
     let filter = Filter {
         under: under.clone(),
         filters,
@@ -187,8 +187,8 @@ impl Transport for Filter {
     }
 
     fn flush(&self, bev: &Bev, ways: Ways, mode: Flush) -> Result<bool> {
-        let pulled = ways.any(Ways::READ) && self.pull(bev, mode);
-        let pushed = ways.any(Ways::WRITE) && self.push(bev, mode);
+        let pulled = ways.intersects(Ways::READ) && self.pull(bev, mode);
+        let pushed = ways.intersects(Ways::WRITE) && self.push(bev, mode);
         let _ = self.under.flush(ways, mode);
         Ok(pulled || pushed)
     }

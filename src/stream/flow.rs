@@ -54,14 +54,14 @@ impl Bev {
 
     fn turn_off(&self, ways: Ways, briefly: bool) {
         let _guard = self.guard();
-        if ways.any(Ways::READ) {
+        if ways.intersects(Ways::READ) {
             self.stopped_briefly.set(briefly);
         }
         self.fields.enabled.set(self.fields.enabled.get() & !ways.0);
         if !self.is_closed() {
             ways.sides().for_each(|side| self.transport().stop(self, side));
         }
-        if ways.any(Ways::READ) {
+        if ways.intersects(Ways::READ) {
             self.cancel_reminder();
         }
     }
@@ -81,7 +81,7 @@ impl Bev {
 
     #[inline]
     pub(super) fn is_enabled(&self, side: Side) -> bool {
-        Ways(self.fields.enabled.get()).any(side.way()) && !self.is_closed()
+        Ways(self.fields.enabled.get()).intersects(side.way()) && !self.is_closed()
     }
 
     #[inline]
@@ -132,7 +132,7 @@ impl Bev {
     #[inline]
     pub(super) fn unwatch(&self, side: Side) {
         // A borrowed descriptor may be closed and reopened at any time, which the poller would not notice.
-        let is_ours = self.options().any(Options::CLOSE_ON_FREE | Options::STABLE_FD);
+        let is_ours = self.options().intersects(Options::CLOSE_ON_FREE | Options::STABLE_FD);
         if side == Side::Read && self.stopped_briefly.get() && is_ours {
             self.watch(side).park();
         } else {

@@ -2,7 +2,7 @@
 
 use super::flow::Pause;
 use super::transport::Kind;
-use super::{Bev, Calls, Handler, Options, Side, Stream, Trigger, Ways, What};
+use super::{Bev, Options, Owner, Side, Stream, Trigger, Ways, What};
 
 impl Bev {
     pub fn underlying(&self) -> Option<Bev> {
@@ -36,7 +36,7 @@ impl Bev {
     pub(super) fn take_underlying(&self, under: &Bev) {
         let _guard = self.guard();
         under.incref();
-        under.set_handler(self, Calls::ALL);
+        under.set_owner(self, Ways::BOTH);
         // Paused first: enabling a pair would hand over its data at once.
         under.pause(Side::Read, Pause::WRAPPER);
         under.report_shortage(Side::Write, under.enable(Ways::BOTH));
@@ -44,7 +44,7 @@ impl Bev {
 
     /// Lets go of `under`, and frees it if this stream owns it. The use of it lasts until this one is finalized.
     pub(super) fn release_underlying(&self, under: &Bev) {
-        if self.options().any(Options::CLOSE_ON_FREE) {
+        if self.options().intersects(Options::CLOSE_ON_FREE) {
             under.free();
         } else {
             if under.fields.is_handled_by(self) {
@@ -56,7 +56,7 @@ impl Bev {
 }
 
 /// A stream hears from its underlying stream as any owner does.
-impl Handler for Stream {
+impl Owner for Stream {
     fn on_read(bev: &Bev, _: &Bev) {
         let _guard = bev.guard();
         bev.transport().on_underlying_ready(bev, Side::Read);

@@ -6,7 +6,7 @@
 use libc::timeval;
 
 use super::transport::Kind;
-use super::{Bev, Calls, Handler, Options, Side, Ways, What};
+use super::{Bev, Options, Owner, Side, Ways, What};
 use crate::event::{self, Deferred, Scheduled};
 use crate::mem::Shared;
 
@@ -29,7 +29,8 @@ impl Bev {
 
     /// The program is freeing this stream, and may close a descriptor of its own next.
     pub(super) fn secure_owed_output(&self) {
-        let borrows = matches!(self.kind, Kind::Socket(_)) && !self.options().any(Options::CLOSE_ON_FREE);
+        let borrows =
+            matches!(self.kind, Kind::Socket(_)) && !self.options().intersects(Options::CLOSE_ON_FREE);
         if !self.owes_output.get() || !borrows {
             return;
         }
@@ -60,7 +61,7 @@ impl Bev {
         match &self.kind {
             Kind::Socket(_) | Kind::Pair(_) => true,
             Kind::Filter(filter) => filter.owns_its_context(),
-            Kind::Tls(_) => self.options().any(Options::CLOSE_ON_FREE),
+            Kind::Tls(_) => self.options().intersects(Options::CLOSE_ON_FREE),
         }
     }
 
@@ -85,11 +86,11 @@ impl Bev {
         self.input().remove_callbacks();
         self.output().remove_callbacks();
         self.set_watermark(Ways::WRITE, 0, 0);
-        self.set_handler(&linger, Calls::WRITE | Calls::EVENT);
+        self.set_owner(&linger, Ways::WRITE);
         let patience =
             Some(self.fields.timeouts[Side::Write].get()).filter(|_| self.timeout(Side::Write).is_some());
         if self.set_timeouts(None, patience.or(Some(PATIENCE))).and(self.enable(Ways::WRITE)).is_err() {
-            linger.hasten();
+            linger.run_soon();
         }
         // The program may leave its loop next.
         self.write_now();
@@ -106,8 +107,8 @@ impl Bev {
 }
 
 impl Linger {
-    fn hasten(&self) {
-        self.stream.base().inspect(|base| self.end.hasten(base));
+    fn run_soon(&self) {
+        self.stream.base().inspect(|base| self.end.run_soon(base));
     }
 
     fn finish(&self) {
@@ -117,17 +118,18 @@ impl Linger {
     }
 }
 
-impl Handler for Linger {
+impl Owner for Linger {
     fn on_write(this: &Shared<Self>, stream: &Bev) {
         if stream.output().is_empty() {
-            this.hasten();
+            this.run_soon();
         }
     }
 
     fn on_event(this: &Shared<Self>, stream: &Bev, what: What) {
-        if what != What::CONNECTED && !what.any(What::READING) || stream.is_layered() && what.any(What::ERROR)
+        if what != What::CONNECTED && !what.intersects(What::READING)
+            || stream.is_layered() && what.intersects(What::ERROR)
         {
-            this.hasten();
+            this.run_soon();
         }
     }
 }

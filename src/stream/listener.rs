@@ -3,7 +3,7 @@
 use core::cell::Cell;
 use core::ffi::{c_int, c_uint};
 
-use super::layout::listener::{AcceptFn, Callbacks, ErrorFn};
+use super::layout::listener::Callbacks;
 use crate::engine::lock::{Guard, Lock};
 use crate::engine::time::Span;
 use crate::event::{Base, Timeout, Watch, What};
@@ -12,9 +12,6 @@ use crate::sys::address::SocketAddress;
 use crate::sys::options::SocketOption;
 use crate::sys::{Errno, Fd, OwnedFd, Result, socket};
 use crate::{flags, warn};
-
-pub type AcceptCallback = AcceptFn<Listener>;
-pub type ErrorCallback = ErrorFn<Listener>;
 
 const DEFAULT_BACKLOG: c_int = 128;
 /// How many connections are accepted before the loop polls again.
@@ -38,17 +35,12 @@ flags! {
 
 impl ListenOptions {
     fn exec_flag(self) -> c_int {
-        if self.any(Self::CLOSE_ON_EXEC) { libc::SOCK_CLOEXEC } else { 0 }
+        if self.intersects(Self::CLOSE_ON_EXEC) { libc::SOCK_CLOEXEC } else { 0 }
     }
 
     fn accept_flags(self) -> c_int {
-        self.exec_flag() | if self.any(Self::LEAVE_SOCKETS_BLOCKING) { 0 } else { libc::SOCK_NONBLOCK }
+        self.exec_flag() | if self.intersects(Self::LEAVE_SOCKETS_BLOCKING) { 0 } else { libc::SOCK_NONBLOCK }
     }
-}
-
-/// An accept callback in Rust. It owns `fd`.
-pub trait Acceptor: Sized + 'static {
-    fn on_accept(this: &Shared<Self>, fd: Fd, peer: &SocketAddress);
 }
 
 /// Accepts while it is enabled and has a callback. Callbacks run without its lock.
@@ -57,7 +49,7 @@ pub struct Listener {
     base: Shared<Base>,
     /// Watches the socket, or is a timer during a backoff.
     watch: Watch,
-    callbacks: Callbacks<Listener>,
+    callbacks: Callbacks,
     fd: Fd,
     options: ListenOptions,
     enabled: Cell<bool>,
@@ -76,13 +68,13 @@ impl Listener {
             fd.listen(if backlog < 0 { DEFAULT_BACKLOG } else { backlog })?;
         }
         let listener = Shared::new(Self {
-            lock: if options.any(ListenOptions::THREADSAFE) { Lock::new()? } else { Lock::none() },
+            lock: if options.intersects(ListenOptions::THREADSAFE) { Lock::new()? } else { Lock::none() },
             base: base.clone(),
             watch: Watch::new(),
             callbacks: Callbacks::default(),
             fd,
             options,
-            enabled: Cell::new(!options.any(ListenOptions::DISABLED)),
+            enabled: Cell::new(!options.intersects(ListenOptions::DISABLED)),
             backoff_ms: Cell::new(0),
             accepting: Cell::new(false),
             freed: Cell::new(false),
@@ -110,7 +102,7 @@ impl Listener {
             (ListenOptions::DEFERRED_ACCEPT, SocketOption::DeferAccept),
             (ListenOptions::BIND_IPV6ONLY, SocketOption::Ipv6Only),
         ] {
-            if options.all(flag) {
+            if options.contains(flag) {
                 socket.fd().enable(option)?;
             }
         }
@@ -129,15 +121,10 @@ impl Listener {
     }
 
     /// Lets `change` replace the callbacks, and then starts or stops accepting to match.
-    pub fn set_callbacks(&self, change: impl FnOnce(&Callbacks<Self>)) -> Result<()> {
+    pub fn set_callbacks(&self, change: impl FnOnce(&Callbacks)) -> Result<()> {
         let _guard = self.lock.acquire();
         change(&self.callbacks);
         self.update_watch()
-    }
-
-    /// Replaces the accept callback. The listener does not keep `owner` alive.
-    pub fn set_acceptor<T: Acceptor>(&self, owner: &Shared<T>) -> Result<()> {
-        self.set_callbacks(|callbacks| callbacks.set_handler(owner, T::on_accept))
     }
 
     pub fn enable(&self) -> Result<()> {
@@ -162,7 +149,7 @@ impl Listener {
     }
 
     fn close(&self) {
-        if self.options.any(ListenOptions::CLOSE_ON_FREE) {
+        if self.options.intersects(ListenOptions::CLOSE_ON_FREE) {
             drop(OwnedFd::adopt(self.fd));
         }
     }
@@ -183,18 +170,21 @@ impl Listener {
     }
 
     fn on_ready(this: &Shared<Self>, what: What) {
-        let guard = this.lock.acquire();
+        let mut guard = this.lock.acquire();
         if this.freed.get() {
             return;
         }
         this.accepting.set(true);
-        let outcome =
-            if what.any(What::READ) { Self::accept_some(this, &guard) } else { this.update_watch() };
+        let outcome = if what.intersects(What::READ) {
+            Self::accept_some(this, &mut guard)
+        } else {
+            this.update_watch()
+        };
         if let Err(errno) = outcome {
-            match this.callbacks.error_callback().filter(|_| what.any(What::READ)) {
-                Some(call) => guard.unlocked(|| {
+            match this.callbacks.error_callback().filter(|_| what.intersects(What::READ)) {
+                Some(callback) => guard.unlocked(|| {
                     errno.set();
-                    call(this);
+                    callback.call(this);
                 }),
                 None => this.back_off(errno),
             }
@@ -205,7 +195,7 @@ impl Listener {
         }
     }
 
-    fn accept_some(this: &Shared<Self>, guard: &Guard<'_>) -> Result<()> {
+    fn accept_some(this: &Shared<Self>, guard: &mut Guard<'_>) -> Result<()> {
         let mut allowed = 0..ACCEPTS_PER_TURN;
         while let Some(call) = this.callbacks.accept_callback().filter(|_| this.is_willing()) {
             if allowed.next().is_none() {

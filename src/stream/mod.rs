@@ -27,8 +27,8 @@ mod watermark;
 use core::ffi::{c_int, c_short};
 use core::ops::Index;
 
-pub use listener::{AcceptCallback, Acceptor, ErrorCallback, ListenOptions, Listener};
-pub use notify::{Calls, Handler, Trigger};
+pub use listener::{ListenOptions, Listener};
+pub use notify::{Owner, Trigger};
 pub use socket::Lookup;
 pub use state::{Bev, Stream};
 
@@ -61,10 +61,10 @@ flags! {
 }
 
 impl Ways {
-    pub const BOTH: Self = Self::READ.with(Self::WRITE);
+    pub const BOTH: Self = Self::READ.union(Self::WRITE);
 
     fn sides(self) -> impl Iterator<Item = Side> {
-        Side::BOTH.into_iter().filter(move |side| self.any(side.way()))
+        Side::BOTH.into_iter().filter(move |side| self.intersects(side.way()))
     }
 }
 

@@ -105,11 +105,11 @@ impl Transport for Pair {
         // A flush goes past a high watermark only if that is reached already, or the end must follow the data.
         let limit = |to: &Bev| to.input_room().filter(|&room| room > 0 && mode != Flush::FINISHED);
         let mut ended = What::EOF;
-        if ways.any(Ways::READ) {
+        if ways.intersects(Ways::READ) {
             transfer(&partner, bev, limit(bev).unwrap_or(usize::MAX));
             ended |= What::WRITING;
         }
-        if ways.any(Ways::WRITE) {
+        if ways.intersects(Ways::WRITE) {
             transfer(bev, &partner, limit(&partner).unwrap_or(usize::MAX));
             ended |= What::READING;
         }

@@ -11,7 +11,7 @@ use super::socket::Resolution;
 use super::transport::{Kind, Transport};
 use super::watermark::Reminder;
 use super::{Options, Side, Ways, rate};
-use crate::buffer::{self, Buffer, Change};
+use crate::buffer::{Buffer, Change, Duplex};
 use crate::engine::lock::{Guard, Lock};
 use crate::event::{self, Base, Deferred, Scheduled, Turn, Watch};
 use crate::mem::cell::cloned;
@@ -25,11 +25,10 @@ pub type Bev = Shared<Stream>;
 /// A bufferevent with both its buffers, in one allocation.
 #[repr(C)]
 pub struct Stream {
-    pub fields: Fields<Stream, Base, Watch, Buffer>,
-    buffers: [Buffer; 2],
+    pub fields: Fields,
+    /// Streams that call into each other share the lock of these, so there is no order to get wrong.
+    buffers: Duplex,
     pub(super) kind: Kind,
-    /// Streams that call into each other share one lock, so there is no order to get wrong.
-    lock: OnceCell<Shared<Lock>>,
     /// Stands for the pointers that the users hold.
     myself: Cell<Option<Bev>>,
     extra: OnceCell<Box<Extra>>,
@@ -48,7 +47,6 @@ pub struct Stream {
     finalized: Cell<bool>,
 }
 
-const _: () = assert!(size_of::<Fields<Stream, Base, Watch, Buffer>>() == 392, "struct bufferevent");
 const _: () = assert!(size_of::<Stream>() <= 648, "an idle connection costs this much");
 
 /// What few streams need.
@@ -65,12 +63,12 @@ pub(super) struct Extra {
 impl Stream {
     #[inline]
     pub fn input(&self) -> &Buffer {
-        &self.buffers[Side::Read]
+        &self.buffers[0]
     }
 
     #[inline]
     pub fn output(&self) -> &Buffer {
-        &self.buffers[Side::Write]
+        &self.buffers[1]
     }
 
     pub fn options(&self) -> Options {
@@ -88,7 +86,7 @@ impl Stream {
 
     #[inline]
     pub fn guard(&self) -> Guard<'_> {
-        buffer::Owner::lock(self).acquire()
+        self.lock().acquire()
     }
 
     #[inline]
@@ -118,19 +116,17 @@ impl Stream {
         let extra = Box::new(Extra::default())?;
         Ok(self.extra.get_or_init(|| extra))
     }
-}
 
-impl buffer::Owner for Stream {
     #[inline]
-    fn lock(&self) -> &Lock {
-        self.lock.get().map_or(Lock::absent(), |lock| lock)
+    pub(super) fn lock(&self) -> &Lock {
+        self.buffers.lock().map_or(Lock::absent(), |lock| lock)
     }
 
     #[inline]
-    fn changed(bev: &Bev, buffer: &Buffer, change: Change) {
+    fn on_change(bev: &Bev, buffer: &Buffer, change: &Change) {
         if bev.is_closed() {
         } else if ptr::eq(buffer, bev.input()) {
-            bev.heed_high_watermark();
+            bev.apply_high_watermark();
             bev.transport().input_changed(bev);
         } else if change.added > 0 {
             bev.transport().output_grew(bev);
@@ -147,19 +143,19 @@ impl Bev {
         kind: Kind,
         sibling: Option<&Bev>,
     ) -> Result<Self> {
-        if options.any(Options::UNLOCK_CALLBACKS) && !options.any(Options::DEFER_CALLBACKS) {
+        if options.intersects(Options::UNLOCK_CALLBACKS) && !options.intersects(Options::DEFER_CALLBACKS) {
             warn!("BEV_OPT_UNLOCK_CALLBACKS needs BEV_OPT_DEFER_CALLBACKS");
             return Err(Errno::INVAL);
         }
-        let mut lock = kind.transport().underlying().or(sibling).and_then(|other| other.lock.get().cloned());
-        if lock.is_none() && options.any(Options::THREADSAFE) {
+        let mut lock =
+            kind.transport().underlying().or(sibling).and_then(|other| other.buffers.lock().cloned());
+        if lock.is_none() && options.intersects(Options::THREADSAFE) {
             lock = Some(Shared::new(Some(Lock::new()?).filter(Lock::is_real).ok_or(Errno::INVAL)?)?);
         }
         let bev = Shared::new(Stream {
             fields: Fields::new(base.cloned(), [Watch::new(), Watch::new()]),
-            buffers: [Buffer::new(), Buffer::new()],
+            buffers: Duplex::default(),
             kind,
-            lock: OnceCell::new(),
             myself: Cell::new(None),
             extra: OnceCell::new(),
             deferred: Deferred::new(),
@@ -173,10 +169,9 @@ impl Bev {
             options: Cell::new(options),
             finalized: Cell::new(false),
         })?;
-        for side in Side::BOTH {
-            bev.buffers[side].attach(&bev);
-            bev.fields.buffers[side].set(&bev.buffers[side]);
-        }
+        Duplex::attach(&bev, |bev| &bev.buffers, Stream::on_change);
+        bev.fields.buffers[0].set(bev.input());
+        bev.fields.buffers[1].set(bev.output());
         let what = event::What::FINALIZE;
         Watch::bind(
             &bev,
@@ -209,11 +204,10 @@ impl Bev {
 
     /// Gives `lock` to this stream and to all that it calls into, unless they have one.
     fn adopt_lock(&self, lock: &Shared<Lock>) {
-        if self.lock.set(lock.clone()).is_ok() {
-            self.buffers.iter().for_each(Buffer::use_owner_lock);
-            if let Some(other) = self.transport().underlying().cloned().or_else(|| self.partner()) {
-                other.adopt_lock(lock);
-            }
+        if self.buffers.adopt_lock(lock)
+            && let Some(other) = self.transport().underlying().cloned().or_else(|| self.partner())
+        {
+            other.adopt_lock(lock);
         }
     }
 
@@ -281,12 +275,12 @@ impl Bev {
     }
 
     fn take_turn(&self, turn: Turn) {
-        let guard = self.guard();
+        let mut guard = self.guard();
         if self.is_closed() {
             drop(guard);
             self.finalize();
         } else if turn == Turn::Loop {
-            self.run_due_callbacks(&guard);
+            self.run_due_callbacks(&mut guard);
         }
     }
 
@@ -296,7 +290,7 @@ impl Bev {
             self.fields.watches.iter().for_each(Watch::delete);
             self.transport().finalize(self);
             self.underlying().inspect(Bev::leave_from_above);
-            self.buffers.iter().for_each(Buffer::close);
+            [self.input(), self.output()].into_iter().for_each(Buffer::close);
         }
     }
 }

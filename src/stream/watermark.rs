@@ -30,9 +30,9 @@ impl Bev {
             self.fields.watermarks[side].low.set(low);
             self.fields.watermarks[side].high.set(high);
         }
-        if ways.any(Ways::READ) {
+        if ways.intersects(Ways::READ) {
             self.input().notify_owner(high != 0);
-            self.heed_high_watermark();
+            self.apply_high_watermark();
         }
     }
 
@@ -63,7 +63,7 @@ impl Bev {
         (high != 0).then(|| high.saturating_sub(self.output().len()))
     }
 
-    pub(super) fn heed_high_watermark(&self) {
+    pub(super) fn apply_high_watermark(&self) {
         if self.input_room() == Some(0) {
             self.pause(Side::Read, Pause::WATERMARK);
         } else {

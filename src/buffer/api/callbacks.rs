@@ -7,8 +7,8 @@ use core::ptr;
 use c_void as evbuffer_cb_entry;
 
 use super::buffer;
-use crate::buffer::layout::ChangeFunction;
-use crate::buffer::{Buffer as evbuffer, Callback, CallbackId, Change as evbuffer_cb_info};
+use crate::buffer::{Buffer as evbuffer, CallbackId, Change as evbuffer_cb_info, Observer};
+use crate::engine::call::Callback;
 use crate::event::Base as event_base;
 use crate::sys::convert::{or_null, status};
 
@@ -32,8 +32,7 @@ pub unsafe extern "C" fn evbuffer_add_cb(
     cbarg: *mut c_void,
 ) -> *mut evbuffer_cb_entry {
     // SAFETY: the caller's promise.
-    let (buf, callback) =
-        unsafe { (buffer(buf), cb.map(|cb| Callback::new(ChangeFunction::Info(cb), buf, cbarg))) };
+    let (buf, callback) = unsafe { (buffer(buf), Callback::new(cb, cbarg).map(Observer::Info)) };
     let Some(callback) = callback else {
         buf.remove_callbacks();
         return ptr::null_mut();
@@ -66,8 +65,8 @@ pub unsafe extern "C" fn evbuffer_remove_cb(
     cbarg: *mut c_void,
 ) -> c_int {
     // SAFETY: the caller's promise.
-    let buf = unsafe { buffer(buf) };
-    cb.map_or(-1, |cb| status(buf.remove_callback_like(cb as usize, cbarg)))
+    let (buf, callback) = unsafe { (buffer(buf), Callback::new(cb, cbarg).map(Observer::Info)) };
+    callback.map_or(-1, |callback| status(buf.remove_callback_like(callback)))
 }
 
 /// Enables the callback `cb` again if `flags` has `EVBUFFER_CB_ENABLED`.

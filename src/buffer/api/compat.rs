@@ -5,8 +5,8 @@ use core::ptr;
 
 use super::search::evbuffer_readln;
 use super::{buffer, bytes};
-use crate::buffer::layout::ChangeFunction;
-use crate::buffer::{Buffer as evbuffer, Callback};
+use crate::buffer::{Buffer as evbuffer, Observer};
+use crate::engine::call::Callback;
 use crate::sys::convert::status;
 
 /// Hears that the length of `buffer` went from `old_len` to `new_len`.
@@ -34,8 +34,7 @@ pub unsafe extern "C" fn evbuffer_readline(buf: *mut evbuffer) -> *mut c_char {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn evbuffer_setcb(buf: *mut evbuffer, cb: evbuffer_cb, cbarg: *mut c_void) -> c_int {
     // SAFETY: the caller's promise.
-    let (buf, callback) =
-        unsafe { (buffer(buf), cb.map(|cb| Callback::new(ChangeFunction::Lengths(cb), buf, cbarg))) };
+    let (buf, callback) = unsafe { (buffer(buf), Callback::new(cb, cbarg).map(Observer::Lengths)) };
     let Some(callback) = callback else {
         buf.remove_callbacks();
         return 0;

@@ -5,8 +5,8 @@ use core::ffi::{c_int, c_uint, c_void};
 use libc::ssize_t;
 
 use super::{INT_MAX, buffer, count_or_failure};
-use crate::buffer::layout::SegmentCleanup;
 use crate::buffer::{Buffer as evbuffer, Segment as evbuffer_file_segment, SegmentFlags};
+use crate::engine::call::Callback;
 use crate::mem::Shared;
 use crate::sys::convert::{or_null, status};
 use crate::sys::{Errno, Fd};
@@ -63,7 +63,7 @@ pub unsafe extern "C" fn evbuffer_file_segment_add_cleanup_cb(
     arg: *mut c_void,
 ) {
     // SAFETY: the caller's promise.
-    unsafe { (*seg).set_cleanup(cb.map(|cb| SegmentCleanup::new(cb, arg))) }
+    unsafe { (*seg).set_cleanup(Callback::new(cb, arg)) }
 }
 
 /// Appends the `length` bytes of `seg` from `offset`, which counts from the segment's start. A negative

@@ -1,10 +1,13 @@
-//! What a program lends to a buffer: memory, callbacks and a lock.
+//! What a program lends to a buffer: memory and a lock.
 
 pub(super) mod chunk;
+mod home;
 
-use core::ffi::{c_int, c_void};
+use core::ffi::c_void;
 use core::mem::ManuallyDrop;
 use core::slice;
+
+pub use home::{Duplex, Held, Home};
 
 use crate::engine::call::enter;
 use crate::engine::lock::Lock;
@@ -57,90 +60,6 @@ impl Drop for Reference {
             // SAFETY: the promise of `new`.
             enter(cleanup as usize, || unsafe { cleanup(self.data, self.len, self.argument) })
         }
-    }
-}
-
-/// The two forms of a change callback. `B` is the buffer's type.
-pub enum ChangeFunction<B> {
-    Info(unsafe extern "C" fn(*mut B, *const Change, *mut c_void)),
-    Lengths(unsafe extern "C" fn(*mut B, usize, usize, *mut c_void)),
-}
-
-impl<B> Clone for ChangeFunction<B> {
-    fn clone(&self) -> Self {
-        *self
-    }
-}
-
-impl<B> Copy for ChangeFunction<B> {}
-
-/// A program's function that hears of the changes to one buffer.
-pub struct ChangeCallback<B> {
-    function: ChangeFunction<B>,
-    buffer: *mut B,
-    argument: *mut c_void,
-}
-
-impl<B> ChangeCallback<B> {
-    /// # Safety
-    /// `function` may be called with `buffer` and `argument` for as long as the callback is kept.
-    pub unsafe fn new(function: ChangeFunction<B>, buffer: *mut B, argument: *mut c_void) -> Self {
-        Self { function, buffer, argument }
-    }
-
-    pub fn address(self) -> usize {
-        match self.function {
-            ChangeFunction::Info(function) => function as usize,
-            ChangeFunction::Lengths(function) => function as usize,
-        }
-    }
-
-    pub fn argument(self) -> *mut c_void {
-        self.argument
-    }
-
-    pub fn call(self, change: Change) {
-        let after = change.before.wrapping_add(change.added).wrapping_sub(change.removed);
-        match self.function {
-            ChangeFunction::Info(function) => {
-                // SAFETY: the promise of `new`.
-                enter(function as usize, || unsafe { function(self.buffer, &change, self.argument) })
-            }
-            // SAFETY: as above.
-            ChangeFunction::Lengths(function) => enter(function as usize, || unsafe {
-                function(self.buffer, change.before, after, self.argument)
-            }),
-        }
-    }
-}
-
-impl<B> Clone for ChangeCallback<B> {
-    fn clone(&self) -> Self {
-        *self
-    }
-}
-
-impl<B> Copy for ChangeCallback<B> {}
-
-/// A program's function that hears of the end of a file segment `S`.
-pub struct SegmentCleanup<S> {
-    function: unsafe extern "C" fn(*const S, c_int, *mut c_void),
-    argument: *mut c_void,
-}
-
-impl<S> SegmentCleanup<S> {
-    /// # Safety
-    /// `function` may be called once with a segment and `argument`.
-    pub unsafe fn new(
-        function: unsafe extern "C" fn(*const S, c_int, *mut c_void),
-        argument: *mut c_void,
-    ) -> Self {
-        Self { function, argument }
-    }
-
-    pub fn call(self, segment: &S, flags: c_int) {
-        // SAFETY: the promise of `new`.
-        enter(self.function as usize, || unsafe { (self.function)(segment, flags, self.argument) })
     }
 }
 

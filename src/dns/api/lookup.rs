@@ -7,7 +7,7 @@ use core::ptr;
 use libc::{addrinfo, in_addr, in6_addr};
 
 use super::{compat, retain};
-use crate::dns::layout::Callback;
+use crate::dns::layout::{OnAddresses, OnRecords};
 use crate::dns::resolver::{
     AddressLookup as evdns_getaddrinfo_request, Query as evdns_request, Receiver, Resolver as evdns_base,
     Subject,
@@ -47,7 +47,7 @@ unsafe fn start(
     arg: *mut c_void,
 ) -> *mut evdns_request {
     // SAFETY: the caller's promise.
-    let (resolver, callback) = unsafe { (retain(base), Callback::new(callback, arg)) };
+    let (resolver, callback) = unsafe { (retain(base), OnRecords::new(callback, arg)) };
     subject
         .and_then(|subject| resolver.resolve(subject, callback))
         .map_or(ptr::null_mut(), |query| query.as_ptr())
@@ -187,7 +187,7 @@ pub unsafe extern "C" fn evdns_getaddrinfo(
             c_str(nodename),
             c_str(servname),
             hints_in.as_ref(),
-            Callback::new(cb, arg),
+            OnAddresses::new(cb, arg),
         )
     };
     let Some(resolver) = resolver else {

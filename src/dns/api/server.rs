@@ -6,7 +6,7 @@ use core::{ptr, slice};
 
 use libc::{in_addr, sockaddr};
 
-use crate::dns::layout::Callback;
+use crate::dns::layout::OnRequest;
 use crate::dns::server::{Content, Port as evdns_server_port, Request as evdns_server_request};
 use crate::dns::wire::{CLASS_INTERNET, Name, Section, Type};
 use crate::event::api::current_base;
@@ -35,7 +35,7 @@ pub unsafe extern "C" fn evdns_add_server_port_with_base(
     user_data: *mut c_void,
 ) -> *mut evdns_server_port {
     // SAFETY: the caller's promise.
-    let (base, callback) = unsafe { (event::base(base), Callback::new(callback, user_data)) };
+    let (base, callback) = unsafe { (event::base(base), OnRequest::new(callback, user_data)) };
     let (Some(base), 0) = (base.or_else(current_base), flags) else { return ptr::null_mut() };
     or_null(evdns_server_port::open(&base, Fd(socket), callback).map(Shared::into_raw))
 }

@@ -9,17 +9,17 @@ use core::net::{IpAddr, Ipv4Addr, SocketAddr};
 
 use libc::{AF_INET, AF_INET6, EAI_FAIL, EAI_MEMORY, EAI_NONAME};
 
-use super::exchange::Finding;
+use super::exchange::Progress;
 use super::nameserver::Nameserver;
 use super::query::Purpose;
 use super::{Error, Query, Resolver};
-use crate::dns::layout::{Callback, ListFunction};
+use crate::dns::layout::OnAddresses;
 use crate::dns::wire::{Answer, ResponseCode, Type};
 use crate::engine::time::Span;
 use crate::event::{Deferred, Turn, Watch, What};
 use crate::mem::cell::lend;
 use crate::mem::{NoMemory, Shared, Weak};
-use crate::stream as bev;
+use crate::stream;
 use crate::sys::Fd;
 use crate::util::layout::{AddressList, EAI_CANCEL, Hints, LookupError};
 use crate::util::lookup::{Literal, apply_addrconfig, resolve_literal};
@@ -31,8 +31,8 @@ const IPV6: usize = 1;
 
 /// Who gets the list.
 pub enum Receiver {
-    Program(Callback<ListFunction>),
-    Stream(bev::Lookup),
+    Program(OnAddresses),
+    Stream(stream::Lookup),
 }
 
 impl Receiver {
@@ -173,7 +173,7 @@ impl Shared<AddressLookup> {
     pub fn cancel(&self) {
         let _guard = self.resolver.lock.acquire();
         self.verdict.set(Some(EAI_CANCEL));
-        self.conclude();
+        self.finish_with_found();
         self.resolver.send_waiting();
     }
 
@@ -186,7 +186,7 @@ impl Shared<AddressLookup> {
         let index = if query.exchange.kind() == Type::AAAA { IPV6 } else { IPV4 };
         let family = &self.families[index];
         family.query.take();
-        let is_telling = outcome.is_ok() || query.exchange.finding() == Finding::NoSuchName;
+        let is_telling = outcome.is_ok() || query.exchange.progress() == Progress::NoSuchName;
         match outcome {
             Ok(answer) => {
                 family.answer.set(Some(answer));
@@ -197,7 +197,7 @@ impl Shared<AddressLookup> {
         }
         let last_step = self.last_useful_step(1 - index);
         let other = self.pending().filter(|other| other.search.step() <= last_step);
-        let (Some(other), None) = (other, self.verdict.get()) else { return self.conclude() };
+        let (Some(other), None) = (other, self.verdict.get()) else { return self.finish_with_found() };
         other.search.end_at(last_step);
         self.replier.set(query.exchange.replier().map_or_else(Weak::new, |server| server.downgrade()));
 
@@ -244,8 +244,8 @@ impl Shared<AddressLookup> {
                 // A query that is getting replies may yet find that an earlier name is the host.
                 let is_behind =
                     |family: &Family| family.step.get().is_some_and(|step| query.search.step() < step);
-                if query.exchange.finding() == Finding::NoReply || !self.families.iter().any(is_behind) {
-                    self.conclude();
+                if query.exchange.progress() == Progress::NoReply || !self.families.iter().any(is_behind) {
+                    self.finish_with_found();
                 }
                 Some(skew)
             }
@@ -258,7 +258,7 @@ impl Shared<AddressLookup> {
     }
 
     /// Stops what is pending, and has the loop deliver what there is.
-    fn conclude(&self) {
+    fn finish_with_found(&self) {
         self.skew_timer.delete();
         for query in self.families.iter().filter_map(|family| family.query.take().upgrade()) {
             query.end();

@@ -26,7 +26,7 @@ pub struct Exchange {
     /// A server reported a failure for this name.
     has_failed: Cell<bool>,
     /// What the replies have said of the names so far.
-    finding: Cell<Finding>,
+    progress: Cell<Progress>,
     /// The server that last gave a verdict on a name.
     replier: Cell<Weak<Nameserver>>,
     /// The server's socket was full.
@@ -36,7 +36,7 @@ pub struct Exchange {
 
 /// Each outweighs those before it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Finding {
+pub enum Progress {
     NoReply,
     NoSuchName,
     /// A name may exist, though it gave no records of this type.
@@ -56,7 +56,7 @@ impl Exchange {
             attempts: Cell::new(0),
             was_rejected: Cell::new(false),
             has_failed: Cell::new(false),
-            finding: Cell::new(Finding::NoReply),
+            progress: Cell::new(Progress::NoReply),
             replier: Cell::default(),
             is_unsent: Cell::new(false),
             stream: Cell::new(None),
@@ -67,16 +67,16 @@ impl Exchange {
         self.kind
     }
 
-    pub fn finding(&self) -> Finding {
-        self.finding.get()
+    pub fn progress(&self) -> Progress {
+        self.progress.get()
     }
 
     pub fn replier(&self) -> Option<Shared<Nameserver>> {
         lend(&self.replier, |replier| replier.upgrade()).filter(|server| server.is_usable())
     }
 
-    fn note(&self, finding: Finding) {
-        self.finding.set(self.finding.get().max(finding));
+    fn note(&self, progress: Progress) {
+        self.progress.set(self.progress.get().max(progress));
     }
 
     fn has_asked(&self, server: &Nameserver) -> bool {
@@ -227,7 +227,7 @@ impl Shared<Query> {
     /// libevent reports a timeout here, even if every attempt met a server failure.
     fn run_out_of_attempts(&self) {
         if self.is_for_addresses() && self.exchange.has_failed.get() {
-            self.exchange.note(Finding::Failure);
+            self.exchange.note(Progress::Failure);
             self.try_next_name(Error::Timeout);
         } else {
             self.finish(Err(Error::Timeout));
@@ -278,7 +278,7 @@ impl Shared<Query> {
             // The fault may lie with the name's own servers, so this one's health stays as it is.
             ResponseCode::SERVER_FAILURE => {
                 self.exchange.has_failed.set(true);
-                self.exchange.note(Finding::Open);
+                self.exchange.note(Progress::Open);
                 if self.exchange.is_with(server) && !self.retry(server) {
                     self.run_out_of_attempts();
                 }
@@ -293,7 +293,7 @@ impl Shared<Query> {
             _ if matches!(self.purpose, Purpose::Probe(_)) => server.mark_up(),
             _ => {
                 server.mark_up();
-                self.exchange.note(if is_missing { Finding::NoSuchName } else { Finding::Open });
+                self.exchange.note(if is_missing { Progress::NoSuchName } else { Progress::Open });
                 self.exchange.replier.set(server.downgrade());
                 if reply.truncated {
                     self.ask_over_tcp(server);
@@ -345,7 +345,8 @@ impl Shared<Query> {
         // A search stays with the server that is answering it.
         let server = || self.exchange.replier().or_else(|| self.resolver.next_server());
         let Some((name, server)) = name.and_then(|name| Some((name, server()?))) else {
-            let is_unsure = self.exchange.finding() == Finding::Failure && matches!(error, Error::Reply(..));
+            let is_unsure =
+                self.exchange.progress() == Progress::Failure && matches!(error, Error::Reply(..));
             return self.finish(Err(if is_unsure { Error::Timeout } else { error }));
         };
         self.exchange.name.set(name);

@@ -55,7 +55,7 @@ impl Shared<Resolver> {
     pub fn read_system_files(&self, parts: Parts) -> Result<(), ConfigError> {
         match self.read_resolv_conf(Some(SYSTEM_FILE), parts) {
             Err(ConfigError::Missing | ConfigError::NoNameservers)
-                if self.server_count() > 0 && knock_locally().is_ok() =>
+                if self.server_count() > 0 && probe_local_server().is_ok() =>
             {
                 Ok(())
             }
@@ -66,25 +66,28 @@ impl Shared<Resolver> {
     /// A file that is missing or leaves something out gets the defaults of resolv.conf(5).
     pub fn read_resolv_conf(&self, path: Option<&CStr>, parts: Parts) -> Result<(), ConfigError> {
         // Having no hosts file is common, and no fault of this one.
-        if parts.any(Parts::HOSTS) && self.read_hosts(Some(c"/etc/hosts")) == Err(ConfigError::NoMemory) {
+        if parts.intersects(Parts::HOSTS)
+            && self.read_hosts(Some(c"/etc/hosts")) == Err(ConfigError::NoMemory)
+        {
             return Err(ConfigError::NoMemory);
         }
         let text = path.ok_or(ConfigError::Missing).and_then(|path| read(path, RESOLV_CONF_LIMIT));
         let _guard = self.lock.acquire();
         match &text {
-            Ok(text) => directives(text).try_for_each(|directive| self.obey(directive, parts))?,
+            Ok(text) => directives(text).try_for_each(|directive| self.apply(directive, parts))?,
             Err(ConfigError::Missing) => {}
             Err(error) => return Err(*error),
         }
-        if parts.any(Parts::SEARCH) && !self.has_search_domains() {
+        if parts.intersects(Parts::SEARCH) && !self.has_search_domains() {
             let mut buffer = [0; 256];
             let domain = process::host_name(&mut buffer).splitn(2, |&byte| byte == b'.').nth(1);
             self.domains.set(Domains::new(domain.into_iter())?);
         }
         if path == Some(SYSTEM_FILE) {
-            self.obey_environment(parts)?;
+            self.apply_environment(parts)?;
         }
-        let wants_server = parts.any(Parts::NAMESERVERS) && !parts.any(Parts::NO_DEFAULT_SERVER);
+        let wants_server =
+            parts.intersects(Parts::NAMESERVERS) && !parts.intersects(Parts::NO_DEFAULT_SERVER);
         if wants_server && self.server_count() == 0 {
             let _ = self.add_server((Ipv4Addr::LOCALHOST, PORT).into());
             return text.and(Err(ConfigError::NoNameservers));
@@ -92,9 +95,9 @@ impl Shared<Resolver> {
         text.map(drop)
     }
 
-    fn obey(&self, directive: Directive, parts: Parts) -> Result<(), NoMemory> {
+    fn apply(&self, directive: Directive, parts: Parts) -> Result<(), NoMemory> {
         match directive {
-            Directive::Nameserver(address) if parts.any(Parts::NAMESERVERS) => {
+            Directive::Nameserver(address) if parts.intersects(Parts::NAMESERVERS) => {
                 let added = match parse_short_ipv4(address).filter(|_| parse_ipv4(address).is_none()) {
                     Some(short) => self.add_server((short, PORT).into()),
                     None => self.add_server_by_text(address),
@@ -108,7 +111,7 @@ impl Shared<Resolver> {
                     Ok(()) | Err(AddError::Duplicate | AddError::BadAddress) => {}
                 }
             }
-            Directive::Search(domains) if parts.any(Parts::SEARCH) => {
+            Directive::Search(domains) if parts.intersects(Parts::SEARCH) => {
                 self.domains.set(Domains::new(domains)?)
             }
             Directive::Options(options) => self.set_options(options, parts),
@@ -127,13 +130,13 @@ impl Shared<Resolver> {
     }
 
     /// The variables of resolv.conf(5). libevent reads neither, so the file's domains stay, as a last resort.
-    fn obey_environment(&self, parts: Parts) -> Result<(), NoMemory> {
+    fn apply_environment(&self, parts: Parts) -> Result<(), NoMemory> {
         let copy = |name| env::with(name, |value| Vec::from_slice(value.to_bytes())).transpose();
         if let Some(options) = copy(c"RES_OPTIONS")? {
             self.set_options(Words::of(&options), parts);
         }
         match copy(c"LOCALDOMAIN")? {
-            Some(domains) if parts.any(Parts::SEARCH) => {
+            Some(domains) if parts.intersects(Parts::SEARCH) => {
                 self.add_search_domains(Words::of(&domains).chain([&b"."[..]]))
             }
             _ => Ok(()),
@@ -160,7 +163,7 @@ impl Shared<Resolver> {
 }
 
 /// Fails if nothing listens at the default server's address. On loopback the kernel says so at once.
-fn knock_locally() -> Result<(), Errno> {
+fn probe_local_server() -> Result<(), Errno> {
     let socket = socket::open(libc::AF_INET, libc::SOCK_DGRAM | libc::SOCK_NONBLOCK | libc::SOCK_CLOEXEC)?;
     socket.fd().connect(&SocketAddr::from((Ipv4Addr::LOCALHOST, PORT)).into())?;
     let name = Name::from_text(b"localhost").unwrap_or(Name::ROOT);

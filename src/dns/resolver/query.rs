@@ -8,7 +8,7 @@ use super::exchange::Exchange;
 use super::nameserver::Nameserver;
 use super::search::Search;
 use super::{AddressLookup, Error, Resolver};
-use crate::dns::layout::{Callback, Records, ResultFunction};
+use crate::dns::layout::{OnRecords, Records};
 use crate::dns::wire::{Answer, Name, ResponseCode, Type};
 use crate::event::{Deferred, Turn, Watch, What};
 use crate::mem::shared_list::{Link, Member};
@@ -37,7 +37,7 @@ impl Subject<'_> {
 
 /// Who gets the outcome.
 pub(super) enum Purpose {
-    Program(Callback<ResultFunction>),
+    Program(OnRecords),
     Addresses(Shared<AddressLookup>),
     /// Finds out whether this server has recovered. A probe is in neither queue.
     Probe(Shared<Nameserver>),
@@ -72,7 +72,7 @@ impl Member for Query {
 
 impl Shared<Resolver> {
     /// Starts a lookup. It is refused for a name that is too long or for lack of memory, and then never calls back.
-    pub fn resolve(&self, subject: Subject, callback: Callback<ResultFunction>) -> Option<Shared<Query>> {
+    pub fn resolve(&self, subject: Subject, callback: OnRecords) -> Option<Shared<Query>> {
         let _guard = self.lock.acquire();
         let (kind, search) = match subject {
             Subject::Searched(kind, name) => (kind, self.search_for(name)),
@@ -201,7 +201,7 @@ impl Shared<Query> {
         }
     }
 
-    fn deliver(&self, callback: Callback<ResultFunction>) {
+    fn deliver(&self, callback: OnRecords) {
         let guard = self.resolver.lock.acquire();
         let (mut outcome, kind) = (self.outcome.replace(Err(Error::Cancelled)), self.exchange.kind());
         drop(guard);

@@ -35,7 +35,7 @@ impl Domains {
 
 /// When the name is tried with no domain.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Bare {
+enum WithoutDomain {
     First,
     Last,
     Done,
@@ -46,7 +46,7 @@ pub struct Search {
     name: Name,
     domains: Domains,
     position: Cell<usize>,
-    bare: Cell<Bare>,
+    bare: Cell<WithoutDomain>,
     /// How many names it has given, and may give.
     step: Cell<usize>,
     last_step: Cell<usize>,
@@ -58,7 +58,7 @@ impl Search {
             name,
             domains: Domains::default(),
             position: Cell::new(0),
-            bare: Cell::new(Bare::First),
+            bare: Cell::new(WithoutDomain::First),
             step: Cell::new(0),
             last_step: Cell::new(usize::MAX),
         }
@@ -81,17 +81,18 @@ impl Search {
     }
 
     fn find_next(&self) -> Option<Name> {
-        if self.bare.get() != Bare::First {
+        if self.bare.get() != WithoutDomain::First {
             for domain in self.domains.starting_at(self.position.get()) {
                 self.position.set(self.position.get() + domain.len() + 1);
                 let mut name = self.name;
-                let is_repeated = domain == ROOT && self.bare.replace(Bare::Done) == Bare::Done;
+                let is_repeated =
+                    domain == ROOT && self.bare.replace(WithoutDomain::Done) == WithoutDomain::Done;
                 if !is_repeated && name.push_text(domain).is_ok() {
                     return Some(name);
                 }
             }
         }
-        (self.bare.replace(Bare::Done) != Bare::Done).then_some(self.name)
+        (self.bare.replace(WithoutDomain::Done) != WithoutDomain::Done).then_some(self.name)
     }
 }
 
@@ -107,7 +108,7 @@ impl Resolver {
         }
         let dots = text.iter().filter(|&&byte| byte == b'.').count() as i32;
         if dots < self.settings.ndots.get() {
-            search.bare.set(Bare::Last);
+            search.bare.set(WithoutDomain::Last);
         }
         search.domains = domains;
         Ok(search)

@@ -60,12 +60,12 @@ impl Resolver {
             value.map(|value| wanted.then(|| cell.set(value))).is_some()
         }
         let _guard = self.lock.acquire();
-        let (settings, misc) = (&self.settings, parts.any(Parts::MISC));
+        let (settings, misc) = (&self.settings, parts.intersects(Parts::MISC));
         let count = || integer(value).map(|count| count.clamp(1, 255) as u8);
         let span = || seconds(value).map(|time| Span::from_micros(time.as_micros() as i64));
         let is = |known: &str| split_option(name).0.eq_ignore_ascii_case(known.as_bytes());
         if is("ndots") {
-            set(&settings.ndots, integer(value), parts.any(Parts::SEARCH))
+            set(&settings.ndots, integer(value), parts.intersects(Parts::SEARCH))
         } else if is("timeout") {
             set(&settings.timeout, span(), misc)
         } else if is("attempts") {
@@ -86,7 +86,7 @@ impl Resolver {
             set(&settings.prefer_ipv4, Some(true), misc)
         } else if is("bind-to") {
             let address = parse_socket_address(value, interfaces::index);
-            set(&settings.bind_to, address.map(Some), parts.any(Parts::NAMESERVERS))
+            set(&settings.bind_to, address.map(Some), parts.intersects(Parts::NAMESERVERS))
         } else if is("so-rcvbuf") {
             set(&settings.receive_buffer, integer(value), misc)
         } else if is("so-sndbuf") {

@@ -6,7 +6,7 @@ use core::cell::Cell;
 
 pub use request::{Content, Refused, Request};
 
-use super::layout::{Callback, RequestFunction};
+use super::layout::OnRequest;
 use super::wire::{Datagram, Header, Reader};
 use super::{DATAGRAMS_PER_TURN, RECEIVE_LIMIT};
 use crate::engine::lock::Lock;
@@ -22,7 +22,7 @@ pub struct Port {
     lock: Lock,
     /// Closed once the port is and the last request has ended.
     socket: Cell<Fd>,
-    callback: Callback<RequestFunction<Request>>,
+    callback: OnRequest,
     readable: Watch,
     writable: Watch,
     /// Replies that found the socket full. While there are any, no more queries are read.
@@ -45,11 +45,7 @@ impl Member for Unsent {
 
 impl Port {
     /// Owns `socket` if it succeeds.
-    pub fn open(
-        base: &Shared<Base>,
-        socket: Fd,
-        callback: Callback<RequestFunction<Request>>,
-    ) -> Result<Shared<Self>, Errno> {
+    pub fn open(base: &Shared<Base>, socket: Fd, callback: OnRequest) -> Result<Shared<Self>, Errno> {
         let port = Lock::new().and_then(|lock| {
             Shared::new(Self {
                 lock,

@@ -85,7 +85,7 @@ impl Epoll {
     /// The kernel keys a registration by number and open file together, and drops it only when the file's
     /// last descriptor closes. So it can know more, or less, than `kernel` says.
     pub fn register(&self, fd: Fd, kernel: &mut Registration, interest: Interest) -> Result<()> {
-        let bit = |flag, bit: i32| if interest.any(flag) { bit as u32 } else { 0 };
+        let bit = |flag, bit: i32| if interest.intersects(flag) { bit as u32 } else { 0 };
         let events = bit(Interest::READ, libc::EPOLLIN)
             | bit(Interest::WRITE, libc::EPOLLOUT)
             | bit(Interest::CLOSED, libc::EPOLLRDHUP)
@@ -94,7 +94,7 @@ impl Epoll {
             epoll_ctl(self.fd(), operation, fd, events, u64::from(generation) << 32 | u64::from(fd.0 as u32))
         };
 
-        // Only a doubt leads here with no change. Adding settles it in one call either way.
+        // Only distrust leads here with no change. Adding settles it in one call either way.
         if interest == kernel.interest && !interest.is_empty() {
             match control(EPOLL_CTL_ADD, kernel.tag.wrapping_add(1)) {
                 Ok(()) => {

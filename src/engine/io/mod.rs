@@ -50,7 +50,7 @@ flags! {
         /// In the list of changes.
         const QUEUED = 1;
         /// The number may stand for another file than the one that was registered.
-        const DOUBTFUL = 2;
+        const DISTRUSTED = 2;
         /// It was closed while registered, so epoll may still report that file through a duplicate.
         const ORPHANED = 4;
         /// Nothing is wanted any more, so a queued change need not be made.
@@ -111,7 +111,7 @@ pub struct Io<W: Copy> {
     poller: Poller,
     waker: Waker,
     /// epoll reported a file that can no longer be unregistered.
-    haunted: Cell<bool>,
+    has_orphan: Cell<bool>,
     replaced: Cell<bool>,
 }
 
@@ -124,8 +124,8 @@ impl<W: Copy + Default> Io<W> {
             Backend::Select => Poller::Select(Select::default()),
         };
         let (table, changes) = (CellVec::new(), CellVec::new());
-        let (haunted, replaced) = (Cell::new(false), Cell::new(false));
-        let io = Self { table, changes, poller, waker: Waker::closed(), haunted, replaced };
+        let (has_orphan, replaced) = (Cell::new(false), Cell::new(false));
+        let io = Self { table, changes, poller, waker: Waker::closed(), has_orphan, replaced };
         io.open()?;
         Ok(io)
     }
@@ -236,9 +236,9 @@ impl<W: Copy + Default> Io<W> {
 
     /// Whether the kernel still watches `fd` for something that is no longer wanted.
     #[inline]
-    pub fn lingers(&self, fd: Fd) -> bool {
+    pub fn has_stale_interest(&self, fd: Fd) -> bool {
         let kernel = self.table.at(fd.0 as usize).kernel;
-        !kernel.wanted.all(kernel.interest)
+        !kernel.wanted.contains(kernel.interest)
     }
 
     #[inline]
@@ -248,15 +248,15 @@ impl<W: Copy + Default> Io<W> {
 
     /// Says that `fd` may have been closed and opened again, so the next change is made even if it is none.
     #[inline]
-    pub fn doubt(&self, fd: Fd) {
-        self.change(fd, |kernel| kernel.notes |= Notes::DOUBTFUL);
+    pub fn distrust(&self, fd: Fd) {
+        self.change(fd, |kernel| kernel.notes |= Notes::DISTRUSTED);
     }
 
     /// Tells the kernel now. On failure the same is wanted as before.
     #[inline]
     pub fn watch(&self, fd: Fd, wanted: Interest) -> Result<()> {
         self.change(fd, |kernel| {
-            if kernel.interest != wanted || kernel.notes.any(Notes::DOUBTFUL) {
+            if kernel.interest != wanted || kernel.notes.intersects(Notes::DISTRUSTED) {
                 self.register(fd, kernel, wanted)?;
             }
             kernel.wanted = wanted;
@@ -275,7 +275,7 @@ impl<W: Copy + Default> Io<W> {
             Poller::Select(select) => select.register(fd, interest),
         }
         kernel.interest = interest;
-        kernel.notes = kernel.notes - Notes::DOUBTFUL;
+        kernel.notes = kernel.notes - Notes::DISTRUSTED;
         Ok(())
     }
 
@@ -285,7 +285,7 @@ impl<W: Copy + Default> Io<W> {
         self.change(fd, |kernel| {
             kernel.wanted = wanted;
             kernel.notes = kernel.notes - Notes::ABANDONED;
-            if !kernel.notes.any(Notes::QUEUED) {
+            if !kernel.notes.intersects(Notes::QUEUED) {
                 kernel.notes |= Notes::QUEUED;
                 self.changes.push_reserved(fd);
             }
@@ -334,8 +334,8 @@ impl<W: Copy + Default> Io<W> {
         while let Some(fd) = self.changes.pop() {
             let abandoned = self.change(fd, |kernel| {
                 kernel.notes = kernel.notes - Notes::QUEUED;
-                let abandoned = kernel.notes.any(Notes::ABANDONED) && kernel.wanted.is_empty();
-                kernel.notes |= Notes::DOUBTFUL.when(abandoned);
+                let abandoned = kernel.notes.intersects(Notes::ABANDONED) && kernel.wanted.is_empty();
+                kernel.notes |= Notes::DISTRUSTED.when(abandoned);
                 abandoned
             });
             if !abandoned && let Err(error) = self.watch(fd, self.wanted(fd)) {
@@ -382,13 +382,13 @@ impl<W: Copy + Default> Io<W> {
             Poller::Poll(poll) => poll.wait(timeout, unlock, by_number),
             Poller::Select(select) => select.wait(timeout, unlock, by_number),
             Poller::Epoll(epoll) => epoll.wait(timeout, unlock, |fd, generation, found| {
-                if let Some(entry) = self.vet(fd, generation, found) {
+                if let Some(entry) = self.current_entry(fd, generation, found) {
                     report(fd, entry, found);
                 }
             }),
         };
         polling.end();
-        if self.haunted.take() {
+        if self.has_orphan.take() {
             self.replace_epoll_set();
         }
         outcome.or_else(unless_interrupted)
@@ -396,16 +396,16 @@ impl<W: Copy + Default> Io<W> {
 
     /// The entry that an epoll report is about, unless the report is out of date.
     #[inline(always)]
-    fn vet(&self, fd: Fd, generation: u32, found: Ready) -> Option<Entry<W>> {
+    fn current_entry(&self, fd: Fd, generation: u32, found: Ready) -> Option<Entry<W>> {
         let entry = self.table.get(fd.0 as usize)?;
         let kernel = entry.kernel;
         if kernel.tag != generation {
             // Without that note, another thread merely unregistered it after the wait.
-            self.haunted.set(self.haunted.get() || kernel.notes.any(Notes::ORPHANED));
+            self.has_orphan.set(self.has_orphan.get() || kernel.notes.intersects(Notes::ORPHANED));
             return None;
         }
         if kernel.interest != kernel.wanted
-            && (kernel.wanted.is_empty() || !kernel.wanted.all(Interest(found.0 & 7)))
+            && (kernel.wanted.is_empty() || !kernel.wanted.contains(Interest(found.0 & 7)))
         {
             self.watch_later(fd, kernel.wanted);
         }

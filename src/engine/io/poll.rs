@@ -35,7 +35,7 @@ impl Poll {
 
     /// Returns the descriptor that moved into the place of `fd`, if one did.
     pub fn register(&self, fd: Fd, kernel: &mut Registration, interest: Interest) -> Option<Fd> {
-        let bit = |flag, bit| if interest.any(flag) { bit } else { 0 };
+        let bit = |flag, bit| if interest.intersects(flag) { bit } else { 0 };
         let events = bit(Interest::READ, libc::POLLIN)
             | bit(Interest::WRITE, libc::POLLOUT)
             | bit(Interest::CLOSED, libc::POLLRDHUP);

@@ -36,7 +36,8 @@ impl Select {
 
     pub fn register(&self, fd: Fd, interest: Interest) {
         let (word, shift) = (fd.0 as usize / BITS, fd.0 as usize % BITS);
-        let with = |bits: c_ulong, flag| bits & !(1 << shift) | c_ulong::from(interest.any(flag)) << shift;
+        let with =
+            |bits: c_ulong, flag| bits & !(1 << shift) | c_ulong::from(interest.intersects(flag)) << shift;
         let (read, write) = self.watched.at(word);
         self.watched.set(word, (with(read, Interest::READ), with(write, Interest::WRITE)));
         self.changed.set(true);

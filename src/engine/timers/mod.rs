@@ -21,7 +21,7 @@ use core::cell::Cell;
 use batch::Batch;
 use buckets::PAGE;
 use heap::Heap;
-use wheel::{CROWDED, Chore, Wheel};
+use wheel::{BucketId, CROWDED, Wheel};
 
 use super::time::Instant;
 use crate::mem::NoMemory;
@@ -254,25 +254,25 @@ impl<T: Timer> Timers<T> {
     /// Empties the earliest bucket if it may hold the next timer to fire.
     #[inline(never)]
     fn drain_earliest(&self, now: Instant) -> bool {
-        let Some(chore) = self.wheel.earliest() else { return false };
-        if chore.start > self.next_due().min(now) {
+        let Some(id) = self.wheel.earliest() else { return false };
+        if id.start > self.next_due().min(now) {
             return false;
         }
         self.wheel.advance(now);
-        self.drain(chore, usize::MAX);
+        self.drain(id, usize::MAX);
         true
     }
 
     /// Moves about `most` timers out of a bucket, or all if they make a batch. Returns how many it moved.
-    fn drain(&self, chore: Chore, most: usize) -> usize {
-        let size = self.wheel.size(chore);
-        let batched = chore.is_lowest() && size > PAGE && self.batch.can_take(size);
+    fn drain(&self, id: BucketId, most: usize) -> usize {
+        let size = self.wheel.size(id);
+        let batched = id.is_lowest() && size > PAGE && self.batch.can_take(size);
         if batched {
-            self.batch.begin(chore.start);
+            self.batch.begin(id.start);
         }
-        let moved = self.wheel.drain(chore, if batched { size } else { most }, |timer| {
+        let moved = self.wheel.drain(id, if batched { size } else { most }, |timer| {
             let deadline = timer.deadline();
-            match chore.is_last_stop_for(deadline) {
+            match id.is_last_stop_for(deadline) {
                 true if batched => self.batch.push(timer, deadline),
                 true => self.heap.push(timer, deadline),
                 false => self.file(timer, deadline),
@@ -289,8 +289,8 @@ impl<T: Timer> Timers<T> {
     #[inline]
     pub fn next_wake(&self, now: Instant) -> Instant {
         let earliest = self.next_due();
-        if earliest < self.wheel.horizon() && now < self.wheel.chores_begin() {
-            return earliest.min(self.wheel.chores_begin());
+        if earliest < self.wheel.horizon() && now < self.wheel.moves_begin() {
+            return earliest.min(self.wheel.moves_begin());
         }
         if self.is_empty() { Instant::NEVER } else { self.work_ahead(now) }
     }
@@ -299,8 +299,8 @@ impl<T: Timer> Timers<T> {
     fn work_ahead(&self, now: Instant) -> Instant {
         let mut budget = SLICE;
         while budget > 0 {
-            match self.wheel.next_chore(now, self.next_due()) {
-                Ok(chore) => budget = budget.saturating_sub(self.drain(chore, budget)),
+            match self.wheel.next_to_move(now, self.next_due()) {
+                Ok(id) => budget = budget.saturating_sub(self.drain(id, budget)),
                 Err(wake) => return wake.min(self.next_due()),
             }
         }

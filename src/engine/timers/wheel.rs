@@ -25,13 +25,13 @@ const LEAD_PER_TIMER: i64 = 256;
 
 /// A bucket to be emptied.
 #[derive(Clone, Copy)]
-pub struct Chore {
+pub struct BucketId {
     level: usize,
     /// No deadline in the bucket is earlier.
     pub start: Instant,
 }
 
-impl Chore {
+impl BucketId {
     #[inline]
     fn new(level: usize, number: i64) -> Self {
         Self { level, start: Instant(number << SHIFTS[level]) }
@@ -91,7 +91,7 @@ pub struct Wheel<T: Timer> {
     origin: Cell<Instant>,
     horizon: Cell<Instant>,
     /// No bucket has to begin moving ahead of its time before this.
-    chores_begin: Cell<Instant>,
+    moves_begin: Cell<Instant>,
     buckets: Buckets<T>,
     occupied: [Marks; LEVELS],
     crowded: Marks,
@@ -102,7 +102,7 @@ impl<T: Timer> Wheel<T> {
         Self {
             origin: Cell::new(now),
             horizon: Cell::new(Instant::NEVER),
-            chores_begin: Cell::new(Instant::NEVER),
+            moves_begin: Cell::new(Instant::NEVER),
             buckets: Buckets::new(),
             occupied: Default::default(),
             crowded: Marks::default(),
@@ -129,8 +129,8 @@ impl<T: Timer> Wheel<T> {
     }
 
     #[inline]
-    pub fn chores_begin(&self) -> Instant {
-        self.chores_begin.get()
+    pub fn moves_begin(&self) -> Instant {
+        self.moves_begin.get()
     }
 
     /// Turns the rings towards `now`, but never past an occupied bucket.
@@ -166,18 +166,18 @@ impl<T: Timer> Wheel<T> {
         // What is beyond the last bucket waits in it, like a timer that was pushed back.
         let deadline = deadline.min(self.origin() + Span(REACH[3] << SHIFTS[0]));
         let Some((level, number)) = self.bucket_for(deadline) else { return false };
-        let chore = Chore::new(level, number);
-        let push = || self.buckets.push(chore.bucket(), timer);
-        if !(push() || self.buckets.add_page(chore.bucket()) && push()) {
+        let id = BucketId::new(level, number);
+        let push = || self.buckets.push(id.bucket(), timer);
+        if !(push() || self.buckets.add_page(id.bucket()) && push()) {
             return false;
         }
-        self.occupied[level].set(chore.position(), true);
-        self.horizon.set(self.horizon().min(chore.start));
-        if level > 0 || self.size(chore) > CROWDED {
+        self.occupied[level].set(id.position(), true);
+        self.horizon.set(self.horizon().min(id.start));
+        if level > 0 || self.size(id) > CROWDED {
             if level == 0 {
-                self.crowded.set(chore.position(), true);
+                self.crowded.set(id.position(), true);
             }
-            self.chores_begin.set(self.chores_begin().min(self.begin_of(chore)));
+            self.moves_begin.set(self.moves_begin().min(self.begin_of(id)));
         }
         true
     }
@@ -195,63 +195,63 @@ impl<T: Timer> Wheel<T> {
 
     /// The most timers that the bucket can be holding.
     #[inline]
-    pub fn size(&self, chore: Chore) -> usize {
-        self.buckets.size(chore.bucket())
+    pub fn size(&self, id: BucketId) -> usize {
+        self.buckets.size(id.bucket())
     }
 
     #[inline(always)]
-    pub fn drain(&self, chore: Chore, most: usize, each: impl FnMut(T)) -> usize {
-        self.buckets.drain(chore.bucket(), most, each)
+    pub fn drain(&self, id: BucketId, most: usize, each: impl FnMut(T)) -> usize {
+        self.buckets.drain(id.bucket(), most, each)
     }
 
     /// When a bucket should begin to move ahead of its time.
-    fn begin_of(&self, chore: Chore) -> Instant {
-        match chore.level {
-            0 => chore.start - Span(self.size(chore) as i64 * LEAD_PER_TIMER),
-            level => chore.start - Span((1 << SHIFTS[level]) - (1 << SHIFTS[level - 1])),
+    fn begin_of(&self, id: BucketId) -> Instant {
+        match id.level {
+            0 => id.start - Span(self.size(id) as i64 * LEAD_PER_TIMER),
+            level => id.start - Span((1 << SHIFTS[level]) - (1 << SHIFTS[level - 1])),
         }
     }
 
     /// The buckets of `level` that are marked and hold timers, earliest first. Clears the other marks it meets.
-    fn marked<'a>(&'a self, level: usize, marks: &'a Marks) -> impl Iterator<Item = Chore> {
+    fn marked<'a>(&'a self, level: usize, marks: &'a Marks) -> impl Iterator<Item = BucketId> {
         let mut next = self.origin().0 >> SHIFTS[level];
         let end = next + RING as i64;
         core::iter::from_fn(move || {
             loop {
                 let number = marks.find(next, end)?;
                 next = number + 1;
-                let chore = Chore::new(level, number);
-                if self.size(chore) > 0 {
-                    return Some(chore);
+                let id = BucketId::new(level, number);
+                if self.size(id) > 0 {
+                    return Some(id);
                 }
-                marks.set(chore.position(), false);
+                marks.set(id.position(), false);
             }
         })
     }
 
-    fn first_of_each_level(&self) -> impl Iterator<Item = Chore> {
+    fn first_of_each_level(&self) -> impl Iterator<Item = BucketId> {
         (0..LEVELS).filter_map(|level| self.marked(level, &self.occupied[level]).next())
     }
 
     /// The occupied bucket that starts first. Brings the horizon up to date.
-    pub fn earliest(&self) -> Option<Chore> {
-        let earliest = self.first_of_each_level().min_by_key(|chore| chore.start);
-        self.horizon.set(earliest.map_or(Instant::NEVER, |chore| chore.start));
+    pub fn earliest(&self) -> Option<BucketId> {
+        let earliest = self.first_of_each_level().min_by_key(|id| id.start);
+        self.horizon.set(earliest.map_or(Instant::NEVER, |id| id.start));
         earliest
     }
 
     /// A bucket that should move now, given the earliest deadline outside the wheel, or else the time to ask again.
-    pub fn next_chore(&self, now: Instant, next_due: Instant) -> Result<Chore, Instant> {
+    pub fn next_to_move(&self, now: Instant, next_due: Instant) -> Result<BucketId, Instant> {
         let earliest = self.earliest();
         self.advance(now);
         // Moving the bucket that the loop would sleep towards saves a wake-up.
-        if let Some(chore) = earliest.filter(|chore| chore.level == 0 && chore.start <= next_due) {
-            return Ok(chore);
+        if let Some(id) = earliest.filter(|id| id.level == 0 && id.start <= next_due) {
+            return Ok(id);
         }
-        let upper = self.first_of_each_level().filter(|chore| chore.level > 0);
-        let next = upper.chain(self.marked(0, &self.crowded)).min_by_key(|&chore| self.begin_of(chore));
-        self.chores_begin.set(next.map_or(Instant::NEVER, |chore| self.begin_of(chore)));
-        next.filter(|_| self.chores_begin() <= self.origin()).ok_or(self.chores_begin())
+        let upper = self.first_of_each_level().filter(|id| id.level > 0);
+        let next = upper.chain(self.marked(0, &self.crowded)).min_by_key(|&id| self.begin_of(id));
+        self.moves_begin.set(next.map_or(Instant::NEVER, |id| self.begin_of(id)));
+        next.filter(|_| self.moves_begin() <= self.origin()).ok_or(self.moves_begin())
     }
 
     pub fn iter(&self) -> impl Iterator<Item = T> {
@@ -268,7 +268,7 @@ impl<T: Timer> Wheel<T> {
     pub fn swap(&self, other: &Self) {
         self.origin.swap(&other.origin);
         self.horizon.swap(&other.horizon);
-        self.chores_begin.swap(&other.chores_begin);
+        self.moves_begin.swap(&other.moves_begin);
         self.buckets.swap(&other.buckets);
         self.occupied.iter().zip(&other.occupied).for_each(|(mine, theirs)| mine.swap(theirs));
         self.crowded.swap(&other.crowded);
@@ -280,7 +280,7 @@ impl<T: Timer> Wheel<T> {
             let level = bucket / RING;
             let first = self.origin().0 >> SHIFTS[level];
             let number = first + (bucket as i64 - first).rem_euclid(RING as i64);
-            let start = Chore::new(level, number).start;
+            let start = BucketId::new(level, number).start;
             assert_eq!(self.occupied[level].find(number, number + 1), Some(number));
             assert!(self.origin() <= self.horizon() && self.horizon() <= start && start <= timer.deadline());
         }

@@ -15,9 +15,9 @@ pub use hooks::{LoopHook, SYSERR_HOOK, report_system_error, set_allocator};
 pub use once::{Once, Reply};
 pub use structs::*;
 
-use crate::engine::call as callback;
+use crate::engine::call;
 use crate::mem::{Shared, prefetch};
-use crate::probe as profile;
+use crate::probe;
 
 /// A `W` that belongs to loops of type `L`.
 ///
@@ -69,7 +69,7 @@ impl<W, L> Handle<W, L> {
     /// A watcher inside this struct, which will call `handler`.
     pub fn part<P: Kind>(self, field: fn(&W) -> &P, handler: PartHandler<W, L>) -> Handle<P, L> {
         let part = Handle(NonNull::from(field(&self)), PhantomData);
-        profile::exempt(handler as usize);
+        probe::exempt(handler as usize);
         part.base().data.set(self.0.as_ptr().cast());
         // SAFETY: the signatures differ only in the types of two pointers. `invoke` passes an `L` and this
         // part, whose `data` is a `W`.
@@ -140,7 +140,7 @@ impl<L> Handle<ev_watcher, L> {
     pub unsafe fn invoke_with(self, owner: *const L, events: c_int) {
         let Some(function) = self.cb.get() else { return };
         // SAFETY: a watcher's callback takes its loop and the watcher itself.
-        callback::enter_for(self.address(), function as usize, || unsafe {
+        call::enter_for(self.address(), function as usize, || unsafe {
             function(owner.cast::<c_void>(), self.0.as_ptr(), events);
         });
     }

@@ -3,7 +3,7 @@
 use core::ffi::{c_int, c_short, c_void};
 
 use super::{EventCallback, Handle, ev_io, ev_timer};
-use crate::engine::call as callback;
+use crate::engine::call;
 use crate::mem::shared_list::{Link, Member};
 use crate::mem::{NoMemory, Shared};
 
@@ -33,11 +33,11 @@ impl Reply {
     pub fn call(self, events: c_int) {
         match self.0 {
             // SAFETY: the promise of `native`.
-            Function::Native(function) => callback::enter(function as usize, || unsafe {
+            Function::Native(function) => call::enter(function as usize, || unsafe {
                 function(events, self.1);
             }),
             // SAFETY: the promise of `emulated`.
-            Function::Emulated(function, fd) => callback::enter(function as usize, || unsafe {
+            Function::Emulated(function, fd) => call::enter(function as usize, || unsafe {
                 function(fd, events as c_short, self.1);
             }),
         }

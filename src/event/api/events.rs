@@ -95,7 +95,7 @@ pub unsafe extern "C" fn event_free(ev: *mut event) {
     if !ev.is_null() {
         // SAFETY: the caller's promise.
         let event = unsafe { handle(ev) };
-        event.retire(!event.what.get().any(What::FINALIZE));
+        event.retire(!event.what.get().intersects(What::FINALIZE));
         // SAFETY: it is in no list now.
         unsafe { event.free() }
     }

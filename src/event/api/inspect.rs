@@ -46,7 +46,7 @@ pub unsafe extern "C" fn event_pending(ev: *const event, events: c_short, tv: *m
     // SAFETY: the caller's promise.
     let event = unsafe { handle(ev) };
     let found = event.pending(What(events));
-    if found.any(What::TIMEOUT)
+    if found.intersects(What::TIMEOUT)
         && !tv.is_null()
         && let Some(deadline) = event.wall_deadline()
     {

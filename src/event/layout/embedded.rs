@@ -7,9 +7,8 @@ use core::ffi::{c_int, c_short, c_void};
 use core::ptr::NonNull;
 
 use super::{Event, Fields, Function, Header, Kind, LIBRARY_MARK, State, Task, Turn, What};
-use crate::engine::call::stateless;
+use crate::engine::call::{Handler, stateless};
 use crate::mem::Shared;
-use crate::probe as profile;
 
 /// A loop that can let go of an event.
 pub trait Release: Sized {
@@ -33,26 +32,17 @@ impl<B: Release> Watch<B> {
     }
 
     /// Makes `handler` the callback of the watch that `field` finds in `owner`.
-    pub(crate) fn attach<O: 'static, F>(owner: &Shared<O>, field: fn(&O) -> &Self, _handler: F) -> &Self
-    where
-        F: Fn(&Shared<O>, What) + Copy + 'static,
-    {
-        unsafe extern "C" fn fire<O, F: Fn(&Shared<O>, What) + Copy + 'static>(
-            _: c_int,
-            what: c_short,
-            owner: *mut c_void,
-        ) {
-            // SAFETY: the watch keeps the owner's block, and its drop waits for this call.
-            if let Some(owner) = unsafe { Shared::<O>::try_retain_raw(owner.cast()) } {
-                // SAFETY: `attach` was given an `F`.
-                unsafe { stateless::<F>()(&owner, What(what)) }
-            }
-        }
-        profile::exempt(fire::<O, F> as *const () as usize);
-        let watch = field(owner);
-        watch.0.function.set(Function { event: Some(fire::<O, F>) });
-        watch.0.argument.set(owner.as_ptr().cast());
-        watch.0.owner.set(owner.downgrade().erase());
+    pub(crate) fn attach<O>(
+        owner: &Shared<O>,
+        field: fn(&O) -> &Self,
+        handler: impl Fn(&Shared<O>, What) + Copy + 'static,
+    ) -> &Self {
+        let handler =
+            Handler::<fn(c_int, c_short)>::new(owner, move |owner, _, what| handler(owner, What(what)));
+        let (watch, (function, argument, link)) = (field(owner), handler.into_parts());
+        watch.0.function.set(Function { event: Some(function) });
+        watch.0.argument.set(argument);
+        watch.0.owner.set(link);
         watch.0.maker.set(LIBRARY_MARK);
         watch.0.mark(State::INITIALIZED);
         watch

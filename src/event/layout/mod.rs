@@ -137,7 +137,7 @@ impl<B> Header<B> {
 
     #[inline]
     pub fn is(&self, any_of: State) -> bool {
-        self.state.get().any(any_of)
+        self.state.get().intersects(any_of)
     }
 
     #[inline]

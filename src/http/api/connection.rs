@@ -8,9 +8,9 @@ use libc::{sockaddr, timeval};
 use super::connection;
 use super::server::seconds;
 use crate::dns::Resolver as evdns_base;
+use crate::engine::call::Callback;
 use crate::engine::time::Span;
 use crate::event::Base as event_base;
-use crate::http::layout::Callback;
 use crate::http::{Client, Connection as evhttp_connection, Options, Server as evhttp};
 use crate::mem::Shared;
 use crate::stream::api::base_or_current;
@@ -174,7 +174,7 @@ pub unsafe extern "C" fn evhttp_connection_set_closecb(
     arg: *mut c_void,
 ) {
     // SAFETY: the caller's promise.
-    unsafe { connection(evcon).set_on_close(Callback::from_c(cb, arg)) }
+    unsafe { connection(evcon).set_on_close(Callback::new(cb, arg)) }
 }
 
 /// Replaces the `EVHTTP_CON_*` flags. Returns 0, or 1 if a flag is unknown.

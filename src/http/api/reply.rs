@@ -5,7 +5,7 @@ use core::ptr;
 
 use super::{bytes, request};
 use crate::buffer::Buffer as evbuffer;
-use crate::http::layout::Callback;
+use crate::engine::call::Callback;
 use crate::http::{Connection as evhttp_connection, Request as evhttp_request};
 
 /// Sends the whole reply: the output headers, and as its body the output buffer and then `databuf`, which
@@ -78,7 +78,7 @@ pub unsafe extern "C" fn evhttp_send_reply_chunk_with_cb(
     arg: *mut c_void,
 ) {
     // SAFETY: the caller's promise.
-    unsafe { request(req).send_chunk(&*databuf, Callback::from_c(cb, arg)) }
+    unsafe { request(req).send_chunk(&*databuf, Callback::new(cb, arg)) }
 }
 
 /// Ends a started reply. The library frees `req`, as after `evhttp_send_reply`.

@@ -3,7 +3,8 @@
 use core::ffi::{c_char, c_int, c_void};
 
 use super::{bytes, server};
-use crate::http::{Callback, Request as evhttp_request, RouteError, Server as evhttp};
+use crate::engine::call::Callback;
+use crate::http::{Request as evhttp_request, RouteError, Server as evhttp};
 use crate::sys::convert::status;
 
 /// Sends `cb` the requests whose path, once decoded, is exactly `path`.
@@ -20,7 +21,7 @@ pub unsafe extern "C" fn evhttp_set_cb(
     arg: *mut c_void,
 ) -> c_int {
     // SAFETY: the caller's promise.
-    let (server, path, callback) = unsafe { (&*http, bytes(path), Callback::from_c(cb, arg)) };
+    let (server, path, callback) = unsafe { (&*http, bytes(path), Callback::new(cb, arg).map(Into::into)) };
     match path.zip(callback).map(|(path, callback)| server.add_route(path, callback)) {
         Some(Ok(())) => 0,
         Some(Err(RouteError::Exists)) => -1,
@@ -49,7 +50,7 @@ pub unsafe extern "C" fn evhttp_set_gencb(
     arg: *mut c_void,
 ) {
     // SAFETY: the caller's promise.
-    unsafe { (*http).set_fallback(Callback::from_c(cb, arg)) }
+    unsafe { (*http).set_fallback(Callback::new(cb, arg).map(Into::into)) }
 }
 
 /// Sends the handlers of `vhost` the requests whose host matches `pattern`, ignoring case. `*` stands for

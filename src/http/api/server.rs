@@ -6,9 +6,10 @@ use core::ptr;
 use libc::timeval;
 
 use super::server;
+use crate::engine::call::Callback;
 use crate::event::Base as event_base;
 use crate::http::Server as evhttp;
-use crate::http::layout::{Callback, StreamMaker};
+use crate::http::layout::StreamMaker;
 use crate::mem::Shared;
 use crate::stream::api::base_or_current;
 use crate::stream::{Listener as evconnlistener, Listener as evhttp_bound_socket, Stream as bufferevent};
@@ -136,7 +137,7 @@ pub unsafe extern "C" fn evhttp_foreach_bound_socket(
     arg: *mut c_void,
 ) {
     // SAFETY: the caller's promise.
-    let (server, callback) = unsafe { (server(http), Callback::from_c(cb, arg)) };
+    let (server, callback) = unsafe { (server(http), Callback::<fn(Shared<_>)>::new(cb, arg)) };
     if let Some(callback) = callback {
         (0..).map_while(|index| server.listener(index)).for_each(|listener| callback.call(&listener));
     }
@@ -210,7 +211,7 @@ pub unsafe extern "C" fn evhttp_set_bevcb(
     arg: *mut c_void,
 ) {
     // SAFETY: the caller's promise.
-    unsafe { (*http).stream_maker.set(cb.map(|cb| StreamMaker::new(cb, arg))) }
+    unsafe { (*http).stream_maker.set(Callback::new(cb, arg).map(|callback| StreamMaker::new(callback))) }
 }
 
 /// As `evhttp_set_timeout_tv`, in seconds. -1 stands for null.

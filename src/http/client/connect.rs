@@ -68,7 +68,7 @@ impl Shared<Connection> {
         self.stream.layers_below().try_for_each(|stream| stream.enable(Ways::BOTH))?;
 
         let address = self.address.get();
-        if client.options.get().any(Options::REUSE_ADDRESS) && address != SocketAddress::NONE {
+        if client.options.get().intersects(Options::REUSE_ADDRESS) && address != SocketAddress::NONE {
             return self.stream.connect(Some(&address));
         }
         // A URI gives an IPv6 address in brackets.
@@ -103,7 +103,7 @@ impl Shared<Connection> {
     pub(super) fn on_connect_failed(&self, what: What) {
         let refused = Errno::last() == Errno(libc::ECONNREFUSED) && self.stream.dns_error() == 0;
         self.remember_address();
-        if refused || what.any(What::TIMEOUT) { self.retry() } else { self.fail(RequestError::Eof) }
+        if refused || what.intersects(What::TIMEOUT) { self.retry() } else { self.fail(RequestError::Eof) }
     }
 
     /// When no attempt is left, every request completes with status 0.

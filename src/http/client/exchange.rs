@@ -2,7 +2,7 @@
 
 use crate::engine::time::Span;
 use crate::http::connection::Phase;
-use crate::http::wire::framing::{Expectation, Fields, Framing, Persistence, Sequel};
+use crate::http::wire::framing::{AfterHead, Expectation, Fields, Framing, Persistence};
 use crate::http::wire::head::Kind;
 use crate::http::wire::text::Digits;
 use crate::http::wire::write::Head;
@@ -84,15 +84,15 @@ impl Shared<Connection> {
         if !wanted {
             return self.fail(RequestError::Eof);
         }
-        let mut framing = match Sequel::of(request.method(), request.status()) {
-            Sequel::Response => {
+        let mut framing = match AfterHead::of(request.method(), request.status()) {
+            AfterHead::Response => {
                 if request.status() == status::CONTINUE && client.holds_body.replace(false) {
                     self.write(request, false, true);
                 }
                 return;
             }
-            Sequel::Body => framing::of_response(&request.input_headers),
-            Sequel::Nothing | Sequel::Tunnel => Ok(Framing::Length(0)),
+            AfterHead::Body => framing::of_response(&request.input_headers),
+            AfterHead::Nothing | AfterHead::Tunnel => Ok(Framing::Length(0)),
         };
         let (fields, version) = (&request.input_headers, request.version());
         let asked = Persistence::of(fields);
@@ -114,7 +114,7 @@ impl Shared<Connection> {
     /// The response waits for more input.
     pub(in crate::http) fn on_response_starved(&self) {
         if self.reader.ends_at_close() && self.client().is_some_and(|client| client.ends_when_quiet.get()) {
-            self.set_timer(|this, _| match this.stream.enabled().any(Ways::READ) {
+            self.set_timer(|this, _| match this.stream.enabled().intersects(Ways::READ) {
                 true => this.on_response(),
                 false => this.on_response_starved(),
             });
@@ -128,7 +128,7 @@ impl Shared<Connection> {
     /// libevent, the callback finds the socket open unless a `Connection` field has closed it.
     pub(in crate::http) fn on_response(&self) {
         let Some(request) = self.detach_current() else { return };
-        let tunnel = Sequel::of(request.method(), request.status()) == Sequel::Tunnel;
+        let tunnel = AfterHead::of(request.method(), request.status()) == AfterHead::Tunnel;
         let closes = |fields| Persistence::of(fields).close;
         self.timer.delete();
         self.phase.set(Phase::Idle);
@@ -156,11 +156,13 @@ impl Shared<Connection> {
 
     pub(in crate::http) fn on_outgoing_end(&self, what: What) {
         let reads_on =
-            self.client().is_some_and(|client| client.options.get().any(Options::READ_ON_WRITE_ERROR));
+            self.client().is_some_and(|client| client.options.get().intersects(Options::READ_ON_WRITE_ERROR));
         match self.phase.get() {
             Phase::Connecting => self.on_connect_failed(what),
             Phase::Idle => self.drop_idle_socket(),
-            Phase::Reading | Phase::Writing if what.any(What::TIMEOUT) => self.fail(RequestError::Timeout),
+            Phase::Reading | Phase::Writing if what.intersects(What::TIMEOUT) => {
+                self.fail(RequestError::Timeout)
+            }
             Phase::Reading if what == What::READING | What::EOF && self.reader.ends_at_close() => {
                 self.on_response()
             }
@@ -168,7 +170,7 @@ impl Shared<Connection> {
                 // The server may have answered before it closed.
                 self.stream.output().clear();
                 self.spent.set(true);
-                self.input_ended.set(what.any(What::READING));
+                self.input_ended.set(what.intersects(What::READING));
                 self.await_response();
             }
             Phase::Reading | Phase::Writing => self.fail(RequestError::Eof),

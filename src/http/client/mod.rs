@@ -17,7 +17,7 @@ use crate::event::Base;
 use crate::mem::cell::cloned;
 use crate::mem::shared_list::SharedList;
 use crate::mem::{Box, CString, NoMemory, Shared};
-use crate::stream as bev;
+use crate::stream;
 use crate::stream::{Bev, Side};
 use crate::sys::{Errno, Fd};
 
@@ -85,7 +85,7 @@ impl Connection {
         if let Some(stream) = stream {
             return Self::new(&stream, role, host, port);
         }
-        let stream = bev::socket::new(base, Fd::NONE, bev::Options::STABLE_FD).map_err(|_| NoMemory)?;
+        let stream = stream::socket::new(base, Fd::NONE, stream::Options::STABLE_FD).map_err(|_| NoMemory)?;
         let paced = stream.set_max_single(Side::Write, UPLOAD_STEP).map_err(|_| NoMemory);
         paced.and_then(|()| Self::new(&stream, role, host, port)).inspect_err(|_| stream.free())
     }

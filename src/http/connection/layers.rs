@@ -21,7 +21,7 @@ impl Shared<Connection> {
             self.stream.relay_next_write();
         }
         // A program that holds the response back has disabled reading.
-        if self.stream.enabled().any(Ways::READ)
+        if self.stream.enabled().intersects(Ways::READ)
             && !self.input_ended.get()
             && self.stream.enable(Ways::READ).is_err()
         {

@@ -9,9 +9,9 @@ use core::ffi::c_int;
 use libc::{sockaddr, timeval};
 
 use super::client::Client;
-use super::layout::Callback;
+use super::layout::OnConnection;
 use super::reader::{Limits, Reader};
-use super::server::Lookout;
+use super::server::HangupWatch;
 use super::wire::head::Kind;
 use super::{Request, Server};
 use crate::buffer::Buffer;
@@ -23,7 +23,7 @@ use crate::stream::{Bev, Ways};
 use crate::sys::address::SocketAddress;
 use crate::sys::options::SocketOption;
 use crate::sys::{Errno, Fd};
-use crate::{flags, stream as bev};
+use crate::{flags, stream};
 
 /// The timeout of a client that set none, and of any connection whose timeout is set to null.
 pub(super) const DEFAULT_TIMEOUT: timeval = timeval { tv_sec: 50, tv_usec: 0 };
@@ -84,8 +84,8 @@ pub struct Connection {
     pub(super) end_held_back: Cell<bool>,
     /// Whether more input came behind a server's request than may wait. All of it is dropped.
     pub(super) overrun: Cell<bool>,
-    pub(super) lookout: Cell<Option<Shared<Lookout>>>,
-    /// Whether the lookout has sent the first byte of the next reply.
+    pub(super) hangup: Cell<Option<Shared<HangupWatch>>>,
+    /// Whether the hangup watch has sent the first byte of the next reply.
     pub(super) sent_first_byte: Cell<bool>,
     /// Whether the program has heard that the client of its unanswered request has gone.
     pub(super) client_gone: Cell<bool>,
@@ -96,8 +96,8 @@ pub struct Connection {
     unsent_below: Cell<usize>,
     /// The same for any other message, at the last timeout of each side.
     unsent_at_timeout: [Cell<usize>; 2],
-    pub(super) on_drained: Cell<Option<Callback<Self>>>,
-    pub(super) on_close: Cell<Option<Callback<Self>>>,
+    pub(super) on_drained: Cell<Option<OnConnection>>,
+    pub(super) on_close: Cell<Option<OnConnection>>,
     pub(super) timeout: Cell<Option<timeval>>,
     pub(super) timer: Watch,
     pub(super) host: CString,
@@ -132,7 +132,7 @@ impl Connection {
             held_back: Cell::new(None),
             end_held_back: Cell::new(false),
             overrun: Cell::new(false),
-            lookout: Cell::new(None),
+            hangup: Cell::new(None),
             sent_first_byte: Cell::new(false),
             client_gone: Cell::new(false),
             has_no_delay: Cell::new(false),
@@ -217,7 +217,7 @@ impl Connection {
         {
             return Err(Errno::INVAL);
         }
-        self.reader.lingers.set(options.any(Options::LINGERING_CLOSE));
+        self.reader.lingers.set(options.intersects(Options::LINGERING_CLOSE));
         if let Some(client) = self.client() {
             client.options.set(options);
         }
@@ -248,7 +248,7 @@ impl Connection {
     pub(super) fn owns_tls_sessions(&self) -> bool {
         self.stream
             .layers()
-            .all(|stream| !stream.speaks_tls() || stream.options().any(bev::Options::CLOSE_ON_FREE))
+            .all(|stream| !stream.speaks_tls() || stream.options().intersects(stream::Options::CLOSE_ON_FREE))
     }
 
     /// Keeps the end of a message from waiting for the peer to acknowledge the part before it.
@@ -267,10 +267,10 @@ impl Connection {
 }
 
 impl Shared<Connection> {
-    pub fn set_on_close(&self, callback: Option<Callback<Connection>>) {
+    pub fn set_on_close(&self, callback: Option<OnConnection>) {
         self.on_close.set(callback);
-        self.recall_lookout();
-        self.post_lookout();
+        self.stop_watching_for_hangup();
+        self.watch_for_hangup();
     }
 
     /// Closes the connection, and frees those of its requests that the program does not own.
@@ -280,7 +280,7 @@ impl Shared<Connection> {
             return;
         }
         self.timer.delete();
-        self.recall_lookout();
+        self.stop_watching_for_hangup();
         if let Some(server) = self.server() {
             server.connections.remove(self);
         }
@@ -295,9 +295,10 @@ impl Shared<Connection> {
         if is_orderly && self.owns_tls_sessions() {
             self.stream.end_tls_sessions();
         }
-        let own_fd = self.shut_down().filter(|_| !self.stream.options().any(bev::Options::CLOSE_ON_FREE));
+        let own_fd =
+            self.shut_down().filter(|_| !self.stream.options().intersects(stream::Options::CLOSE_ON_FREE));
         self.stream.disable(Ways::BOTH);
-        if self.stream.options().any(bev::Options::STABLE_FD) {
+        if self.stream.options().intersects(stream::Options::STABLE_FD) {
             // With no descriptor there is nothing to register, so nothing can fail.
             let _ = self.stream.set_fd(Fd::NONE);
         }

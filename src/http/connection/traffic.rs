@@ -7,15 +7,15 @@ use crate::http::reader::Step;
 use crate::http::{Request, RequestError};
 use crate::mem::Shared;
 use crate::mem::cell::cloned;
-use crate::stream as bev;
-use crate::stream::{Bev, Calls, Side, Ways};
+use crate::stream;
+use crate::stream::{Bev, Side, Ways};
 use crate::sys::{Errno, Fd};
 
 impl Shared<Connection> {
     /// Makes the stream report here, also if the program has borrowed it.
     #[inline]
     pub(in crate::http) fn take_stream(&self) {
-        self.stream.set_handler(self, Calls::ALL);
+        self.stream.set_owner(self, Ways::BOTH);
     }
 
     /// Lets `fill` add to the output. The stream's write callback follows, from the loop, once that is empty.
@@ -25,7 +25,7 @@ impl Shared<Connection> {
         fill: impl FnOnce(&Buffer) -> buffer::Result<()>,
     ) -> Result<(), Errno> {
         self.take_stream();
-        self.recall_lookout();
+        self.stop_watching_for_hangup();
         self.composing.set(true);
         let filled = fill(self.stream.output()).map_err(|_| Errno::NOMEM);
         if self.client_gone.get() {
@@ -49,7 +49,7 @@ impl Shared<Connection> {
         self.phase.set(Phase::Reading);
         self.stream.disable(Ways::WRITE);
         if !self.input_ended.get() && self.stream.enable(Ways::READ).is_err() {
-            return self.on_stream_end(bev::What::ERROR);
+            return self.on_stream_end(stream::What::ERROR);
         }
         if !self.stream.input().is_empty() && self.base().is_some_and(|base| base.got_break()) {
             self.set_timer(|this, _| this.take_waiting_input());
@@ -62,7 +62,7 @@ impl Shared<Connection> {
     fn take_waiting_input(&self) {
         self.read();
         if self.input_ended.get() && self.phase.get() == Phase::Reading {
-            self.on_stream_end(bev::What::READING | bev::What::EOF);
+            self.on_stream_end(stream::What::READING | stream::What::EOF);
         }
     }
 
@@ -124,8 +124,8 @@ impl Shared<Connection> {
     }
 
     /// The direction to start again, if `what` is a timeout that the peer has not earned.
-    fn timed_out_too_soon(&self, what: bev::What) -> Option<Ways> {
-        let side = Side::BOTH.into_iter().find(|side| what == side.what() | bev::What::TIMEOUT)?;
+    fn timed_out_too_soon(&self, what: stream::What) -> Option<Ways> {
+        let side = Side::BOTH.into_iter().find(|side| what == side.what() | stream::What::TIMEOUT)?;
         let writing = !self.stream.output().is_empty() || self.unsent_below.get() != 0;
         let too_soon = match self.phase.get() {
             // A peer that is still being written to owes nothing: the write timeout judges it.
@@ -136,7 +136,7 @@ impl Shared<Connection> {
         too_soon.then_some(side.way())
     }
 
-    fn on_stream_end(&self, what: bev::What) {
+    fn on_stream_end(&self, what: stream::What) {
         match self.role {
             Role::Incoming(_) => self.on_incoming_end(what),
             Role::Outgoing(_) => self.on_outgoing_end(what),
@@ -151,7 +151,7 @@ fn deliver(request: &Shared<Request>) {
     }
 }
 
-impl bev::Handler for Connection {
+impl stream::Owner for Connection {
     fn on_read(this: &Shared<Self>, stream: &Bev) {
         match this.phase.get() {
             Phase::Reading => this.read(),
@@ -183,17 +183,17 @@ impl bev::Handler for Connection {
         }
     }
 
-    fn on_event(this: &Shared<Self>, stream: &Bev, what: bev::What) {
-        if what.any(bev::What::CONNECTED) {
+    fn on_event(this: &Shared<Self>, stream: &Bev, what: stream::What) {
+        if what.intersects(stream::What::CONNECTED) {
             this.stop_delaying();
             this.on_connected();
         } else if let Some(ways) = this.timed_out_too_soon(what) {
             if stream.enable(ways).is_err() {
-                this.on_stream_end(bev::What::ERROR);
+                this.on_stream_end(stream::What::ERROR);
             }
         } else {
             // TLS over another stream names no direction for a dirty shutdown.
-            this.on_stream_end(what | bev::What::READING.when(what == bev::What::EOF));
+            this.on_stream_end(what | stream::What::READING.when(what == stream::What::EOF));
         }
     }
 }

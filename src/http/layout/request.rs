@@ -5,11 +5,13 @@ use core::ffi::{c_int, c_uint, c_void};
 use core::ops::Deref;
 use core::{mem, ptr};
 
-use super::{Callback, Function, HeaderList, Text};
-use crate::engine::call::enter;
+use super::{HeaderList, OnRequest, Text};
+use crate::buffer::Buffer;
+use crate::engine::call::{Callback, Signature, enter};
 use crate::flags;
+use crate::http::{Connection, Request, Uri};
 use crate::mem::cell::cloned;
-use crate::mem::{Box, Shared};
+use crate::mem::{AnyWeak, Box, Shared};
 
 flags! {
     pub struct Flags: c_int {
@@ -34,40 +36,43 @@ pub enum RequestError {
     TooLong,
 }
 
-pub type HeaderFunction<R> = unsafe extern "C" fn(*mut R, *mut c_void) -> c_int;
-pub type ErrorFunction = unsafe extern "C" fn(RequestError, *mut c_void);
+type OnProgress = fn(Option<Shared<Request>>);
+type OnHead = fn(Shared<Request>) -> c_int;
+type Function = <OnProgress as Signature>::Function;
+type HeaderFunction = <OnHead as Signature>::Function;
+type ErrorFunction = unsafe extern "C" fn(RequestError, *mut c_void);
 
-/// A count of a shared value. Rust never replaces it, but the program may.
+/// A count of a buffer, in a field that the program may replace. Rust never does.
 #[repr(transparent)]
-pub struct Held<T>(Cell<*mut T>);
+pub struct Held(Cell<*mut Buffer>);
 
-impl<T> Held<T> {
-    pub fn new(value: Shared<T>) -> Self {
+impl Held {
+    pub fn new(value: Shared<Buffer>) -> Self {
         Self(Cell::new(value.into_raw()))
     }
 
-    pub fn as_ptr(&self) -> *mut T {
+    pub fn as_ptr(&self) -> *mut Buffer {
         self.0.get()
     }
 
     /// The value, unless the program took it and left null.
     #[inline]
-    pub fn get(&self) -> Option<&T> {
+    pub fn get(&self) -> Option<&Buffer> {
         // SAFETY: the field is null, or carries a count.
         unsafe { self.0.get().as_ref() }
     }
 }
 
-impl<T> Deref for Held<T> {
-    type Target = T;
+impl Deref for Held {
+    type Target = Buffer;
     #[inline]
-    fn deref(&self) -> &T {
+    fn deref(&self) -> &Buffer {
         // SAFETY: the field carries a count for as long as the request is in use.
         unsafe { &*self.0.get() }
     }
 }
 
-impl<T> Drop for Held<T> {
+impl Drop for Held {
     fn drop(&mut self) {
         if !self.0.get().is_null() {
             // SAFETY: the field carries a count, unless the program took it and left null.
@@ -76,12 +81,12 @@ impl<T> Drop for Held<T> {
     }
 }
 
-/// The start of a request `R`, with its connection `C`, its parsed target `U` and its buffers `B`.
+/// The start of a request.
 #[repr(C)]
-pub struct RequestFields<R, C, U, B> {
+pub struct RequestFields {
     /// libevent's queue of a connection's requests.
     unused_link: Cell<[usize; 2]>,
-    pub connection: Cell<Option<Shared<C>>>,
+    pub connection: Cell<Option<Shared<Connection>>>,
     pub flags: Cell<Flags>,
     input_headers_pointer: Cell<*const HeaderList>,
     output_headers_pointer: Cell<*const HeaderList>,
@@ -93,41 +98,41 @@ pub struct RequestFields<R, C, U, B> {
     pub headers_size: Cell<usize>,
     pub body_size: Cell<usize>,
     pub target: Text,
-    pub uri: Cell<Option<Box<U>>>,
+    pub uri: Cell<Option<Box<Uri>>>,
     pub major: Cell<u8>,
     pub minor: Cell<u8>,
     pub code: Cell<c_int>,
     pub reason: Text,
-    pub input: Held<B>,
+    pub input: Held,
     pub left_to_read: Cell<i64>,
     /// The bit fields `chunked` and `userdone`.
     pub bits: Cell<c_uint>,
-    pub output: Held<B>,
-    on_done: Cell<Option<Function<R>>>,
+    pub output: Held,
+    on_done: Cell<Option<Function>>,
     argument: Cell<*mut c_void>,
-    on_chunk: Cell<Option<Function<R>>>,
-    on_head: Cell<Option<HeaderFunction<R>>>,
+    on_chunk: Cell<Option<Function>>,
+    on_head: Cell<Option<HeaderFunction>>,
     on_error: Cell<Option<ErrorFunction>>,
-    on_sent: Cell<Option<Function<R>>>,
+    on_sent: Cell<Option<Function>>,
     on_sent_argument: Cell<*mut c_void>,
 
     // The program sees nothing from here on.
     pub input_headers: HeaderList,
     pub output_headers: HeaderList,
-    /// Keeps `argument` alive.
-    completion: Cell<Option<Callback<R>>>,
+    /// Keeps the block of a handler's `argument`.
+    link: Cell<AnyWeak>,
 }
 
-impl<R, C, U, B> RequestFields<R, C, U, B> {
+impl RequestFields {
     /// Fields that are all zero but for the buffers. [`Self::publish`] completes them.
     #[inline]
-    pub fn new(input: Shared<B>, output: Shared<B>) -> Self {
+    pub fn new(input: Shared<Buffer>, output: Shared<Buffer>) -> Self {
         Self::around(input.into_raw(), output.into_raw())
     }
 
     /// Zeroes all but the buffers, the client's address and the target.
     #[inline]
-    pub fn renew(&mut self) {
+    fn renew(&mut self) {
         let fresh = Self {
             remote_host: mem::take(&mut self.remote_host),
             target: mem::take(&mut self.target),
@@ -139,7 +144,7 @@ impl<R, C, U, B> RequestFields<R, C, U, B> {
 
     /// Takes a count of each buffer.
     #[inline(always)]
-    fn around(input: *mut B, output: *mut B) -> Self {
+    fn around(input: *mut Buffer, output: *mut Buffer) -> Self {
         Self {
             unused_link: Cell::default(),
             connection: Cell::new(None),
@@ -172,7 +177,7 @@ impl<R, C, U, B> RequestFields<R, C, U, B> {
             on_sent_argument: Cell::new(ptr::null_mut()),
             input_headers: HeaderList::new(),
             output_headers: HeaderList::new(),
-            completion: Cell::new(None),
+            link: Cell::default(),
         }
     }
 
@@ -186,44 +191,48 @@ impl<R, C, U, B> RequestFields<R, C, U, B> {
     }
 
     /// The connection for C, or null.
-    pub fn connection_ptr(&self) -> *mut C {
+    pub fn connection_ptr(&self) -> *mut Connection {
         // SAFETY: an optional handle has the layout of a pointer that may be null.
-        unsafe { self.connection.as_ptr().cast::<*mut C>().read() }
+        unsafe { self.connection.as_ptr().cast::<*mut Connection>().read() }
     }
 
     /// The parsed target for C, or null.
-    pub fn uri_ptr(&self) -> *const U {
+    pub fn uri_ptr(&self) -> *const Uri {
         // SAFETY: an optional box has the layout of a pointer that may be null.
-        unsafe { self.uri.as_ptr().cast::<*const U>().read() }
+        unsafe { self.uri.as_ptr().cast::<*const Uri>().read() }
     }
 
     /// Replaces the completion, and drops the callbacks that shared its argument.
     #[inline]
-    pub fn set_completion(&self, callback: Option<Callback<R>>) {
-        self.on_done.set(callback.as_ref().map(|callback| callback.function));
-        self.argument.set(callback.as_ref().map_or(ptr::null_mut(), |callback| callback.argument));
+    pub fn set_completion(&self, handler: Option<OnRequest>) {
+        let parts = handler
+            .map(OnRequest::into_parts)
+            .map(|(function, argument, link)| (Some(function), argument, link));
+        let (function, argument, link) = parts.unwrap_or_default();
+        self.on_done.set(function);
+        self.argument.set(argument);
         self.on_chunk.set(None);
         self.on_head.set(None);
         self.on_error.set(None);
-        self.completion.set(callback);
+        self.link.set(link);
     }
 
     /// # Safety
     /// `function` and the callbacks set later may be called with `argument` while the request lives.
-    pub unsafe fn set_on_done(&self, function: Option<Function<R>>, argument: *mut c_void) {
+    pub unsafe fn set_on_done(&self, function: Option<Function>, argument: *mut c_void) {
         self.on_done.set(function);
         self.argument.set(argument);
     }
 
     /// # Safety
     /// `function` may be called with the completion's argument.
-    pub unsafe fn set_on_chunk(&self, function: Option<Function<R>>) {
+    pub unsafe fn set_on_chunk(&self, function: Option<Function>) {
         self.on_chunk.set(function);
     }
 
     /// # Safety
     /// `function` may be called with the completion's argument.
-    pub unsafe fn set_on_head(&self, function: Option<HeaderFunction<R>>) {
+    pub unsafe fn set_on_head(&self, function: Option<HeaderFunction>) {
         self.on_head.set(function);
     }
 
@@ -235,34 +244,36 @@ impl<R, C, U, B> RequestFields<R, C, U, B> {
 
     /// # Safety
     /// `function` may be called with `argument` while the request lives.
-    pub unsafe fn set_on_sent(&self, function: Option<Function<R>>, argument: *mut c_void) {
+    pub unsafe fn set_on_sent(&self, function: Option<Function>, argument: *mut c_void) {
         self.on_sent.set(function);
         self.on_sent_argument.set(argument);
     }
 
-    /// Calls the completion with `request`.
-    pub fn report_done(&self, request: &Shared<R>) {
-        let _keep = cloned(&self.completion);
+    /// # Safety
+    /// The result is called before the program can change its mind about `function` or the argument.
+    #[inline]
+    unsafe fn with_argument(&self, function: &Cell<Option<Function>>) -> Option<Callback<OnProgress>> {
         // SAFETY: the promise of whoever set the fields.
-        if let Some(callback) = unsafe { Callback::from_c(self.on_done.get(), self.argument.get()) } {
-            callback.call(request);
-        }
+        unsafe { Callback::new(function.get(), self.argument.get()) }
+    }
+
+    /// Calls the completion with `request`.
+    pub fn report_done(&self, request: &Shared<Request>) {
+        // SAFETY: it is called at once.
+        unsafe { self.with_argument(&self.on_done) }.inspect(|callback| callback.call(Some(request)));
     }
 
     /// Calls the error callback and then, unless the request was cancelled, the completion with null.
     /// The first may free the request without stopping the second.
     pub fn report_failure(&self, error: RequestError) {
-        let _keep = cloned(&self.completion);
-        let argument = self.argument.get();
-        // SAFETY: the promise of whoever set the fields.
-        let done = unsafe { Callback::from_c(self.on_done.get(), argument) };
+        let _link = cloned(&self.link);
+        // SAFETY: the program knows that the completion follows, and the link keeps a handler's argument.
+        let done = unsafe { self.with_argument(&self.on_done) };
         if let Some(function) = self.on_error.get() {
-            // SAFETY: the same.
-            enter(function as usize, || unsafe { function(error, argument) });
+            // SAFETY: the promise of `set_on_error`.
+            enter(function as usize, || unsafe { function(error, self.argument.get()) });
         }
-        if let Some(done) = done.filter(|_| error != RequestError::Cancelled) {
-            done.call_with(None);
-        }
+        done.filter(|_| error != RequestError::Cancelled).inspect(|done| done.call(None));
     }
 
     pub fn has_chunk_callback(&self) -> bool {
@@ -270,25 +281,36 @@ impl<R, C, U, B> RequestFields<R, C, U, B> {
     }
 
     /// Calls the chunk callback, and tells whether there is one.
-    pub fn report_chunk(&self, request: &Shared<R>) -> bool {
-        // SAFETY: the promise of `set_on_chunk`.
-        let callback = unsafe { Callback::from_c(self.on_chunk.get(), self.argument.get()) };
-        callback.map(|callback| callback.call(request)).is_some()
+    pub fn report_chunk(&self, request: &Shared<Request>) -> bool {
+        // SAFETY: it is called at once.
+        unsafe { self.with_argument(&self.on_chunk) }.map(|callback| callback.call(Some(request))).is_some()
     }
 
     /// Calls the header callback, and tells whether the program wants the rest.
-    pub fn report_head(&self, request: &Shared<R>) -> bool {
-        self.on_head.get().is_none_or(|function| {
-            // SAFETY: the promise of `set_on_head`.
-            enter(function as usize, || unsafe { function(request.as_ptr(), self.argument.get()) }) >= 0
-        })
+    pub fn report_head(&self, request: &Shared<Request>) -> bool {
+        // SAFETY: the promise of `set_on_head`.
+        let callback = unsafe { Callback::<OnHead>::new(self.on_head.get(), self.argument.get()) };
+        callback.is_none_or(|callback| callback.call(request) >= 0)
     }
 
     /// Calls the callback for a reply that has been written, and tells whether there is one.
     #[inline]
-    pub fn report_sent(&self, request: &Shared<R>) -> bool {
+    pub fn report_sent(&self, request: &Shared<Request>) -> bool {
         // SAFETY: the promise of `set_on_sent`.
-        let callback = unsafe { Callback::from_c(self.on_sent.get(), self.on_sent_argument.get()) };
-        callback.map(|callback| callback.call(request)).is_some()
+        let callback =
+            unsafe { Callback::<OnProgress>::new(self.on_sent.get(), self.on_sent_argument.get()) };
+        callback.map(|callback| callback.call(Some(request))).is_some()
+    }
+}
+
+impl Request {
+    /// Makes a freed request as new but for its texts, unless something still refers to it, or the program
+    /// left its mark on a buffer.
+    #[inline]
+    pub(in crate::http) fn renew(this: &mut Shared<Self>) -> bool {
+        let plain = [&this.input, &this.output].iter().all(|held| held.get().is_some_and(Buffer::is_as_new));
+        // SAFETY: a request holds a count of itself while the program may use it, and this one stays in place.
+        let request = if plain { unsafe { Shared::get_mut(this) } } else { None };
+        request.map(|request| request.fields.renew()).is_some()
     }
 }

@@ -14,7 +14,7 @@ use crate::http::wire::{Error, framing, host, status};
 use crate::http::{Connection, Request};
 use crate::mem::cell::{cloned, lend};
 use crate::mem::{CString, NoMemory, Shared, Vec};
-use crate::stream as bev;
+use crate::stream;
 use crate::stream::tls::ending::fails_during;
 use crate::stream::{Side, Ways, What};
 use crate::sys::address::SocketAddress;
@@ -38,7 +38,7 @@ impl Shared<Server> {
             Some((Some(stream), _)) => stream,
             // The program wanted TLS, so its null does not choose plain HTTP.
             Some((None, true)) => return Err(Errno(libc::EPROTO)),
-            _ => bev::socket::new(self.base.as_ref(), Fd::NONE, bev::Options::STABLE_FD)?,
+            _ => stream::socket::new(self.base.as_ref(), Fd::NONE, stream::Options::STABLE_FD)?,
         };
         let connection = Connection::new(&stream, Role::Incoming(self.clone()), host, port)
             .inspect_err(|_| stream.free())?;
@@ -127,7 +127,8 @@ impl Shared<Connection> {
             return;
         }
         self.set_timer(|this, _| {
-            let is_heard = this.stream.enabled().any(Ways::READ) && this.stream.fields.is_handled_by(this);
+            let is_heard =
+                this.stream.enabled().intersects(Ways::READ) && this.stream.fields.is_handled_by(this);
             if is_heard && this.timeout.get().is_none() { this.abandon() } else { this.limit_silence() }
         });
         if self.timer.add(Some(DEFAULT_SILENCE.into())).is_err() {
@@ -184,8 +185,8 @@ impl Shared<Connection> {
             // An allocation hook has just freed the connection.
             _ if !self.is_current(request) || self.phase.get() != Phase::Handling => {}
             Ok(Some(handler)) => {
-                handler.call(request);
-                self.post_lookout();
+                handler.call(Some(request));
+                self.watch_for_hangup();
             }
             Ok(None) => request.send_not_found(),
             Err(NoMemory) => request.send_error(status::INTERNAL_ERROR, None),
@@ -248,7 +249,7 @@ impl Shared<Connection> {
     pub(in crate::http) fn on_incoming_end(&self, what: What) {
         if self.phase.get() == Phase::Writing && what == What::READING | What::EOF {
             self.input_ended.set(true);
-        } else if self.sent_first_byte.get() && what.any(What::WRITING) {
+        } else if self.sent_first_byte.get() && what.intersects(What::WRITING) {
             self.on_client_gone();
         } else if !self.client_gone.get() {
             self.abandon();

@@ -1,7 +1,7 @@
 //! `struct evhttp`: its sockets, its settings and its connections.
 
+mod hangup;
 mod incoming;
-mod lookout;
 mod reply;
 mod reply_head;
 mod routes;
@@ -10,8 +10,8 @@ mod spares;
 use core::cell::Cell;
 use core::ffi::{CStr, c_int};
 
+pub(super) use hangup::HangupWatch;
 use libc::timeval;
-pub(super) use lookout::Lookout;
 pub use routes::RouteError;
 
 use super::layout::{StreamMaker, Text};
@@ -22,7 +22,7 @@ use crate::event::Base;
 use crate::mem::cell::{lend, push};
 use crate::mem::shared_list::SharedList;
 use crate::mem::{CString, NoMemory, Shared, Vec};
-use crate::stream::{Acceptor, ListenOptions, Listener, Stream};
+use crate::stream::{ListenOptions, Listener};
 use crate::sys::address::SocketAddress;
 use crate::sys::{Errno, Fd};
 
@@ -46,7 +46,7 @@ pub struct Server {
     /// What each new connection starts with. A zero timeout is the program's choice of none.
     pub timeout: Cell<Option<timeval>>,
     pub lingers: Cell<bool>,
-    pub stream_maker: Cell<Option<StreamMaker<Base, Stream>>>,
+    pub stream_maker: Cell<Option<StreamMaker>>,
     limits: Cell<Limits>,
     content_type: Text,
     date: Cell<DateText>,
@@ -128,7 +128,9 @@ impl Shared<Server> {
     /// Takes over `listener`, unless this fails.
     pub fn add_listener(&self, listener: &Shared<Listener>) -> Result<(), Errno> {
         push(&self.listeners, listener.clone())?;
-        listener.set_acceptor(self).inspect_err(|_| self.unlist(listener))
+        listener
+            .set_callbacks(|callbacks| callbacks.set_handler(self, Server::on_accept))
+            .inspect_err(|_| self.unlist(listener))
     }
 
     /// Closes its sockets and connections, and frees its virtual hosts.
@@ -145,7 +147,7 @@ impl Shared<Server> {
     }
 }
 
-impl Acceptor for Server {
+impl Server {
     fn on_accept(this: &Shared<Self>, fd: Fd, peer: &SocketAddress) {
         if let Err(error) = this.serve(fd, peer) {
             crate::warn!("evhttp: dropped a new connection: {error}");

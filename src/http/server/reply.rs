@@ -5,12 +5,12 @@
 
 use core::ffi::c_int;
 
-use super::lookout::FIRST_BYTE;
+use super::hangup::FIRST_BYTE;
 use crate::buffer::{self, Buffer};
 use crate::http::connection::Phase;
-use crate::http::layout::{Callback, Flags};
+use crate::http::layout::{Flags, OnConnection};
 use crate::http::request::Bit;
-use crate::http::wire::framing::{Fields, Persistence, Sequel};
+use crate::http::wire::framing::{AfterHead, Fields, Persistence};
 use crate::http::wire::head::Kind;
 use crate::http::wire::text::Digits;
 use crate::http::wire::{Version, status};
@@ -20,14 +20,14 @@ use crate::stream::Ways;
 
 impl Request {
     #[inline]
-    pub(super) fn sequel(&self) -> Sequel {
-        Sequel::of(self.method(), self.status())
+    pub(super) fn after_head(&self) -> AfterHead {
+        AfterHead::of(self.method(), self.status())
     }
 
     /// Whether bytes after the head would reach the client as the program means them.
     #[inline]
     fn carries_body(&self) -> bool {
-        matches!(self.sequel(), Sequel::Body | Sequel::Tunnel)
+        matches!(self.after_head(), AfterHead::Body | AfterHead::Tunnel)
     }
 
     /// Whether the fields that the program gave its reply end the connection.
@@ -39,8 +39,8 @@ impl Request {
                 .all(|list| list.lists(b"Proxy-Connection", b"keep-alive"))
         };
         let closes = Persistence::of(&self.output_headers).close
-            || self.flags.get().any(Flags::PROXY) && !proxy_persists();
-        closes && self.sequel() != Sequel::Tunnel
+            || self.flags.get().intersects(Flags::PROXY) && !proxy_persists();
+        closes && self.after_head() != AfterHead::Tunnel
     }
 
     #[inline]
@@ -77,7 +77,7 @@ impl Request {
 impl Shared<Request> {
     /// Sends the output buffer and then `body` as the whole reply. The library frees the request afterwards.
     pub fn send_reply(&self, code: c_int, reason: Option<&[u8]>, body: Option<&Buffer>) {
-        let Some(connection) = self.connection_for_last_word(Phase::Handling) else { return };
+        let Some(connection) = self.connection_for_final_reply(Phase::Handling) else { return };
         self.finish(&connection, |output| {
             body.map_or(Ok(()), |body| self.output().add_buffer(body))?;
             self.write_head(&connection, output, (code, reason), Some(self.output().len()))
@@ -103,7 +103,7 @@ impl Shared<Request> {
     }
 
     /// Sends a piece of the body. `on_drained` is called when the output has been written.
-    pub fn send_chunk(&self, chunk: &Buffer, on_drained: Option<Callback<Connection>>) {
+    pub fn send_chunk(&self, chunk: &Buffer, on_drained: Option<OnConnection>) {
         let Some(connection) = self.connection_in(Phase::Streaming).filter(|_| !chunk.is_empty()) else {
             return;
         };
@@ -138,7 +138,7 @@ impl Shared<Request> {
         if let Some(connection) = self.connection_in(Phase::Streaming).filter(|it| it.composing.get()) {
             return connection.end_held_back.set(true);
         }
-        let Some(connection) = self.connection_for_last_word(Phase::Streaming) else { return };
+        let Some(connection) = self.connection_for_final_reply(Phase::Streaming) else { return };
         connection.on_drained.set(None);
         self.finish(
             &connection,
@@ -151,7 +151,7 @@ impl Shared<Request> {
     }
 
     fn send_page(&self, code: c_int, reason: Option<&[u8]>, page: Result<Vec<u8>, NoMemory>) {
-        let Some(connection) = self.connection_for_last_word(Phase::Handling) else { return };
+        let Some(connection) = self.connection_for_final_reply(Phase::Handling) else { return };
         self.set_version(self.version().max(Version::HTTP_1_1));
         self.finish(&connection, |output| {
             self.output().add(&page?)?;
@@ -200,13 +200,13 @@ impl Shared<Request> {
     #[inline]
     fn has_reached(&self, connection: &Connection, phase: Phase) -> bool {
         let actual = connection.phase.get();
-        actual == phase || actual == Phase::Streaming && self.sequel() == Sequel::Response
+        actual == phase || actual == Phase::Streaming && self.after_head() == AfterHead::Response
     }
 
     /// The connection for a call after which the program lets go of the request. If the reply has not got
     /// as far as `phase`, or its client has gone, the request and its connection end here.
     #[inline]
-    fn connection_for_last_word(&self, phase: Phase) -> Option<Shared<Connection>> {
+    fn connection_for_final_reply(&self, phase: Phase) -> Option<Shared<Connection>> {
         if self.has(Bit::Finished) {
             return None;
         }

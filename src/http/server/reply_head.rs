@@ -4,7 +4,7 @@ use super::Server;
 use crate::flags;
 use crate::http::layout::Flags;
 use crate::http::request::Bit;
-use crate::http::wire::framing::{Fields, Persistence, Sequel};
+use crate::http::wire::framing::{AfterHead, Fields, Persistence};
 use crate::http::wire::text::Digits;
 use crate::http::wire::write::Head;
 use crate::http::wire::{Version, framing};
@@ -50,7 +50,7 @@ impl Request {
         server: &Server,
         length: Option<usize>,
     ) -> Result<Vec<u8>, NoMemory> {
-        let (fields, version, sequel) = (&self.output_headers, self.version(), self.sequel());
+        let (fields, version, after_head) = (&self.output_headers, self.version(), self.after_head());
         let asked = Persistence::of(&self.input_headers);
         if asked.close {
             fields.take(CONNECTION);
@@ -65,12 +65,13 @@ impl Request {
         })?;
 
         let modern = version >= Version::HTTP_1_1;
-        let unframed = sequel == Sequel::Body && !given.any(Given::LENGTH | Given::ENCODING);
+        let unframed = after_head == AfterHead::Body && !given.intersects(Given::LENGTH | Given::ENCODING);
         let persists = asked.persists(version)
             && (modern || length.is_some() || !unframed)
             && !framing::is_chunked_too_early(&self.input_headers, version);
-        let chunked = length.is_none() && modern && sequel == Sequel::Body && !given.any(Given::LENGTH);
-        connection.spent.set(!persists && sequel != Sequel::Tunnel);
+        let chunked =
+            length.is_none() && modern && after_head == AfterHead::Body && !given.intersects(Given::LENGTH);
+        connection.spent.set(!persists && after_head != AfterHead::Tunnel);
         self.set_bit(Bit::Chunked, chunked);
 
         let list = |name, value: &[u8]| fields.append_reusing(&server.spares.output, name, value);
@@ -80,19 +81,19 @@ impl Request {
         if chunked && !fields.lists(ENCODING, b"chunked") {
             add(&mut head, ENCODING, b"chunked")?;
         }
-        if modern && !given.any(Given::DATE) {
+        if modern && !given.intersects(Given::DATE) {
             server.date.set(server.date.get().at(clock::realtime().tv_sec)?);
             add(&mut head, DATE, server.date.get().as_bytes())?;
-        } else if !modern && persists && !given.any(Given::CONNECTION) {
+        } else if !modern && persists && !given.intersects(Given::CONNECTION) {
             add(&mut head, CONNECTION, b"keep-alive")?;
         }
         if let Some(length) = length.filter(|_| unframed && (modern || persists)) {
             add(&mut head, LENGTH, Digits::decimal(length as u64).as_bytes())?;
         }
-        if sequel == Sequel::Body && server.content_type.is_set() && !given.any(Given::TYPE) {
+        if after_head == AfterHead::Body && server.content_type.is_set() && !given.intersects(Given::TYPE) {
             server.content_type.with_bytes(|text| head.field(TYPE, text).and_then(|()| list(TYPE, text)))?;
         }
-        if asked.close && !self.flags.get().any(Flags::PROXY) {
+        if asked.close && !self.flags.get().intersects(Flags::PROXY) {
             add(&mut head, CONNECTION, b"close")?;
         }
         head.finish()

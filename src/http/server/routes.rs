@@ -6,7 +6,7 @@ use super::Server;
 use crate::http::wire::host;
 use crate::http::wire::uri::Part;
 use crate::http::wire::uri::coding::{Plus, decoded};
-use crate::http::{Callback, Request};
+use crate::http::{OnRequest, Request};
 use crate::mem::cell::{cloned, lend, push};
 use crate::mem::{NoMemory, Shared, Vec, Weak};
 use crate::sys::Errno;
@@ -28,8 +28,8 @@ type Table<T> = Cell<Vec<(Vec<u8>, T)>>;
 
 #[derive(Default)]
 pub(super) struct Routes {
-    paths: Table<Callback>,
-    fallback: Cell<Option<Callback>>,
+    paths: Table<OnRequest>,
+    fallback: Cell<Option<OnRequest>>,
     aliases: Table<()>,
     /// Under their patterns.
     hosts: Table<Shared<Server>>,
@@ -53,7 +53,7 @@ fn find<T: Clone>(table: &Table<T>, is_it: impl Fn(&[u8]) -> bool) -> Option<T> 
 
 impl Server {
     /// Serves the requests whose decoded path is `path`.
-    pub fn add_route(&self, path: &[u8], callback: Callback) -> Result<(), RouteError> {
+    pub fn add_route(&self, path: &[u8], callback: OnRequest) -> Result<(), RouteError> {
         if find(&self.routes.paths, |other| other == path).is_some() {
             return Err(RouteError::Exists);
         }
@@ -65,7 +65,7 @@ impl Server {
     }
 
     /// Serves the requests that have no route.
-    pub fn set_fallback(&self, callback: Option<Callback>) {
+    pub fn set_fallback(&self, callback: Option<OnRequest>) {
         self.routes.fallback.set(callback);
     }
 
@@ -91,7 +91,7 @@ impl Server {
     }
 
     #[inline]
-    fn handler_for_path(&self, request: &Request) -> Option<Callback> {
+    fn handler_for_path(&self, request: &Request) -> Option<OnRequest> {
         let by_path = lend(&request.uri, |uri| {
             let path = uri.as_ref()?.bytes(Part::Path)?;
             find(&self.routes.paths, |route| decoded(path, Plus::Itself).eq(route.iter().copied()))
@@ -124,7 +124,7 @@ impl Shared<Server> {
     }
 
     #[inline]
-    pub(super) fn handler_for(&self, request: &Request) -> Result<Option<Callback>, NoMemory> {
+    pub(super) fn handler_for(&self, request: &Request) -> Result<Option<OnRequest>, NoMemory> {
         if lend(&self.routes.hosts, |hosts| hosts.is_empty()) {
             return Ok(self.handler_for_path(request));
         }

@@ -31,7 +31,7 @@ impl Spares {
         if request.headers_size.get() <= MAX_HEAD_SIZE {
             refill(&self.input, &request.input_headers);
             refill(&self.output, &request.output_headers);
-            if Shared::get_mut(&mut request).is_some_and(Request::renew) {
+            if Request::renew(&mut request) {
                 self.request.set(Some(request));
             }
         }

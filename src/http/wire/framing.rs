@@ -28,7 +28,7 @@ pub enum Framing {
 
 /// What follows the head of a response.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Sequel {
+pub enum AfterHead {
     Body,
     Nothing,
     /// The final response, after this interim one.
@@ -37,7 +37,7 @@ pub enum Sequel {
     Tunnel,
 }
 
-impl Sequel {
+impl AfterHead {
     /// What follows a response with `code` to a request with `method`.
     pub fn of(method: Option<Method>, code: i32) -> Self {
         match (method, code) {
@@ -66,7 +66,7 @@ fn is_coded(fields: &impl Fields) -> bool {
     coded
 }
 
-/// The framing of a response whose [`Sequel`] is a body.
+/// The framing of a response whose [`AfterHead`] is a body.
 pub fn of_response(fields: &impl Fields) -> Result<Framing, Error> {
     Ok(declared(fields, Kind::Response)?.unwrap_or(Framing::UntilClose))
 }

@@ -42,7 +42,7 @@ pub unsafe extern "C" fn evrpc_add_hook(
     arg: *mut c_void,
 ) -> *mut c_void {
     // SAFETY: the caller's promise.
-    let (hooks, hook) = unsafe { (hooks(owner), cb.map(|cb| Hook::new(cb, arg))) };
+    let (hooks, hook) = unsafe { (hooks(owner), Hook::new(cb, arg)) };
     let id = direction(kind).zip(hook).and_then(|(direction, hook)| hooks.add(direction, hook).ok());
     id.map_or(ptr::null_mut(), |id| ptr::without_provenance_mut(id.0))
 }

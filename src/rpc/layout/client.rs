@@ -5,6 +5,7 @@ use core::ptr;
 
 use super::{Dispose, Marshal, Unmarshal};
 use crate::engine::call::enter;
+use crate::http::Request;
 use crate::http::layout::Held;
 use crate::mem::Shared;
 
@@ -20,56 +21,56 @@ pub enum Failure {
 
 /// `struct evrpc_status`.
 #[repr(C)]
-pub struct Status<R> {
+pub struct Status {
     error: c_int,
-    http_request: *mut R,
+    http_request: *mut Request,
 }
 
-type Done<R> = unsafe extern "C" fn(*mut Status<R>, *mut c_void, *mut c_void, *mut c_void);
+type Done = unsafe extern "C" fn(*mut Status, *mut c_void, *mut c_void, *mut c_void);
 
-pub struct Completion<R>(Option<Done<R>>, *mut c_void);
+pub struct Completion(Option<Done>, *mut c_void);
 
-impl<R> Completion<R> {
+impl Completion {
     /// # Safety
     /// `function` may be called once with `argument` and the messages of the call that gets the result.
-    pub unsafe fn new(function: Option<Done<R>>, argument: *mut c_void) -> Self {
+    pub unsafe fn new(function: Option<Done>, argument: *mut c_void) -> Self {
         Self(function, argument)
     }
 }
 
-impl<R> Default for Completion<R> {
+impl Default for Completion {
     fn default() -> Self {
         Self(None, ptr::null_mut())
     }
 }
 
-pub struct Messages<B> {
+pub struct Messages {
     request: *mut c_void,
     reply: *mut c_void,
-    marshal: Marshal<B>,
+    marshal: Marshal,
     clear: Dispose,
-    unmarshal: Unmarshal<B>,
+    unmarshal: Unmarshal,
 }
 
-impl<B> Messages<B> {
+impl Messages {
     /// # Safety
     /// Until the call ends, `marshal` may be called with `request`, and the other two with `reply`.
     pub unsafe fn new(
         request: *mut c_void,
         reply: *mut c_void,
-        marshal: Marshal<B>,
+        marshal: Marshal,
         clear: Dispose,
-        unmarshal: Unmarshal<B>,
+        unmarshal: Unmarshal,
     ) -> Self {
         Self { request, reply, marshal, clear, unmarshal }
     }
 
-    pub fn write_request(&self, body: &Held<B>) {
+    pub fn write_request(&self, body: &Held) {
         // SAFETY: the promise of `new`.
         self.marshal.inspect(|marshal| unsafe { marshal(body.as_ptr(), self.request) });
     }
 
-    pub fn read_reply(&self, body: &Held<B>) -> bool {
+    pub fn read_reply(&self, body: &Held) -> bool {
         // SAFETY: the promise of `new`.
         self.unmarshal.is_some_and(|unmarshal| unsafe { unmarshal(self.reply, body.as_ptr()) } != -1)
     }
@@ -80,7 +81,7 @@ impl<B> Messages<B> {
     }
 
     /// Ends the call: the program may free its messages from here on.
-    pub fn report<R>(&self, to: Completion<R>, result: Result<(), Failure>, http: Option<&Shared<R>>) {
+    pub fn report(&self, to: Completion, result: Result<(), Failure>, http: Option<&Shared<Request>>) {
         let Completion(Some(function), argument) = to else { return };
         let mut status = Status {
             error: result.map_or_else(|failure| failure as c_int, |()| 0),

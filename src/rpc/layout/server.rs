@@ -5,42 +5,45 @@ use core::ffi::{c_int, c_void};
 use core::ptr::{self, NonNull};
 
 use super::{Dispose, Marshal, Unmarshal};
+use crate::buffer::Buffer;
 use crate::engine::call::enter;
+use crate::http::Request;
 use crate::http::layout::{Held, Text};
 use crate::mem::{Box, CString, NoMemory, Shared};
+use crate::rpc::{Incoming, Notes, Service};
 
 type Make = Option<unsafe extern "C" fn(*mut c_void) -> *mut c_void>;
 
-/// `struct evrpc`, whose handler gets a call `C`.
+/// `struct evrpc`.
 #[repr(C)]
-pub struct Definition<C, B> {
+pub struct Definition {
     /// libevent's list of a base's procedures.
     pub unused_link: [usize; 2],
     pub name: Text,
     pub request_new: Make,
     pub request_new_argument: *mut c_void,
     pub request_free: Dispose,
-    pub request_unmarshal: Unmarshal<B>,
+    pub request_unmarshal: Unmarshal,
     pub reply_new: Make,
     pub reply_new_argument: *mut c_void,
     pub reply_free: Dispose,
     pub reply_complete: Option<unsafe extern "C" fn(*mut c_void) -> c_int>,
-    pub reply_marshal: Marshal<B>,
-    pub handler: Option<unsafe extern "C" fn(*mut C, *mut c_void)>,
+    pub reply_marshal: Marshal,
+    pub handler: Option<unsafe extern "C" fn(*mut Incoming, *mut c_void)>,
     pub argument: *mut c_void,
     pub service: *mut c_void,
 }
 
 /// A definition in a block of its own. Fields are copied out one at a time, as the program may change them.
-pub struct Registered<C, B> {
-    definition: NonNull<Definition<C, B>>,
+pub struct Registered {
+    definition: NonNull<Definition>,
     owned: Cell<bool>,
 }
 
-impl<C, B> Registered<C, B> {
+impl Registered {
     /// # Safety
     /// The functions of `definition` may be called with its arguments and with the messages that they make.
-    pub unsafe fn new(definition: Definition<C, B>) -> Result<Self, NoMemory> {
+    pub unsafe fn new(definition: Definition) -> Result<Self, NoMemory> {
         let definition = NonNull::new(Box::into_raw(Box::new(definition)?)).ok_or(NoMemory)?;
         Ok(Self { definition, owned: Cell::new(true) })
     }
@@ -49,11 +52,11 @@ impl<C, B> Registered<C, B> {
     ///
     /// # Safety
     /// As for [`Self::new`]. The definition and its name are blocks of the allocator.
-    pub unsafe fn lent(definition: NonNull<Definition<C, B>>) -> Self {
+    pub unsafe fn lent(definition: NonNull<Definition>) -> Self {
         Self { definition, owned: Cell::new(false) }
     }
 
-    pub fn adopt<S>(&self, service: &Shared<S>) {
+    pub fn adopt(&self, service: &Shared<Service>) {
         self.owned.set(true);
         // SAFETY: the block is live, and no reference to it is.
         unsafe { (*self.definition.as_ptr()).service = service.as_ptr().cast() };
@@ -65,13 +68,13 @@ impl<C, B> Registered<C, B> {
         CString::new(if name.is_null() { b"" } else { unsafe { core::ffi::CStr::from_ptr(name) }.to_bytes() })
     }
 
-    fn field<T: Copy>(&self, pick: fn(&Definition<C, B>) -> T) -> T {
+    fn field<T: Copy>(&self, pick: fn(&Definition) -> T) -> T {
         // SAFETY: the block is live, and no `pick` of this file calls the program.
         pick(unsafe { self.definition.as_ref() })
     }
 }
 
-impl<C, B> Drop for Registered<C, B> {
+impl Drop for Registered {
     fn drop(&mut self) {
         if self.owned.get() {
             // SAFETY: the block is ours, as is the name in it.
@@ -80,26 +83,26 @@ impl<C, B> Drop for Registered<C, B> {
     }
 }
 
-/// The start of a call `C` on a server, as `EVRPC_HEADER` declares it.
+/// The start of a call on a server, as `EVRPC_HEADER` declares it.
 #[repr(C)]
-pub struct Served<C, N, R, B> {
-    pub notes: Box<N>,
+pub struct Served {
+    pub notes: Box<Notes>,
     request: Cell<*mut c_void>,
     reply: Cell<*mut c_void>,
-    definition: NonNull<Definition<C, B>>,
-    pub http: Shared<R>,
-    pub body: Held<B>,
+    definition: NonNull<Definition>,
+    pub http: Shared<Request>,
+    pub body: Held,
 
     // The program sees nothing from here on.
-    registered: Shared<Registered<C, B>>,
+    registered: Shared<Registered>,
 }
 
-impl<C, N, R, B> Served<C, N, R, B> {
+impl Served {
     pub fn new(
-        registered: Shared<Registered<C, B>>,
-        notes: Box<N>,
-        http: Shared<R>,
-        body: Shared<B>,
+        registered: Shared<Registered>,
+        notes: Box<Notes>,
+        http: Shared<Request>,
+        body: Shared<Buffer>,
     ) -> Self {
         let (request, reply, definition) = (Cell::default(), Cell::default(), registered.definition);
         Self { notes, request, reply, definition, http, body: Held::new(body), registered }
@@ -114,7 +117,7 @@ impl<C, N, R, B> Served<C, N, R, B> {
     }
 
     /// Makes the request from `input`, and an empty reply.
-    pub fn read_request(&self, input: &Held<B>) -> Option<()> {
+    pub fn read_request(&self, input: &Held) -> Option<()> {
         let (make, argument) = self.registered.field(|it| (it.request_new, it.request_new_argument));
         let unmarshal = self.registered.field(|it| it.request_unmarshal)?;
         // SAFETY: the promise of `Registered::new`.
@@ -130,7 +133,7 @@ impl<C, N, R, B> Served<C, N, R, B> {
     }
 
     /// Hands `call` to the program, if there is a handler.
-    pub fn handle(&self, call: &Shared<C>) -> Option<()> {
+    pub fn handle(&self, call: &Shared<Incoming>) -> Option<()> {
         let (handler, argument) = self.registered.field(|it| (it.handler, it.argument));
         // SAFETY: the promise of `Registered::new`.
         handler.map(|handler| enter(handler as usize, || unsafe { handler(call.as_ptr(), argument) }))

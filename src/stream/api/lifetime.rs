@@ -3,7 +3,6 @@
 use core::ffi::{c_int, c_void};
 
 use super::{base_or_current, bufferevent, bufferevent_filter_cb, event_base, handed_out, stream};
-use crate::buffer::Owner;
 use crate::stream::layout::Filters;
 use crate::stream::{Bev, Options, filter, pair, socket};
 use crate::sys::Fd;

@@ -7,10 +7,8 @@ use libc::sockaddr;
 use super::base_or_current;
 use crate::event::Base as event_base;
 use crate::mem::Shared;
-use crate::stream::{
-    AcceptCallback as evconnlistener_cb, ErrorCallback as evconnlistener_errorcb, ListenOptions,
-    Listener as evconnlistener,
-};
+use crate::stream::layout::listener::{AcceptFn as evconnlistener_cb, ErrorFn as evconnlistener_errorcb};
+use crate::stream::{ListenOptions, Listener as evconnlistener};
 use crate::sys::address::SocketAddress;
 use crate::sys::convert::{or_null, status};
 use crate::sys::{Errno, Fd, OwnedFd, Result};

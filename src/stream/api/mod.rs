@@ -21,9 +21,9 @@ use crate::event::Base as event_base;
 use crate::mem::Shared;
 
 // The header template declares these types.
-type bufferevent_data_cb = DataFn<bufferevent>;
-type bufferevent_event_cb = EventFn<bufferevent>;
-type bufferevent_filter_cb = FilterFn<evbuffer>;
+type bufferevent_data_cb = DataFn;
+type bufferevent_event_cb = EventFn;
+type bufferevent_filter_cb = FilterFn;
 type bufferevent_flush_mode = c_int;
 type ev_ssize_t = isize;
 

@@ -14,7 +14,7 @@ use crate::sys::convert::status;
 /// As [`Ssl::new`], where `options` say who owns `ssl`.
 unsafe fn session(ssl: *mut ssl_st, state: c_int, options: Options) -> Option<(Ssl, Start)> {
     // SAFETY: the caller's promise.
-    let ssl = unsafe { Ssl::new(ssl, options.any(Options::CLOSE_ON_FREE)) }?;
+    let ssl = unsafe { Ssl::new(ssl, options.intersects(Options::CLOSE_ON_FREE)) }?;
     Some((ssl, *[Start::Open, Start::Connecting, Start::Accepting].get(usize::try_from(state).ok()?)?))
 }
 

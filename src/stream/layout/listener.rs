@@ -1,99 +1,83 @@
-//! Calls to a listener's callbacks.
+//! A listener's callbacks.
 
 use core::cell::Cell;
 use core::ffi::{c_int, c_void};
+use core::ptr;
 
 use libc::sockaddr;
 
-use crate::engine::call::{enter, stateless};
-use crate::mem::{AnyWeak, Shared};
-use crate::probe as profile;
+use crate::engine::call::{Callback, Handler, Parameter, Signature};
+use crate::mem::Shared;
+use crate::mem::cell::cloned;
+use crate::stream::Listener;
 use crate::sys::address::SocketAddress;
 use crate::sys::{Fd, OwnedFd};
 
-pub type AcceptFn<L> = Option<unsafe extern "C" fn(*mut L, c_int, *mut sockaddr, c_int, *mut c_void)>;
-pub type ErrorFn<L> = Option<unsafe extern "C" fn(*mut L, *mut c_void)>;
+type Accept = fn(Shared<Listener>, c_int, SocketAddress, c_int);
+type Error = fn(Shared<Listener>);
+pub type AcceptFn = Option<<Accept as Signature>::Function>;
+pub type ErrorFn = Option<<Error as Signature>::Function>;
 
-/// The callbacks of a listener `L`. Both get the same argument.
-pub struct Callbacks<L> {
-    on_accept: Cell<AcceptFn<L>>,
-    on_error: Cell<ErrorFn<L>>,
-    arg: Cell<*mut c_void>,
-    /// Keeps the block behind `arg` for a Rust handler.
-    handler: Cell<AnyWeak>,
-}
+impl Parameter for SocketAddress {
+    type C = *mut sockaddr;
+    type Rust<'a> = &'a mut Self;
 
-impl<L> Default for Callbacks<L> {
-    fn default() -> Self {
-        Self {
-            on_accept: Cell::default(),
-            on_error: Cell::default(),
-            arg: Cell::default(),
-            handler: Cell::default(),
-        }
+    fn to_c(address: &mut Self) -> *mut sockaddr {
+        ptr::from_mut(address).cast()
+    }
+
+    unsafe fn from_c(address: &*mut sockaddr) -> &mut Self {
+        // SAFETY: the caller's promise. An address starts with its bytes.
+        unsafe { address.cast::<Self>().as_mut().unwrap_unchecked() }
     }
 }
 
-impl<L> Callbacks<L> {
+/// Both callbacks get the same argument.
+#[derive(Default)]
+pub struct Callbacks {
+    on_accept: Cell<Option<Handler<Accept>>>,
+    on_error: Cell<ErrorFn>,
+    argument: Cell<*mut c_void>,
+}
+
+impl Callbacks {
     /// # Safety
-    /// Both callbacks may be called with the listener and `arg` until they are replaced.
-    pub unsafe fn set_accept(&self, call: AcceptFn<L>, arg: *mut c_void) {
-        self.on_accept.set(call);
-        self.arg.set(arg);
+    /// Both callbacks may be called with the listener and `argument` until they are replaced.
+    pub unsafe fn set_accept(&self, function: AcceptFn, argument: *mut c_void) {
+        // SAFETY: the caller's promise.
+        self.on_accept.set(unsafe { Callback::new(function, argument) }.map(Handler::from));
+        self.argument.set(argument);
     }
 
     /// # Safety
-    /// `call` may be called with the listener and whatever argument the accept callback has.
-    pub unsafe fn set_error(&self, call: ErrorFn<L>) {
-        self.on_error.set(call);
+    /// `function` may be called with the listener and whatever argument the accept callback has.
+    pub unsafe fn set_error(&self, function: ErrorFn) {
+        self.on_error.set(function);
     }
 
-    /// Sends connections to a closure, which captures nothing, for as long as `owner` lives.
-    pub fn set_handler<T, F>(&self, owner: &Shared<T>, _: F)
-    where
-        F: Fn(&Shared<T>, Fd, &SocketAddress) + Copy + 'static,
-    {
-        profile::exempt(relay::<L, T, F> as *const () as usize);
-        // SAFETY: the relay expects a `T` whose block is allocated, which `handler` sees to.
-        unsafe { self.set_accept(Some(relay::<L, T, F>), owner.as_ptr().cast()) };
-        self.handler.set(owner.downgrade().erase());
+    /// Sends connections to `accept`, which captures nothing and owns the descriptor.
+    pub fn set_handler<O>(
+        &self,
+        owner: &Shared<O>,
+        accept: impl Fn(&Shared<O>, Fd, &SocketAddress) + Copy + 'static,
+    ) {
+        self.on_accept.set(Some(Handler::<Accept>::new(owner, move |owner, _, fd, peer, _| {
+            accept(owner, Fd(fd), peer)
+        })));
+        self.argument.set(owner.as_ptr().cast());
     }
 
     /// The accept callback as it is now, to be called with the lock given up.
-    pub fn accept_callback(&self) -> Option<impl FnOnce(&Shared<L>, OwnedFd, SocketAddress) + use<L>> {
-        let (call, arg) = (self.on_accept.get()?, self.arg.get());
-        let handler = self.handler.take();
-        self.handler.set(handler.clone());
-        Some(move |listener: &Shared<L>, socket: OwnedFd, mut peer: SocketAddress| {
-            let (fd, size, peer) = (socket.release().0, peer.size() as c_int, peer.as_mut_ptr());
-            // SAFETY: whoever set the callback vouched for this call.
-            enter(call as usize, || unsafe { call(listener.as_ptr(), fd, peer, size, arg) });
-            drop(handler);
+    pub fn accept_callback(&self) -> Option<impl FnOnce(&Shared<Listener>, OwnedFd, SocketAddress) + use<>> {
+        let handler = cloned(&self.on_accept)?;
+        Some(move |listener: &Shared<Listener>, socket: OwnedFd, mut peer: SocketAddress| {
+            let size = peer.size() as c_int;
+            handler.call(listener, socket.release().0, &mut peer, size);
         })
     }
 
-    pub fn error_callback(&self) -> Option<impl FnOnce(&Shared<L>) + use<L>> {
-        let (call, arg) = (self.on_error.get()?, self.arg.get());
-        // SAFETY: whoever set the callback vouched for this call.
-        Some(move |listener: &Shared<L>| enter(call as usize, || unsafe { call(listener.as_ptr(), arg) }))
-    }
-}
-
-unsafe extern "C" fn relay<L, T, F>(
-    _: *mut L,
-    fd: c_int,
-    peer: *mut sockaddr,
-    size: c_int,
-    owner: *mut c_void,
-) where
-    F: Fn(&Shared<T>, Fd, &SocketAddress) + Copy + 'static,
-{
-    // SAFETY: only `accept_callback` calls this: it keeps the owner's block, and passes a whole address.
-    // `set_handler` was given an `F`.
-    unsafe {
-        match (Shared::try_retain_raw(owner.cast::<T>()), SocketAddress::from_raw(peer, size as usize)) {
-            (Some(owner), Some(peer)) => stateless::<F>()(&owner, Fd(fd), &peer),
-            _ => drop(OwnedFd::adopt(Fd(fd))),
-        }
+    pub fn error_callback(&self) -> Option<Callback<Error>> {
+        // SAFETY: the promise of `set_error`.
+        unsafe { Callback::new(self.on_error.get(), self.argument.get()) }
     }
 }

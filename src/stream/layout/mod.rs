@@ -9,12 +9,21 @@ use core::ptr;
 
 use libc::timeval;
 
-use crate::engine::call::{enter, stateless};
+use super::Bev;
+use crate::buffer::Buffer;
+use crate::engine::call::{Callback, Handler, Signature, enter};
+use crate::engine::lock::Guard;
+use crate::event::{Base, Watch};
+use crate::mem::cell::cloned;
 use crate::mem::{AnyWeak, Shared};
-use crate::probe as profile;
+use crate::sys::Errno;
 
-pub type DataFn<S> = Option<unsafe extern "C" fn(*mut S, *mut c_void)>;
-pub type EventFn<S> = Option<unsafe extern "C" fn(*mut S, c_short, *mut c_void)>;
+pub type OnData = fn(Bev);
+pub type OnEvent = fn(Bev, c_short);
+pub type DataFn = Option<<OnData as Signature>::Function>;
+pub type EventFn = Option<<OnEvent as Signature>::Function>;
+
+const _: () = assert!(size_of::<Fields>() == 392);
 
 #[derive(Default)]
 #[repr(C)]
@@ -24,24 +33,24 @@ pub struct Watermark {
     pub high: Cell<usize>,
 }
 
-/// The public start of a stream `S`. Programs read and write these fields, so nothing caches them.
+/// The public start of a stream. Programs read and write these fields, so nothing caches them.
 /// Each array holds the value for reading, then the one for writing.
 #[repr(C)]
-pub struct Fields<S, Base, Watch, Buffer> {
+pub struct Fields {
     pub base: Cell<Option<Shared<Base>>>,
     /// Keeps the block behind `arg` for a Rust handler. C sees the opaque `be_ops` here.
     handler: Cell<AnyWeak>,
     pub watches: [Watch; 2],
     pub buffers: [Cell<*const Buffer>; 2],
     pub watermarks: [Watermark; 2],
-    on_data: [Cell<DataFn<S>>; 2],
-    on_event: Cell<EventFn<S>>,
+    on_data: [Cell<DataFn>; 2],
+    on_event: Cell<EventFn>,
     arg: Cell<*mut c_void>,
     pub timeouts: [Cell<timeval>; 2],
     pub enabled: Cell<c_short>,
 }
 
-impl<S, Base, Watch, Buffer> Fields<S, Base, Watch, Buffer> {
+impl Fields {
     pub fn new(base: Option<Shared<Base>>, watches: [Watch; 2]) -> Self {
         Self {
             base: Cell::new(base),
@@ -57,13 +66,13 @@ impl<S, Base, Watch, Buffer> Fields<S, Base, Watch, Buffer> {
         }
     }
 
-    pub fn callbacks(&self) -> ([DataFn<S>; 2], EventFn<S>, *mut c_void) {
+    pub fn callbacks(&self) -> ([DataFn; 2], EventFn, *mut c_void) {
         (self.on_data.each_ref().map(Cell::get), self.on_event.get(), self.arg.get())
     }
 
     /// # Safety
     /// Each function may be called with the stream and `arg` until it is replaced.
-    pub unsafe fn set_callbacks(&self, [read, write]: [DataFn<S>; 2], event: EventFn<S>, arg: *mut c_void) {
+    pub unsafe fn set_callbacks(&self, [read, write]: [DataFn; 2], event: EventFn, arg: *mut c_void) {
         self.on_data[0].set(read);
         self.on_data[1].set(write);
         self.on_event.set(event);
@@ -75,92 +84,74 @@ impl<S, Base, Watch, Buffer> Fields<S, Base, Watch, Buffer> {
         unsafe { self.set_callbacks([None; 2], None, ptr::null_mut()) }
     }
 
-    /// Sets callbacks that run closures, which capture nothing, for as long as `owner` lives. A program
-    /// may save them, set its own, and call the saved ones.
-    pub fn set_handler<T, R, W, E>(
-        &self,
-        owner: &Shared<T>,
-        read: Option<R>,
-        write: Option<W>,
-        event: Option<E>,
-    ) where
-        R: Fn(&Shared<T>, &Shared<S>) + Copy + 'static,
-        W: Fn(&Shared<T>, &Shared<S>) + Copy + 'static,
-        E: Fn(&Shared<T>, &Shared<S>, c_short) + Copy + 'static,
-    {
-        let data: [DataFn<S>; 2] =
-            [read.map(|_| relay_data::<S, T, R> as _), write.map(|_| relay_data::<S, T, W> as _)];
-        let event: EventFn<S> = event.map(|_| relay_event::<S, T, E> as _);
-        data.into_iter().flatten().for_each(|relay| profile::exempt(relay as usize));
-        event.into_iter().for_each(|relay| profile::exempt(relay as usize));
-        // SAFETY: the relays expect a `T` whose block is allocated, which `handler` sees to.
-        unsafe { self.set_callbacks(data, event, owner.as_ptr().cast()) };
-        self.handler.set(owner.downgrade().erase());
+    /// Makes callbacks of the handlers of one owner. A program may save them, set its own, and call the saved ones.
+    pub fn set_handlers(&self, data: [Option<Handler<OnData>>; 2], event: Handler<OnEvent>) {
+        let (event, argument, link) = event.into_parts();
+        let data = data.map(|handler| Some(handler.filter(|it| it.argument() == argument)?.into_parts().0));
+        // SAFETY: the functions all take this argument, while the link is kept.
+        unsafe { self.set_callbacks(data, Some(event), argument) };
+        self.handler.set(link);
     }
 
     pub fn is_handled_by<T>(&self, owner: &Shared<T>) -> bool {
         self.arg.get() == owner.as_ptr().cast()
     }
 
-    /// The read (0) or write (1) callback as it is now, to be called with the lock held or not.
     #[inline]
-    pub fn data_callback(
-        &self,
-        index: usize,
-    ) -> Option<impl FnOnce(&Shared<S>) + use<S, Base, Watch, Buffer>> {
-        let (call, arg) = (self.on_data[index].get()?, self.arg.get());
-        // SAFETY: whoever set the callback vouched for this call.
-        Some(move |stream: &Shared<S>| enter(call as usize, || unsafe { call(stream.as_ptr(), arg) }))
+    pub fn has_data_callback(&self, index: usize) -> bool {
+        self.on_data[index].get().is_some()
     }
 
+    pub fn has_event_callback(&self) -> bool {
+        self.on_event.get().is_some()
+    }
+
+    /// Runs `call` with `unlock` given up. Another thread may replace the handler meanwhile.
+    #[inline(always)]
+    fn call_out(&self, unlock: Option<&mut Guard<'_>>, call: impl FnOnce()) {
+        let Some(guard) = unlock else { return call() };
+        let _link = cloned(&self.handler);
+        guard.unlocked(call);
+    }
+}
+
+impl Bev {
+    /// Calls the read (0) or write (1) callback, if there is one.
     #[inline]
-    pub fn event_callback(&self) -> Option<impl FnOnce(&Shared<S>, c_short) + use<S, Base, Watch, Buffer>> {
-        let (call, arg) = (self.on_event.get()?, self.arg.get());
-        Some(move |stream: &Shared<S>, what| {
-            // SAFETY: whoever set the callback vouched for this call.
-            enter(call as usize, || unsafe { call(stream.as_ptr(), what, arg) })
-        })
+    pub(super) fn call_data_callback(&self, index: usize, unlock: Option<&mut Guard<'_>>) {
+        // SAFETY: whoever set the callback vouched for it, and it is called at once.
+        let callback =
+            unsafe { Callback::<OnData>::new(self.fields.on_data[index].get(), self.fields.arg.get()) };
+        callback.inspect(|callback| self.fields.call_out(unlock, || callback.call(self)));
+    }
+
+    /// Calls the event callback, if there is one, with `errno` set.
+    pub(super) fn call_event_callback(&self, what: c_short, errno: Errno, unlock: Option<&mut Guard<'_>>) {
+        // SAFETY: whoever set the callback vouched for it, and it is called at once.
+        let callback = unsafe { Callback::<OnEvent>::new(self.fields.on_event.get(), self.fields.arg.get()) };
+        let Some(callback) = callback else { return };
+        self.fields.call_out(unlock, || {
+            errno.set();
+            callback.call(self, what);
+        });
     }
 }
 
-unsafe extern "C" fn relay_data<S, T, F>(stream: *mut S, owner: *mut c_void)
-where
-    F: Fn(&Shared<T>, &Shared<S>) + Copy + 'static,
-{
-    // SAFETY: `set_handler` was given an `F` and this owner, whose block the live stream keeps.
-    unsafe {
-        if let Some(owner) = Shared::try_retain_raw(owner.cast::<T>()) {
-            stateless::<F>()(&owner, &Shared::borrow_raw(stream));
-        }
-    }
-}
+pub type FilterFn =
+    Option<unsafe extern "C" fn(*mut Buffer, *mut Buffer, isize, c_int, *mut c_void) -> c_int>;
 
-unsafe extern "C" fn relay_event<S, T, F>(stream: *mut S, what: c_short, owner: *mut c_void)
-where
-    F: Fn(&Shared<T>, &Shared<S>, c_short) + Copy + 'static,
-{
-    // SAFETY: `set_handler` was given an `F` and this owner, whose block the live stream keeps.
-    unsafe {
-        if let Some(owner) = Shared::try_retain_raw(owner.cast::<T>()) {
-            stateless::<F>()(&owner, &Shared::borrow_raw(stream), what);
-        }
-    }
-}
-
-pub type FilterFn<B> = Option<unsafe extern "C" fn(*mut B, *mut B, isize, c_int, *mut c_void) -> c_int>;
-
-/// A program's input and output filters over buffers `B`, and their context.
-pub struct Filters<B> {
-    functions: [Cell<FilterFn<B>>; 2],
+/// A program's input and output filters, and their context.
+pub struct Filters {
+    functions: [Cell<FilterFn>; 2],
     free: Cell<Option<unsafe extern "C" fn(*mut c_void)>>,
     context: *mut c_void,
 }
 
-impl<B> Filters<B> {
+impl Filters {
     /// # Safety
     /// The filters may be called with `context` until `free` has been, once.
     pub unsafe fn new(
-        functions: [FilterFn<B>; 2],
+        functions: [FilterFn; 2],
         free: Option<unsafe extern "C" fn(*mut c_void)>,
         context: *mut c_void,
     ) -> Self {
@@ -168,7 +159,7 @@ impl<B> Filters<B> {
     }
 
     /// What the input (0) or output (1) filter returns, if there is one.
-    pub fn call(&self, index: usize, from: &B, to: &B, limit: isize, mode: c_int) -> Option<c_int> {
+    pub fn call(&self, index: usize, from: &Buffer, to: &Buffer, limit: isize, mode: c_int) -> Option<c_int> {
         let call = self.functions[index].get()?;
         let [from, to] = [from, to].map(|buffer| ptr::from_ref(buffer).cast_mut());
         // SAFETY: the promise of `new`; the context is not freed yet.

@@ -24,7 +24,7 @@ pub struct Group {
     /// Serves more of the queue once the members just resumed have had their turn.
     next_round: Watch,
     bucket: Bucket,
-    queues: [SharedList<Seat>; 2],
+    queues: [SharedList<QueuePlace>; 2],
     members: Cell<isize>,
     min_share: Cell<isize>,
     totals: [Cell<u64>; 2],
@@ -32,12 +32,12 @@ pub struct Group {
 }
 
 /// A member's place in one queue.
-struct Seat {
-    link: Link<Seat>,
+struct QueuePlace {
+    link: Link<QueuePlace>,
     stream: Weak<Stream>,
 }
 
-impl Member for Seat {
+impl Member for QueuePlace {
     fn link(&self) -> &Link<Self> {
         &self.link
     }
@@ -158,12 +158,12 @@ impl Group {
 #[derive(Clone)]
 pub(super) struct Membership {
     group: Shared<Group>,
-    seats: [Shared<Seat>; 2],
+    seats: [Shared<QueuePlace>; 2],
 }
 
 impl Membership {
     pub fn join(group: &Shared<Group>, bev: &Bev) -> Result<Self> {
-        let seat = || Shared::new(Seat { link: Link::default(), stream: bev.downgrade() });
+        let seat = || Shared::new(QueuePlace { link: Link::default(), stream: bev.downgrade() });
         let seats = [seat()?, seat()?];
         let _guard = group.lock.acquire();
         group.members.set(group.members.get() + 1);

@@ -71,7 +71,7 @@ impl Bev {
             let throttle = self.throttle().map_or_else(|| self.make_throttle(*rate), Ok)?;
             if throttle.rate.replace(Some(rate.clone())) != Some(rate.clone()) {
                 throttle.bucket.set_rate(*rate);
-                self.heed_bucket(&throttle);
+                self.apply_bucket(&throttle);
                 // Programs count on the write callback that this brings.
                 Side::BOTH.into_iter().for_each(|side| self.resume(side, Pause::NONE));
             }
@@ -92,7 +92,7 @@ impl Bev {
         let _guard = self.guard();
         let throttle = self.throttle().ok_or(Errno::INVAL)?;
         throttle.bucket.take(side, count);
-        self.heed_bucket(&throttle);
+        self.apply_bucket(&throttle);
         Ok(())
     }
 
@@ -127,7 +127,7 @@ impl Bev {
                 allowed => return allowed,
             }
             if let Some(throttle) = self.throttle() {
-                self.heed_bucket(&throttle);
+                self.apply_bucket(&throttle);
             }
             if self.membership().is_some_and(|membership| membership.wait_if_empty(side)) {
                 self.pause(side, Pause::GROUP);
@@ -198,14 +198,14 @@ impl Bev {
     }
 
     /// Pauses each direction that is out of tokens until the next tick, and resumes the others.
-    fn heed_bucket(&self, throttle: &Throttle) {
+    fn apply_bucket(&self, throttle: &Throttle) {
         let Some(base) = self.base() else { return };
         let next_tick = throttle.bucket.refill(base.now());
         let empty = Side::BOTH.map(|side| throttle.bucket.tokens(side) <= 0);
         let mut timed = Ok(());
         if empty.contains(&true) {
             timed = throttle.timer.add(Some(Timeout::from(next_tick)));
-        } else if self.pauses.iter().any(|pause| pause.get().any(Pause::BUCKET)) {
+        } else if self.pauses.iter().any(|pause| pause.get().intersects(Pause::BUCKET)) {
             throttle.timer.delete();
         }
         for side in Side::BOTH {
@@ -219,7 +219,7 @@ impl Bev {
     }
 
     pub(super) fn resume_if_paused(&self, side: Side, reason: Pause) {
-        if self.pauses[side].get().any(reason) {
+        if self.pauses[side].get().intersects(reason) {
             self.resume(side, reason);
         }
     }
@@ -230,7 +230,7 @@ impl Throttle {
         let Some(bev) = this.stream.upgrade() else { return };
         let _guard = bev.guard();
         if let Some(throttle) = bev.throttle() {
-            bev.heed_bucket(&throttle);
+            bev.apply_bucket(&throttle);
         }
     }
 }

@@ -8,7 +8,7 @@ use core::net::SocketAddr;
 
 use self::race::Race;
 use super::Socket;
-use crate::engine::call::WeakCall;
+use crate::engine::call::Handler;
 use crate::mem::cell::cloned;
 use crate::mem::{Shared, Vec};
 use crate::stream::flow::Pause;
@@ -169,7 +169,7 @@ impl Socket {
 /// One lookup of a name. The stream knows its latest, and ignores the answers to any other.
 pub(in crate::stream) struct Resolution {
     port: u16,
-    cancel: Cell<Option<WeakCall>>,
+    cancel: Cell<Option<Handler<fn()>>>,
     /// Keeps the race among its addresses alive, once there is one.
     _race: Option<Shared<Race>>,
 }
@@ -198,7 +198,7 @@ impl Lookup {
     /// Has `cancel`, which captures nothing, called if the stream stops waiting while `owner` lives.
     pub fn on_cancel<T>(&self, owner: &Shared<T>, cancel: impl Fn(&Shared<T>) + Copy + 'static) {
         let _guard = self.bev.guard();
-        self.resolution.cancel.set(Some(WeakCall::new(owner, cancel)));
+        self.resolution.cancel.set(Some(Handler::<fn()>::new(owner, cancel)));
     }
 
     /// Connects to one of the addresses, whatever port they have, or reports the `EAI_*` code.

@@ -58,7 +58,7 @@ impl Bev {
     /// Closes the descriptor of the watches, if there is one and it is the stream's to close.
     pub(super) fn close_owned_descriptor(&self) {
         let fd = self.watch(Side::Read).fd();
-        if self.options().any(Options::CLOSE_ON_FREE) && fd.0 >= 0 {
+        if self.options().intersects(Options::CLOSE_ON_FREE) && fd.0 >= 0 {
             drop(OwnedFd::adopt(fd));
         }
     }
@@ -100,7 +100,7 @@ impl Transport for Socket {
         if bev.is_flowing(Side::Write) && !bev.watch(Side::Write).is_pending() {
             bev.report_shortage(Side::Write, self.start_writing(bev));
         }
-        self.keep_pace(bev);
+        self.write_between_rounds(bev);
     }
 
     fn on_ready(&self, bev: &Bev, side: Side, what: event::What) {

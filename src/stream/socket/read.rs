@@ -33,7 +33,7 @@ impl Socket {
         }
         let room = bev.input_room().unwrap_or(usize::MAX);
         if room == 0 {
-            return bev.heed_high_watermark();
+            return bev.apply_high_watermark();
         }
         let Some(allowed) = bev.allowance(Side::Read) else { return };
         let (size, calls) = (bev.read_size(), self.calls());

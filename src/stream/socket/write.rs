@@ -42,7 +42,7 @@ impl Socket {
             return self.after_write(bev);
         }
         if self.idle_looks.replace(self.idle_looks.get() + 1) + 1 < LOOKS_PER_TIMEOUT {
-            bev.watch(Side::Write).note_vain_turn();
+            bev.watch(Side::Write).note_spurious_turn();
         } else if bev.is_flowing(Side::Write) {
             bev.time_out(Side::Write);
         }
@@ -60,7 +60,7 @@ impl Socket {
     /// Rounds of reading stop while the next write can still take all the output. Otherwise a relay would
     /// build a backlog, and hear of the input's end, that it would not have with a poll before each read.
     #[inline]
-    pub(super) fn keep_pace(&self, bev: &Bev) {
+    pub(super) fn write_between_rounds(&self, bev: &Bev) {
         let waiting = bev.output().len();
         if waiting > DEFAULT_SINGLE / 2 && waiting > self.write_size(bev) / 2 {
             bev.watch(Side::Write).end_rounds();
@@ -110,7 +110,7 @@ impl Socket {
     /// Nothing was written. If the stream still flows, the poll decides when to try again.
     fn wait_instead(&self, bev: &Bev, presumed: bool) {
         if presumed && bev.is_flowing(Side::Write) && !bev.watch(Side::Write).is_pending() {
-            bev.watch(Side::Write).note_vain_turn();
+            bev.watch(Side::Write).note_spurious_turn();
             bev.report_shortage(Side::Write, self.await_room(bev));
         }
     }
@@ -138,7 +138,7 @@ impl Socket {
             true
         } else if bev.output().is_empty() {
             // After their own `connect`, programs wait for the write callback or the timeout.
-            (bev.fields.data_callback(Side::Write as usize).is_some() || bev.timeout(Side::Write).is_some())
+            (bev.fields.has_data_callback(Side::Write as usize) || bev.timeout(Side::Write).is_some())
                 && !(self.had_room.get() && self.never_blocks(bev))
         } else {
             !self.never_blocks(bev)

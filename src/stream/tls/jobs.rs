@@ -20,12 +20,12 @@ impl Tls {
         match (self.failure(job), job) {
             (Some((what, errno)), _) => self.end(bev, job, (job.side().what() | what, errno)),
             (None, Job::Decrypt) => self.decrypt(bev),
-            (None, Job::Handshake) => self.shake_hands(bev),
+            (None, Job::Handshake) => self.run_handshake(bev),
             (None, Job::Encrypt) => self.encrypt(bev),
         }
     }
 
-    fn shake_hands(&self, bev: &Bev) {
+    fn run_handshake(&self, bev: &Bev) {
         let outcome = if self.phase.get() == Phase::Renegotiating {
             self.metered(bev, || self.continue_renegotiation())
         } else {
@@ -77,7 +77,7 @@ impl Tls {
     /// Returns how many bytes the input grew by.
     fn decrypt_record(&self, bev: &Bev) -> Result<usize, Stop> {
         if bev.input_room() == Some(0) {
-            bev.heed_high_watermark();
+            bev.apply_high_watermark();
             return Ok(0);
         }
         let Some(allowed) = bev.allowance(Side::Read) else { return Ok(0) };
@@ -203,7 +203,11 @@ impl Tls {
             && self.under.as_ref().is_some_and(|under| under.input().is_empty())
         {
             // The reference names no direction here.
-            self.end(bev, job, (if what.any(What::ERROR) { what } else { self.dirty_shutdown() }, errno));
+            self.end(
+                bev,
+                job,
+                (if what.intersects(What::ERROR) { what } else { self.dirty_shutdown() }, errno),
+            );
         }
     }
 

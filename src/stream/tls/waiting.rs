@@ -67,15 +67,15 @@ impl Tls {
         let mut outcome = Ok(());
         for side in Side::BOTH {
             let watch = bev.watch(side);
-            if !awaited.any(side.way()) {
-                if !due.any(side.way()) {
+            if !awaited.intersects(side.way()) {
+                if !due.intersects(side.way()) {
                     bev.unwatch(side);
                 }
             } else if !watch.is_added() && (self.under.is_none() || bev.timeout(side).is_some()) {
                 outcome = outcome.and(bev.arm(side));
             }
             // A descriptor gets its turn after the next poll. Another stream needs no poll, but must not starve it.
-            match due.any(side.way()) {
+            match due.intersects(side.way()) {
                 true if self.under.is_none() || self.ran_in[side].get() == bev.iteration() => {
                     watch.presume(side.readiness())
                 }
@@ -85,7 +85,9 @@ impl Tls {
         }
         // Last, because a pair hands over its data at once, which calls the program.
         match &self.under {
-            Some(under) if awaited.any(Ways::READ) => under.resume_if_paused(Side::Read, Pause::WRAPPER),
+            Some(under) if awaited.intersects(Ways::READ) => {
+                under.resume_if_paused(Side::Read, Pause::WRAPPER)
+            }
             Some(under) => under.pause(Side::Read, Pause::WRAPPER),
             None => {}
         }
@@ -174,7 +176,7 @@ impl Transport for Tls {
     }
 
     fn on_underlying_event(&self, bev: &Bev, what: What) {
-        if what.any(What::READING) && what.any(What::EOF | What::ERROR) {
+        if what.intersects(What::READING) && what.intersects(What::EOF | What::ERROR) {
             self.input_ending.set(Some((what, Errno::last())));
             self.serve(bev, Side::Read);
         } else if what != What::CONNECTED {

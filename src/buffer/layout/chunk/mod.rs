@@ -18,8 +18,8 @@ use core::ptr::{self, NonNull};
 use core::slice;
 use core::sync::atomic::{AtomicU32, Ordering};
 
-use ring::Landmarks;
 pub use ring::Ring;
+use ring::SeekHints;
 
 use super::Reference;
 use crate::buffer::segment::Segment;
@@ -37,7 +37,7 @@ struct Header {
     len: Cell<usize>,
     room: Cell<usize>,
     /// Only the first chunk of a ring has any; see [`Ring::seek`].
-    landmarks: Cell<Option<Box<Landmarks>>>,
+    hints: Cell<Option<Box<SeekHints>>>,
     count: AtomicU32,
     /// Whether a [`Source`] follows the header, instead of the bytes.
     external: bool,
@@ -147,7 +147,7 @@ impl Chunk {
             start: Cell::new(ptr::null_mut()),
             len: Cell::new(0),
             room: Cell::new(0),
-            landmarks: Cell::new(None),
+            hints: Cell::new(None),
             count: AtomicU32::new(1),
             external,
             viewed: Cell::new(false),

@@ -8,9 +8,9 @@ use super::{Chunk, ChunkMut, ChunkRef, Header, Pin};
 use crate::mem::{Box, NoMemory, Vec};
 
 /// Chunks of a ring in order, each with the bytes between it and the end of the first chunk.
-pub(super) type Landmarks = Vec<(NonNull<Header>, usize)>;
+pub(super) type SeekHints = Vec<(NonNull<Header>, usize)>;
 
-/// How many chunks a seek passes before it leaves a landmark.
+/// How many chunks a seek passes before it leaves a hint.
 const STRIDE: usize = 16;
 
 /// Owns its chunks. Only the first and the last can be changed, and only the first removed.
@@ -60,7 +60,7 @@ impl Ring {
         let (block, alone) = (first.0, first.0 == last.0);
         last.header().next.set(first.header().next.get());
         first.header().next.set(block);
-        let _landmarks = first.header().landmarks.take();
+        let _hints = first.header().hints.take();
         if alone {
             self.last = None;
         }
@@ -70,13 +70,13 @@ impl Ring {
     /// Puts all of `other` after the last chunk.
     #[inline]
     pub fn append(&mut self, other: Self) {
-        let (other, mut landmarks) = (ManuallyDrop::new(other), None);
+        let (other, mut hints) = (ManuallyDrop::new(other), None);
         if let (Some(ours), Some(theirs)) = (self.back(), other.back()) {
-            landmarks = following(theirs).header().landmarks.take();
+            hints = following(theirs).header().hints.take();
             ours.header().next.swap(&theirs.header().next);
         }
         self.last = other.last.or(self.last);
-        drop(landmarks);
+        drop(hints);
     }
 
     /// Puts all of `other` before the first chunk.
@@ -92,7 +92,7 @@ impl Ring {
 
     /// The chunks from the one that holds byte `position` on, and that byte's offset in it.
     ///
-    /// The first chunk keeps landmarks on the stretch that was walked before, so that any number of cursors
+    /// The first chunk keeps hints on the stretch that was walked before, so that any number of cursors
     /// move through a long buffer in about linear time. They cannot dangle: no later chunk leaves the ring
     /// before the one that holds them, which then drops them.
     #[inline]
@@ -106,8 +106,8 @@ impl Ring {
     fn seek_after(&self, first: ChunkRef<'_>, wanted: usize) -> (Chunks<'_>, usize) {
         let (mut chunks, mut passed, mut steps) = (self.iter(), 0, 0);
         chunks.next();
-        let mut landmarks = first.header().landmarks.take();
-        let known = landmarks.as_ref().map_or(&[][..], |landmarks| &landmarks[..]);
+        let mut hints = first.header().hints.take();
+        let known = hints.as_ref().map_or(&[][..], |hints| &hints[..]);
         let behind = known.partition_point(|&(_, gap)| gap <= wanted);
         let is_new_ground = behind == known.len();
         if let Some(&(chunk, gap)) = known[..behind].last() {
@@ -115,15 +115,15 @@ impl Ring {
         }
         while let Some(chunk) = chunks.next.filter(|chunk| wanted - passed >= chunk.len()) {
             steps += 1;
-            // Without memory for a landmark, the next walk is only longer.
+            // Without memory for a hint, the next walk is only longer.
             if is_new_ground && steps % STRIDE == 0 {
-                landmarks = landmarks.or_else(|| Box::new(Vec::new()).ok());
-                let _ = landmarks.as_mut().map(|landmarks| landmarks.push((chunk.0, passed)));
+                hints = hints.or_else(|| Box::new(Vec::new()).ok());
+                let _ = hints.as_mut().map(|hints| hints.push((chunk.0, passed)));
             }
             passed += chunk.len();
             chunks.next();
         }
-        first.header().landmarks.set(landmarks);
+        first.header().hints.set(hints);
         (chunks, wanted - passed)
     }
 
@@ -138,7 +138,7 @@ impl Ring {
         range.end.set(range.end.get() - moved);
         chunk.header().len.set(kept);
         rest.view().header().next.set(chunk.header().next.replace(rest.0.0));
-        let _landmarks = chunk.header().landmarks.take();
+        let _hints = chunk.header().hints.take();
         if self.last == Some(chunk.0) {
             self.last = Some(rest.0.0);
         }

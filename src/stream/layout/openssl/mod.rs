@@ -118,7 +118,7 @@ impl Ssl {
     }
 
     fn use_bio(&self, make: impl FnOnce() -> *mut Bio) -> Result<()> {
-        self.alone(|| {
+        self.guarded(|| {
             let bio = NonNull::new(make()).ok_or(Errno::NOMEM)?.as_ptr();
             // SAFETY: both are live. Given twice, a BIO hands over one reference.
             unsafe { (self.api.SSL_set_bio)(self.as_ptr(), bio, bio) };
@@ -130,7 +130,7 @@ impl Ssl {
     pub(crate) fn reset(&self, accepting: bool) -> Result<()> {
         let choose = if accepting { self.api.SSL_set_accept_state } else { self.api.SSL_set_connect_state };
         // SAFETY: the object is live.
-        self.alone(|| unsafe {
+        self.guarded(|| unsafe {
             if (self.api.SSL_clear)(self.as_ptr()) == 0 {
                 self.collect_errors();
                 return Err(Errno::INVAL);
@@ -143,7 +143,7 @@ impl Ssl {
     /// Asks for a new handshake, where the protocol and the options allow one.
     pub(crate) fn renegotiate(&self) -> Result<()> {
         // SAFETY: the object is live.
-        self.alone(|| unsafe {
+        self.guarded(|| unsafe {
             if (self.api.SSL_renegotiate)(self.as_ptr()) == 0 {
                 (self.api.ERR_clear_error)();
             }
@@ -207,12 +207,12 @@ impl Ssl {
         let read = || unsafe {
             match (api.SSL_read)(ssl, start.cast(), size) {
                 count @ 1.. => Ok(slice::from_raw_parts(start.cast(), count as usize)),
-                failure => Err(self.explain(failure)),
+                failure => Err(self.classify(failure)),
             }
         };
         // SAFETY: the object is live.
         let may_write = self.is_in_handshake() || unsafe { (api.SSL_renegotiate_pending)(ssl) } != 0;
-        let outcome = if may_write { self.speaking(read) } else { self.alone(read) };
+        let outcome = if may_write { self.guarded_write(read) } else { self.guarded(read) };
         outcome.unwrap_or(Err(Stop::Suspended))
     }
 
@@ -227,7 +227,7 @@ impl Ssl {
     fn attempt(&self, call: impl FnOnce(*mut RawSsl) -> c_int) -> core::result::Result<usize, Stop> {
         let (api, ssl) = (self.api, self.as_ptr());
         // SAFETY: the object is live.
-        let outcome = self.speaking(|| unsafe {
+        let outcome = self.guarded_write(|| unsafe {
             // `SSL_get_error` would blame the call for whatever the thread's queue holds.
             if (api.ERR_peek_error)() != 0 {
                 (api.ERR_clear_error)();
@@ -241,7 +241,7 @@ impl Ssl {
             Errno(0).set();
             let outcome = match call(ssl) {
                 count @ 1.. => Ok(count as usize),
-                failure => Err(self.explain(failure)),
+                failure => Err(self.classify(failure)),
             };
             if lenient {
                 (api.SSL_clear_options)(ssl, SSL_OP_IGNORE_UNEXPECTED_EOF);
@@ -252,7 +252,7 @@ impl Ssl {
     }
 
     /// No other call of OpenSSL may come between this and the one that gave `result`.
-    fn explain(&self, result: c_int) -> Stop {
+    fn classify(&self, result: c_int) -> Stop {
         let errno = Errno::last();
         // SAFETY: the object is live.
         let code = unsafe { (self.api.SSL_get_error)(self.as_ptr(), result) };
@@ -291,12 +291,12 @@ impl Ssl {
         self.errors.get(usize::from(index)).map(Cell::get)
     }
 
-    /// [`Ssl::alone`] for a call that may write. OpenSSL passes over some failed writes, such as an alert's.
-    fn speaking<R>(&self, work: impl FnOnce() -> R) -> Result<R> {
-        self.alone(|| if self.is_layered.get() { work() } else { sigpipe::suppressed(work, |_| true) })
+    /// [`Ssl::guarded`] for a call that may write. OpenSSL passes over some failed writes, such as an alert's.
+    fn guarded_write<R>(&self, work: impl FnOnce() -> R) -> Result<R> {
+        self.guarded(|| if self.is_layered.get() { work() } else { sigpipe::suppressed(work, |_| true) })
     }
 
-    fn alone<R>(&self, work: impl FnOnce() -> R) -> Result<R> {
+    fn guarded<R>(&self, work: impl FnOnce() -> R) -> Result<R> {
         if self.busy.replace(true) {
             return Err(BUSY);
         }

@@ -12,7 +12,7 @@ impl Ssl {
     pub(crate) fn send_close_notify(&self) -> bool {
         let (api, ssl) = (self.api, self.as_ptr());
         // SAFETY: the object is live.
-        let outcome = self.speaking(|| unsafe {
+        let outcome = self.guarded_write(|| unsafe {
             let has_left =
                 (api.SSL_get_shutdown)(ssl) & SSL_SENT_SHUTDOWN != 0 && (api.SSL_want)(ssl) != SSL_WRITING;
             if has_left || self.is_in_handshake() {

@@ -22,13 +22,13 @@ const RAREST_LOOK: Span = Span::from_millis(1000);
 /// What every reply begins with.
 pub(super) const FIRST_BYTE: &[u8] = b"H";
 
-pub(in crate::http) struct Lookout {
+pub(in crate::http) struct HangupWatch {
     connection: Weak<Connection>,
     watch: Watch,
     pause: Cell<Span>,
 }
 
-impl Shared<Lookout> {
+impl Shared<HangupWatch> {
     /// Looks again when `fd` is readable, or else after a pause.
     fn wait(&self, connection: &Connection, fd: Option<Fd>) {
         let (base, what) = (connection.base(), What::READ.when(fd.is_some()));
@@ -70,24 +70,25 @@ impl Request {
 impl Shared<Connection> {
     /// Starts to look out, if a request waits and the program would hear of a close.
     #[inline]
-    pub(in crate::http) fn post_lookout(&self) {
-        if self.unanswered().is_none() || cloned(&self.lookout).is_some() {
+    pub(in crate::http) fn watch_for_hangup(&self) {
+        if self.unanswered().is_none() || cloned(&self.hangup).is_some() {
             return;
         }
-        let lookout = Lookout { connection: self.downgrade(), watch: Watch::new(), pause: FIRST_LOOK.into() };
-        if let Ok(lookout) = Shared::new(lookout)
+        let hangup =
+            HangupWatch { connection: self.downgrade(), watch: Watch::new(), pause: FIRST_LOOK.into() };
+        if let Ok(hangup) = Shared::new(hangup)
             && self.unanswered().is_some()
         {
-            self.recall_lookout();
-            self.lookout.set(Some(lookout.clone()));
-            lookout.wait(self, None);
+            self.stop_watching_for_hangup();
+            self.hangup.set(Some(hangup.clone()));
+            hangup.wait(self, None);
         }
     }
 
     #[inline]
-    pub(in crate::http) fn recall_lookout(&self) {
-        if let Some(lookout) = self.lookout.take() {
-            lookout.watch.delete();
+    pub(in crate::http) fn stop_watching_for_hangup(&self) {
+        if let Some(hangup) = self.hangup.take() {
+            hangup.watch.delete();
         }
     }
 
@@ -112,7 +113,7 @@ impl Shared<Connection> {
     /// Closes the socket. The connection lasts as long as its request, because on the reference a request
     /// that has no reply yet always has one.
     pub(super) fn on_client_gone(&self) {
-        self.recall_lookout();
+        self.stop_watching_for_hangup();
         self.client_gone.set(true);
         self.stream.disable(Ways::BOTH);
         if let Some(callback) = self.on_close.take() {
