@@ -10,6 +10,8 @@ use crate::engine::lock::Lock;
 use crate::mem::{Shared, Vec};
 use crate::sys::{Errno, Fd, OwnedFd};
 
+type Cleanup = Callback<fn(*const Segment, c_int)>;
+
 crate::flags! {
     pub struct SegmentFlags: c_uint {
         const CLOSE_ON_FREE = 0x01;
@@ -36,7 +38,7 @@ pub struct Segment {
     /// Guards the setting of `contents`, which buffers in several threads may want at once.
     lock: Lock,
     contents: OnceCell<Contents>,
-    cleanup: Cell<Option<Callback<fn(*const Self, c_int)>>>,
+    cleanup: Cell<Option<Cleanup>>,
 }
 
 impl Segment {
@@ -81,7 +83,7 @@ impl Segment {
         !self.flags.intersects(SegmentFlags::DISABLE_SENDFILE)
     }
 
-    pub fn set_cleanup(&self, cleanup: Option<Callback<fn(*const Self, c_int)>>) {
+    pub fn set_cleanup(&self, cleanup: Option<Cleanup>) {
         self.cleanup.set(cleanup);
     }
 

@@ -86,7 +86,7 @@ impl Base {
         let mut flags = config.all_flags();
         let (method, io) = Self::open_backend(config, flags.intersects(Flags::PRECISE_TIMER))?;
         if method.backend != Backend::Epoll {
-            flags = flags - Flags::CHANGELIST;
+            flags -= Flags::CHANGELIST;
         }
         let lock = if flags.intersects(Flags::NO_LOCK) { Lock::none() } else { Lock::new()? };
         let base = Shared::new(Self {

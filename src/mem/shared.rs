@@ -27,6 +27,13 @@ struct Kind {
     drop: unsafe fn(NonNull<()>),
 }
 
+/// # Safety
+/// `value` is a `T` that is not used again.
+unsafe fn drop_in_place<T>(value: NonNull<()>) {
+    // SAFETY: the caller's promise.
+    unsafe { value.cast::<T>().drop_in_place() }
+}
+
 impl Counts {
     /// Adds an owner, unless the last one has gone.
     #[inline]
@@ -72,13 +79,7 @@ impl<T> Shared<T> {
         let offset = offset_of_counts::<T>();
         let block = hooks::malloc(offset + size_of::<Counts>())?.cast::<T>();
         let (strong, weak) = (AtomicU32::new(1), AtomicU32::new(1));
-        // SAFETY: only the last owner of a `T` calls this.
-        let kind = const {
-            &Kind {
-                offset: offset_of_counts::<T>(),
-                drop: |value| unsafe { value.cast::<T>().drop_in_place() },
-            }
-        };
+        let kind = const { &Kind { offset: offset_of_counts::<T>(), drop: drop_in_place::<T> } };
         // SAFETY: the block is fresh and aligned, with room for the value and then the counts.
         unsafe {
             block.write(value);

@@ -275,7 +275,7 @@ impl<W: Copy + Default> Io<W> {
             Poller::Select(select) => select.register(fd, interest),
         }
         kernel.interest = interest;
-        kernel.notes = kernel.notes - Notes::DISTRUSTED;
+        kernel.notes -= Notes::DISTRUSTED;
         Ok(())
     }
 
@@ -284,7 +284,7 @@ impl<W: Copy + Default> Io<W> {
     pub fn watch_later(&self, fd: Fd, wanted: Interest) {
         self.change(fd, |kernel| {
             kernel.wanted = wanted;
-            kernel.notes = kernel.notes - Notes::ABANDONED;
+            kernel.notes -= Notes::ABANDONED;
             if !kernel.notes.intersects(Notes::QUEUED) {
                 kernel.notes |= Notes::QUEUED;
                 self.changes.push_reserved(fd);
@@ -333,7 +333,7 @@ impl<W: Copy + Default> Io<W> {
         }
         while let Some(fd) = self.changes.pop() {
             let abandoned = self.change(fd, |kernel| {
-                kernel.notes = kernel.notes - Notes::QUEUED;
+                kernel.notes -= Notes::QUEUED;
                 let abandoned = kernel.notes.intersects(Notes::ABANDONED) && kernel.wanted.is_empty();
                 kernel.notes |= Notes::DISTRUSTED.when(abandoned);
                 abandoned

@@ -16,16 +16,17 @@ use crate::stream::{Bev, Stream};
 
 /// A handler of a server's requests, or the completion of a client's, which gets none after a failure.
 pub type OnRequest = Handler<fn(Option<Shared<Request>>)>;
+type MakeStream = Callback<fn(Option<Shared<Base>>) -> *mut Stream>;
 pub type OnConnection = Callback<fn(Shared<Connection>)>;
 
 /// The function of `evhttp_set_bevcb`.
 #[derive(Clone, Copy)]
-pub struct StreamMaker(Callback<fn(Option<Shared<Base>>) -> *mut Stream>);
+pub struct StreamMaker(MakeStream);
 
 impl StreamMaker {
     /// # Safety
     /// `callback` returns null or a live stream.
-    pub unsafe fn new(callback: Callback<fn(Option<Shared<Base>>) -> *mut Stream>) -> Self {
+    pub unsafe fn new(callback: MakeStream) -> Self {
         Self(callback)
     }
 

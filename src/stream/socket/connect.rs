@@ -18,6 +18,8 @@ use crate::sys::address::SocketAddress;
 use crate::sys::{Errno, Fd, OwnedFd, Result, socket};
 use crate::util::layout::AddressList;
 
+type Cancel = Handler<fn()>;
+
 /// How many addresses of a name are tried.
 const ADDRESS_LIMIT: usize = 64;
 const REFUSED: Errno = Errno(libc::ECONNREFUSED);
@@ -169,7 +171,7 @@ impl Socket {
 /// One lookup of a name. The stream knows its latest, and ignores the answers to any other.
 pub(in crate::stream) struct Resolution {
     port: u16,
-    cancel: Cell<Option<Handler<fn()>>>,
+    cancel: Cell<Option<Cancel>>,
     /// Keeps the race among its addresses alive, once there is one.
     _race: Option<Shared<Race>>,
 }
@@ -198,7 +200,7 @@ impl Lookup {
     /// Has `cancel`, which captures nothing, called if the stream stops waiting while `owner` lives.
     pub fn on_cancel<T>(&self, owner: &Shared<T>, cancel: impl Fn(&Shared<T>) + Copy + 'static) {
         let _guard = self.bev.guard();
-        self.resolution.cancel.set(Some(Handler::<fn()>::new(owner, cancel)));
+        self.resolution.cancel.set(Some(Cancel::new(owner, cancel)));
     }
 
     /// Connects to one of the addresses, whatever port they have, or reports the `EAI_*` code.

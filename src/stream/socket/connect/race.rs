@@ -9,7 +9,6 @@ use core::cell::Cell;
 use core::net::SocketAddr;
 
 use super::{IN_PROGRESS, Resolution};
-use crate::engine::call::Handler;
 use crate::engine::time::{Instant, Span};
 use crate::event::{self, Watch};
 use crate::mem::cell::{cloned, lend, push};
@@ -68,7 +67,7 @@ impl Race {
             timer: Watch::new(),
             is_over: Cell::new(false),
         })?;
-        let cancel = Cell::new(Some(Handler::<fn()>::new(&race, |race| race.stop())));
+        let cancel = Cell::new(Some(super::Cancel::new(&race, |race| race.stop())));
         let resolution = Shared::new(Resolution { port: first.port(), cancel, _race: Some(race.clone()) })?;
         let extra = bev.make_extra()?;
         let base = cloned(&bev.fields.base);
