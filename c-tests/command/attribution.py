@@ -2,7 +2,7 @@
 
 import re
 
-from runner.processes import Host
+from runner.processes import Host, needs_namespaces
 
 from command._support import SUBJECTS, Report, build, eventide, succeed
 
@@ -10,6 +10,8 @@ from command._support import SUBJECTS, Report, build, eventide, succeed
 def is_attributed(host: Host, subject: str, ours: list[str], *others: str) -> None:
     """Holds for the shared library, and for the static one, where no module tells us apart."""
     text = (SUBJECTS / subject).read_text()
+    if "protocol.h" in text:
+        needs_namespaces()
     defined = set(re.findall(r"^static [^=(]*\b(\w+)\(", text, re.MULTILINE))
     slow = {name for name in defined if name.startswith("on_")}
     static = [f"-L{host.prefix}/lib", "-Wl,-Bstatic", *ours, "-Wl,-Bdynamic"]

@@ -52,6 +52,6 @@ def test_an_echo_is_one_poll_one_read_and_one_write(host: Host) -> None:
     del calls["clock_gettime"]
     if host.on_eventide:
         polls = calls.pop("epoll_wait", 0) + calls.pop("epoll_pwait", 0)
-        assert (polls, calls) == (ECHOES, {"read": ECHOES, "write": ECHOES}), calls
+        assert (polls, calls) == (ECHOES, {"recvfrom": ECHOES, "sendto": ECHOES}), (polls, calls)
     else:
         assert calls["epoll_ctl"] >= 2 * ECHOES

@@ -63,6 +63,6 @@ def test_a_keep_alive_request_is_one_read_and_one_write(host: Host) -> None:
     waits = sum(calls.pop(name, 0) for name in ["epoll_wait", "epoll_pwait"])
     if host.on_eventide:
         assert 2 * (requests - 1) <= calls.total() <= 2 * requests, calls
-        assert waits <= requests + 2
+        assert waits <= requests + 2, (waits, calls)
     else:
         assert calls.total() > 6 * requests, calls
