@@ -134,20 +134,20 @@ fn a_block_is_a_power_of_two_and_a_size_that_overflows_is_refused() {
 
 type Model = VecDeque<Vec<u8>>;
 
-/// Only the first chunk has landmarks, and each names a chunk of the ring with its true distance.
+/// Only the first chunk has hints, and each names a chunk of the ring with its true distance.
 fn check_invariants(ring: &Ring, model: &Model) {
     assert!(ring.iter().map(ChunkRef::bytes).eq(model));
     assert_eq!(ring.back().map(ChunkRef::bytes), model.back().map(Vec::as_slice));
     let Some(first) = ring.front() else { return };
-    let landmarks = first.header().landmarks.take();
-    let (mut unmet, mut gap) = (landmarks.as_ref().map_or(&[][..], |landmarks| &landmarks[..]), 0);
+    let hints = first.header().hints.take();
+    let (mut unmet, mut gap) = (hints.as_ref().map_or(&[][..], |hints| &hints[..]), 0);
     for chunk in ring.iter().skip(1) {
-        assert!(chunk.header().landmarks.take().is_none());
+        assert!(chunk.header().hints.take().is_none());
         unmet = unmet.strip_prefix(&[(chunk.0, gap)]).unwrap_or(unmet);
         gap += chunk.len();
     }
     assert_eq!(unmet, []);
-    first.header().landmarks.set(landmarks);
+    first.header().hints.set(hints);
 }
 
 fn check_seek(ring: &Ring, model: &Model, position: usize) {
