@@ -161,7 +161,7 @@ impl<S: Signature> Clone for Handler<S> {
 /// # Safety
 /// A value of `F` was handed to the library before.
 #[inline(always)]
-pub unsafe fn stateless<F: Copy + 'static>() -> F {
+unsafe fn stateless<F: Copy + 'static>() -> F {
     const { assert!(size_of::<F>() == 0, "a handler cannot capture anything") };
     // SAFETY: `F` has no bytes, is inhabited, and may be copied.
     unsafe { core::mem::zeroed() }
@@ -186,10 +186,13 @@ macro_rules! signatures {
             }
         }
 
-        impl<$($A: Parameter),*> Handler<fn($($A),*)> {
-            /// `function` captures nothing. Its owner stays alive while it runs.
+        impl<$($A: Parameter),*> Callback<fn($($A),*)> {
+            /// A [`Handler`] without its link.
+            ///
+            /// # Safety
+            /// The block of `owner` stays allocated for as long as the result or a copy of it is in use.
             #[inline]
-            pub fn new<O, F>(owner: &Shared<O>, _function: F) -> Self
+            pub unsafe fn to<O, F>(owner: &Shared<O>, _function: F) -> Self
             where
                 F: Fn(&Shared<O>, $($A::Rust<'_>),*) + Copy + 'static,
             {
@@ -197,7 +200,7 @@ macro_rules! signatures {
                 where
                     F: Fn(&Shared<O>, $($A::Rust<'_>),*) + Copy + 'static,
                 {
-                    // SAFETY: `new` was given an `F` and this owner, whose block the handler's link keeps.
+                    // SAFETY: `to` was given an `F` and this owner, whose block is still allocated.
                     unsafe {
                         if let Some(owner) = Shared::try_retain_raw(owner.cast()) {
                             stateless::<F>()(&owner, $($A::from_c(&$a)),*);
@@ -206,7 +209,16 @@ macro_rules! signatures {
                 }
                 let function: <fn($($A),*) as Signature>::Function = relay::<O, F, $($A),*>;
                 probe::exempt(function as usize);
-                let callback = Callback { function, argument: owner.as_ptr().cast() };
+                Self { function, argument: owner.as_ptr().cast() }
+            }
+        }
+
+        impl<$($A: Parameter),*> Handler<fn($($A),*)> {
+            /// `function` captures nothing. Its owner stays alive while it runs.
+            #[inline]
+            pub fn new<O>(owner: &Shared<O>, function: impl Fn(&Shared<O>, $($A::Rust<'_>),*) + Copy + 'static) -> Self {
+                // SAFETY: the link keeps the block.
+                let callback = unsafe { Callback::<fn($($A),*)>::to(owner, function) };
                 Self { callback, owner: owner.downgrade().erase() }
             }
 

@@ -36,9 +36,9 @@ fn interest_of(watchers: Chain<ev_io>) -> Interest {
     Interest((watchers.iter().fold(0, |all, watcher| all | watcher.events.get()) & Events::IO.0) as u8)
 }
 
-impl Unlock for Loop {
+impl Unlock for &Loop {
     #[inline]
-    fn during<R>(&self, wait: impl FnOnce() -> R) -> R {
+    fn during<R>(&mut self, wait: impl FnOnce() -> R) -> R {
         self.settings.release.get().inspect(|hook| hook.call(self));
         let outcome = wait();
         self.settings.acquire.get().inspect(|hook| hook.call(self));
@@ -147,7 +147,7 @@ impl Loop {
     /// Never inlined: the kernel's reports take much stack, which should be free again during callbacks.
     #[inline(never)]
     pub(super) fn poll(&self, timeout: Option<Span>) {
-        let outcome = self.descriptors.wait(timeout, self, |fd, watchers, found| {
+        let outcome = self.descriptors.wait(timeout, &mut &*self, |fd, watchers, found| {
             if found.intersects(Ready::INVALID) {
                 self.give_up(fd);
             } else if watchers.first().is_none() {

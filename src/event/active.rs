@@ -3,21 +3,21 @@
 use core::cell::Cell;
 use core::ffi::c_int;
 
-use super::dispatch::Requests;
-use super::{Base, Event, State, Task, What, debug};
+use super::requests::Requests;
+use super::{Event, EventRef, Loop, State, TaskRef, What, debug};
 use crate::mem::list::List;
 use crate::sys::{Errno, Result};
 
 /// A task is in `by_priority` exactly while it is `ACTIVE`, and in `later` exactly while it is `LATER`.
 #[repr(C)]
-pub(super) struct Queues {
+pub(super) struct Queues<'t> {
     /// The least urgent priority. It changes only while every queue is empty.
     last: Cell<u8>,
-    later: Cell<List<Task>>,
-    by_priority: [Cell<List<Task>>; 256],
+    later: Cell<List<TaskRef<'t>>>,
+    by_priority: [Cell<List<TaskRef<'t>>>; 256],
 }
 
-impl Queues {
+impl<'t> Queues<'t> {
     pub fn new() -> Self {
         Self {
             last: Cell::new(0),
@@ -28,12 +28,12 @@ impl Queues {
 
     /// A task may have got its priority when the base had more of them.
     #[inline(always)]
-    fn of(&self, task: Task) -> &Cell<List<Task>> {
+    fn of(&self, task: TaskRef<'t>) -> &Cell<List<TaskRef<'t>>> {
         self.at(task.priority.get().min(self.last.get()))
     }
 
     #[inline(always)]
-    pub fn at(&self, priority: u8) -> &Cell<List<Task>> {
+    pub fn at(&self, priority: u8) -> &Cell<List<TaskRef<'t>>> {
         &self.by_priority[usize::from(priority)]
     }
 
@@ -42,7 +42,7 @@ impl Queues {
         (0..=self.last.get()).find(|&priority| !self.at(priority).get().is_empty())
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = Task> {
+    pub fn iter(&self) -> impl Iterator<Item = TaskRef<'t>> {
         let queues = (0..=self.last.get()).map(|priority| self.at(priority));
         queues.chain([&self.later]).flat_map(|queue| queue.get().iter())
     }
@@ -51,36 +51,37 @@ impl Queues {
 impl Event {
     /// [`Event::activate`] in any state.
     #[inline(never)]
-    pub(super) fn activate_in_full(self, what: What, calls: u32) {
-        let Ok(base) = self.base_for("event_active") else { return };
-        let guard = base.lock.acquire();
-        if self.what.get().intersects(What::SIGNAL) && !self.is(State::ACTIVE) {
-            base.await_callback(self, &guard);
-        }
-        if self.is(State::FINALIZING) || base.is_closed() {
-            return;
-        }
-        if !self.is(State::ACTIVE) {
-            self.calls.set(calls);
-        }
-        base.activate(self, what);
-        base.wake();
+    pub(super) fn activate_in_full(&self, what: What, calls: u32) {
+        let _ = self.locked_for("event_active", |locked| {
+            let (_, event) = locked.get();
+            if event.what.get().intersects(What::SIGNAL) && !event.is(State::ACTIVE) {
+                locked.await_callback();
+            }
+            let (base, event) = locked.get();
+            if event.is(State::FINALIZING) || base.is_closed() {
+                return;
+            }
+            if !event.is(State::ACTIVE) {
+                event.calls.set(calls);
+            }
+            base.activate(event, what);
+            base.wake();
+        });
     }
 
     /// Fails while the event is active, and for a priority that its base lacks.
-    pub fn set_priority(self, priority: c_int) -> Result<()> {
+    pub fn set_priority(&self, priority: c_int) -> Result<()> {
         debug::require_initialized(self, "event_priority_set");
-        let base = self.base().ok_or(Errno::INVAL)?;
-        let _guard = base.lock.acquire();
-        let valid = u8::try_from(priority).ok().filter(|&priority| priority <= base.queues.last.get());
-        self.priority.set(valid.filter(|_| !self.is(State::ACTIVE)).ok_or(Errno::INVAL)?);
-        Ok(())
+        let set = self.with_base(|base, event| {
+            let valid = u8::try_from(priority).ok().filter(|&priority| priority <= base.queues.last.get());
+            valid.filter(|_| !event.is(State::ACTIVE)).map(|priority| event.priority.set(priority))
+        });
+        set.flatten().ok_or(Errno::INVAL)
     }
 }
 
-impl Base {
+impl<'t> Loop<'t> {
     pub fn priorities(&self) -> c_int {
-        let _guard = self.lock.acquire();
         c_int::from(self.queues.last.get()) + 1
     }
 
@@ -92,7 +93,6 @@ impl Base {
 
     /// Fails while anything is active.
     pub fn set_priorities(&self, count: c_int) -> Result<()> {
-        let _guard = self.lock.acquire();
         let last = u8::try_from(count).ok().and_then(|count| count.checked_sub(1));
         self.queues.last.set(last.filter(|_| self.active.get() == 0).ok_or(Errno::INVAL)?);
         Ok(())
@@ -100,7 +100,7 @@ impl Base {
 
     /// Queues `event`, or adds `what` to the reasons for which it is queued.
     #[inline(always)]
-    pub(super) fn activate(&self, event: Event, what: What) {
+    pub(super) fn activate(&self, event: EventRef<'t>, what: What) {
         let queued = event.is(State::QUEUED);
         event.result.set(event.result.get().when(queued) | what);
         if queued {
@@ -115,9 +115,9 @@ impl Base {
         self.enqueue(event.task());
     }
 
-    /// Like [`Base::activate`], for an event that may be a signal's: its callback is due at least once.
+    /// Like [`Loop::activate`], for an event that may be a signal's: its callback is due at least once.
     #[inline(always)]
-    pub(super) fn activate_once(&self, event: Event, what: What) {
+    pub(super) fn activate_once(&self, event: EventRef<'t>, what: What) {
         if !event.is(State::ACTIVE) {
             event.calls.set(1);
         }
@@ -126,14 +126,14 @@ impl Base {
 
     /// Appends a task that is not queued to the queue of its priority.
     #[inline(always)]
-    pub(super) fn enqueue(&self, task: Task) {
+    pub(super) fn enqueue(&self, task: TaskRef<'t>) {
         self.queues.of(task).update(|queue| queue.with_back(task));
         self.occupy(task, State::ACTIVE);
         self.active.raise(true);
     }
 
     /// Queues a task that is not queued for after the next poll.
-    pub(super) fn enqueue_later(&self, task: Task) {
+    pub(super) fn enqueue_later(&self, task: TaskRef<'t>) {
         self.queues.later.update(|queue| queue.with_back(task));
         self.occupy(task, State::LATER);
         self.active.raise(true);
@@ -141,7 +141,7 @@ impl Base {
 
     /// Takes `task` out of its queue, if it is in one.
     #[inline(always)]
-    pub(super) fn deactivate(&self, task: Task) {
+    pub(super) fn deactivate(&self, task: TaskRef<'t>) {
         if !task.is(State::QUEUED) {
         } else if task.is(State::AWAITS_TURN) {
             self.cancel_turn(task);
@@ -151,7 +151,7 @@ impl Base {
     }
 
     #[inline(always)]
-    pub(super) fn dequeue(&self, task: Task, queue: &Cell<List<Task>>) {
+    pub(super) fn dequeue(&self, task: TaskRef<'t>, queue: &Cell<List<TaskRef<'t>>>) {
         queue.update(|queue| queue.without(task));
         self.vacate(task, State::QUEUED);
         self.active.lower(true);
@@ -166,7 +166,7 @@ impl Base {
         }
     }
 
-    pub(super) fn take_any_active(&self) -> Option<Task> {
+    pub(super) fn take_any_active(&self) -> Option<TaskRef<'t>> {
         self.queues.iter().chain(self.turns.iter()).next().inspect(|&task| self.deactivate(task))
     }
 }

@@ -10,17 +10,18 @@ use super::clock::Clock;
 use super::config::{Config, Features, Flags, Limits, Method};
 use super::descriptors::Watchers;
 use super::inspect::Gauge;
+use super::layout::{Call, Kind, Task};
 use super::signals::Signals;
 use super::timeout::CommonTimeouts;
 use super::turns::Turns;
-use super::{Deferred, Event, State, Task, Turn, debug};
+use super::{Base, Dispatcher, EventRef, State, TaskRef, Turn, debug};
 use crate::engine::io::{Backend, Io};
 use crate::engine::lock;
-use crate::engine::lock::{Condition, Guard, Lock};
+use crate::engine::lock::{Condition, Lock};
 use crate::engine::time::Instant;
 use crate::engine::timers::Timers;
 use crate::mem::list::List;
-use crate::mem::{Box, Shared};
+use crate::mem::{Box, NoMemory};
 use crate::sys::log::{Severity, Text, log};
 use crate::sys::{Errno, Result, env};
 use crate::warn;
@@ -32,10 +33,10 @@ pub enum Finalizers {
     Skip,
 }
 
-/// `struct event_base`. The atomics are for signal handlers and for threads that take no lock; `lock`
+/// The inside of a base, with the events that it holds. The atomics are for signal handlers and for threads that take no lock; `lock`
 /// guards the rest. The order of the fields keeps those of the hot paths together.
 #[repr(C)]
-pub struct Base {
+pub struct Loop<'t> {
     pub(super) clock: Clock,
     pub(super) lock: Lock,
     /// Places that events hold in the timer queue, the descriptor and signal lists, and the active queues.
@@ -43,11 +44,11 @@ pub struct Base {
     pub(super) active: Gauge,
     /// The loop waits, or is about to, with a timeout.
     pub(super) asleep: AtomicBool,
-    /// The `Requests` of `dispatch`.
+    /// The `Requests`.
     pub(super) requests: AtomicU8,
     pub(super) flags: Flags,
-    /// The task whose callback is running. It may have been freed: compare it, never follow it.
-    pub(super) running: Cell<Option<Task>>,
+    /// The address of the event whose callback is running, or zero.
+    pub(super) running: Cell<usize>,
     /// Its priority, or zero.
     pub(super) running_priority: Cell<u8>,
     /// Calls still due to the running signal event.
@@ -55,33 +56,39 @@ pub struct Base {
     /// Threads that wait on `callback_done`, and the number of callbacks that ended while some did.
     pub(super) waiters: Cell<u32>,
     pub(super) awaited_callbacks: Cell<u32>,
-    pub(super) timers: Timers<Event>,
-    pub(super) io: Io<Watchers>,
+    pub(super) timers: Timers<EventRef<'t>>,
+    pub(super) io: Io<Watchers<'t>>,
     /// Inserted events with a negative descriptor, which wait for nothing but keep the loop running.
-    pub(super) idle: Cell<List<Event>>,
-    pub(super) signals: OnceCell<Box<Signals>>,
+    pub(super) idle: Cell<List<EventRef<'t>>>,
+    pub(super) signals: OnceCell<Box<Signals<'t>>>,
+    pub(super) signal_call: Cell<Option<Call<'t>>>,
     /// The thread inside the loop.
     pub(super) looping: Cell<Option<c_ulong>>,
     /// When a sleeping loop wakes by itself.
     pub(super) wake_at: Cell<Instant>,
     pub(super) polled_at: Cell<Instant>,
     pub(super) iteration: Cell<u32>,
-    pub(super) turns: Turns,
+    pub(super) turns: Turns<'t>,
     /// Deferred callbacks that run when the base is freed, unless they are hastened.
-    pub(super) at_close: Cell<List<Task>>,
+    pub(super) at_close: Cell<List<TaskRef<'t>>>,
     pub(super) deferred_this_iteration: Cell<u32>,
     pub(super) exited: AtomicBool,
-    pub(super) exit: Deferred,
+    pub(super) exit: Task,
     pub(super) callback_done: Condition,
     pub(super) limits: Limits,
     pub(super) common_timeouts: CommonTimeouts,
     method: &'static Method,
     closed: Cell<bool>,
-    pub(super) queues: Queues,
+    pub(super) queues: Queues<'t>,
 }
 
-impl Base {
-    pub fn new(config: &Config) -> Result<Shared<Self>> {
+impl<'t> Loop<'t> {
+    /// `place` gives the loop its block, since it is too large to pass around on a small stack.
+    #[inline(always)]
+    pub(super) fn create<T>(
+        config: &Config,
+        place: impl FnOnce(Self) -> core::result::Result<T, NoMemory>,
+    ) -> Result<T> {
         debug::note_use();
         let mut flags = config.all_flags();
         let (method, io) = Self::open_backend(config, flags.intersects(Flags::PRECISE_TIMER))?;
@@ -89,7 +96,7 @@ impl Base {
             flags -= Flags::CHANGELIST;
         }
         let lock = if flags.intersects(Flags::NO_LOCK) { Lock::none() } else { Lock::new()? };
-        let base = Shared::new(Self {
+        Ok(place(Self {
             clock: Clock::new(!flags.intersects(Flags::NO_CACHE_TIME), !lock.is_real() && !debug::is_on()),
             callback_done: if lock.is_real() { Condition::new()? } else { Condition::default() },
             lock,
@@ -98,7 +105,8 @@ impl Base {
             asleep: AtomicBool::new(false),
             requests: AtomicU8::new(0),
             flags,
-            running: Cell::new(None),
+            running: Cell::new(0),
+            signal_call: Cell::new(None),
             running_priority: Cell::new(0),
             signal_calls: Cell::new(0),
             waiters: Cell::new(0),
@@ -115,20 +123,22 @@ impl Base {
             at_close: Cell::default(),
             deferred_this_iteration: Cell::new(0),
             exited: AtomicBool::new(false),
-            exit: Deferred::new(),
+            exit: Task::exit(),
             limits: config.limits,
             common_timeouts: CommonTimeouts::default(),
             method,
             closed: Cell::new(false),
             queues: Queues::new(),
-        })?;
-        if env::is_set(c"EVENT_SHOW_METHOD") {
-            log(Severity::Message, format_args!("libevent using: {}", Text(base.method_name().to_bytes())));
-        }
-        Ok(base)
+        })?)
     }
 
-    fn open_backend(config: &Config, precise: bool) -> Result<(&'static Method, Io<Watchers>)> {
+    pub(super) fn announce(&self) {
+        if env::is_set(c"EVENT_SHOW_METHOD") {
+            log(Severity::Message, format_args!("libevent using: {}", Text(self.method_name().to_bytes())));
+        }
+    }
+
+    fn open_backend(config: &Config, precise: bool) -> Result<(&'static Method, Io<Watchers<'t>>)> {
         let mut failure = Errno::INVAL;
         for method in config.allowed_methods() {
             match Io::new(method.backend, precise) {
@@ -156,12 +166,6 @@ impl Base {
         self.closed.get()
     }
 
-    /// Counts the loop's polls, wrapping round.
-    pub fn iteration(&self) -> u32 {
-        let _guard = self.lock.acquire();
-        self.iteration.get()
-    }
-
     /// Whether the loop runs in another thread than this one. Without a lock there is no other.
     #[inline]
     pub(super) fn runs_elsewhere(&self) -> bool {
@@ -183,86 +187,95 @@ impl Base {
         }
     }
 
-    /// Gives a forked child its own kernel objects.
-    pub fn reinit(&self) -> Result<()> {
-        let guard = self.lock.acquire();
+    fn reinit(&self) -> Result<()> {
         self.asleep.store(false, Relaxed);
         self.signals.get().into_iter().for_each(|signals| signals.close());
         let mut outcome = self.io.reopen();
         self.io.waker().ends().into_iter().for_each(|end| self.evict(end));
         self.signals.get().into_iter().for_each(|signals| signals.reopen(self.io.waker().fd()));
         self.io.flush(|_, error| outcome = Err(error));
-        drop(guard);
-        outcome.inspect_err(|error| warn!("event_reinit: {error}"))
+        outcome
     }
 
-    /// Deletes every event, runs what waits to be finalized, and releases all but the base's own block.
-    pub fn close(&self, finalizers: Finalizers) {
-        let guard = self.lock.acquire();
-        self.running.set(None);
-        self.looping.set(None);
-        self.clock.forget();
-        // A finalizer may add events and finalize others.
-        loop {
-            self.forget_pending();
-            self.at_close.get().iter().for_each(|task| self.release_from_close(task));
-            if self.active.get() == 0 && self.turns.iter().next().is_none() {
-                break;
-            }
-            while let Some(task) = self.take_any_active() {
-                Self::last_turn(task, finalizers, &guard);
-            }
-        }
-        self.closed.set(true);
-        self.signals.get().into_iter().for_each(|signals| signals.close());
-        self.io.close();
-    }
-
-    pub(super) fn release_from_close(&self, task: Task) {
+    pub(super) fn release_from_close(&self, task: TaskRef<'t>) {
         self.at_close.update(|list| list.without(task));
         task.unmark(State::AT_CLOSE);
         self.enqueue(task);
     }
 
-    fn last_turn(task: Task, finalizers: Finalizers, guard: &Guard<'_>) {
-        match task.event() {
-            None => {
-                let call = task.unload();
-                guard.unlocked(|| call(Turn::BaseFreed));
-            }
-            Some(event) if event.is(State::FINALIZING) && finalizers == Finalizers::Run => {
-                debug::note_teardown(event);
-                guard.unlocked(|| event.run_finalizer());
-            }
-            Some(event) => Self::abandon(event),
-        }
-    }
-
-    /// Unlinks every event that waits. The kernel is not told: after a fork its state is the parent's too.
-    fn forget_pending(&self) {
-        let forget = |event: Event, place: State| {
+    /// Unlinks every event that waits, and queues what is still to have its last turn. The kernel is not told:
+    /// after a fork its state is the parent's too. Returns whether anything is queued.
+    fn forget_pending(&self) -> bool {
+        let forget = |event: EventRef<'t>, place: State| {
             self.vacate(event.task(), place);
-            Self::abandon(event);
+            debug::note_deleted(&event);
+            if event.kind() == Kind::Once && !event.is(State::PENDING) {
+                self.enqueue(event.task());
+            }
         };
         self.timers.clear(|event| forget(event, State::ARMED));
         self.take_inserted(|event| forget(event, State::INSERTED));
+        self.at_close.get().iter().for_each(|task| self.release_from_close(task));
+        self.active.get() > 0 || self.turns.iter().next().is_some()
     }
 
-    fn abandon(event: Event) {
-        debug::note_deleted(event);
-        event.dispose();
+    /// Takes the next task that has a last turn coming out of its queue, with all those before it.
+    fn take_last_turn(&self, finalizers: Finalizers) -> Option<TaskRef<'t>> {
+        core::iter::from_fn(|| self.take_any_active()).find(|task| match task.event() {
+            Some(event)
+                if matches!(event.kind(), Kind::Finalizer | Kind::FreeingFinalizer)
+                    && finalizers == Finalizers::Run =>
+            {
+                debug::note_teardown(&event);
+                true
+            }
+            Some(event) => {
+                debug::note_deleted(&event);
+                event.kind() == Kind::Once
+            }
+            None => true,
+        })
     }
 
     /// Notes that `task` has entered the list that `place` stands for.
     #[inline(always)]
-    pub(super) fn occupy(&self, task: Task, place: State) {
+    pub(super) fn occupy(&self, task: TaskRef<'t>, place: State) {
         task.mark(place);
         self.added.raise(!task.is(State::BACKGROUND));
     }
 
     #[inline(always)]
-    pub(super) fn vacate(&self, task: Task, place: State) {
+    pub(super) fn vacate(&self, task: TaskRef<'t>, place: State) {
         task.unmark(place);
         self.added.lower(!task.is(State::BACKGROUND));
+    }
+}
+
+impl Base {
+    /// Counts the loop's polls, wrapping round.
+    pub fn iteration(&self) -> u32 {
+        self.locked(|base| base.iteration.get())
+    }
+
+    /// Gives a forked child its own kernel objects.
+    pub fn reinit(&self) -> Result<()> {
+        self.locked(|base| base.reinit()).inspect_err(|error| warn!("event_reinit: {error}"))
+    }
+}
+
+impl Dispatcher<'_> {
+    /// Deletes every event, runs what waits to be finalized, and releases all but the base's own block.
+    pub fn close(mut self, finalizers: Finalizers) {
+        self.get().running.set(0);
+        self.get().looping.set(None);
+        self.get().clock.forget();
+        // A finalizer may add events and finalize others.
+        while self.get().forget_pending() {
+            while self.finish(Turn::BaseFreed, |base| base.take_last_turn(finalizers)) {}
+        }
+        let base = self.get();
+        base.closed.set(true);
+        base.signals.get().into_iter().for_each(|signals| signals.close());
+        base.io.close();
     }
 }

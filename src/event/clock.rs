@@ -4,7 +4,7 @@ use core::cell::Cell;
 
 use libc::timeval;
 
-use super::Base;
+use super::{Base, Loop};
 use crate::engine::time::{Instant, Span};
 use crate::sys;
 
@@ -109,27 +109,22 @@ impl Clock {
 impl Base {
     /// The monotonic time: inside a callback, that of the last poll.
     pub fn now(&self) -> Instant {
-        let _guard = self.lock.acquire();
-        self.clock.now()
+        self.locked(|base| base.clock.now())
     }
 
     /// [`Base::now`] on the wall clock.
     pub fn time_of_day(&self) -> timeval {
-        let _guard = self.lock.acquire();
-        if self.clock.is_cached.get() {
-            self.clock.to_wall(self.clock.now())
-        } else {
-            sys::clock::time_of_day()
-        }
+        let cached =
+            self.locked(|base| base.clock.is_cached.get().then(|| base.clock.to_wall(base.clock.now())));
+        cached.unwrap_or_else(sys::clock::time_of_day)
     }
 
     pub fn update_cached_time(&self) {
-        let _guard = self.lock.acquire();
-        if self.clock.is_cached.get() {
-            self.clock.refresh();
-        }
+        self.locked(|base| base.clock.is_cached.get().then(|| base.clock.refresh()));
     }
+}
 
+impl Loop<'_> {
     /// What a delay counts from. Another thread's counts from the present, or it would fire early.
     #[inline(always)]
     pub(super) fn stamp(&self) -> Instant {

@@ -54,7 +54,7 @@ fn look_up(address: *mut c_void) -> Option<bool> {
 }
 
 #[cold]
-fn set_added(event: Event, now: bool) {
+fn set_added(event: &Event, now: bool) {
     ADDED.with(|added| added.get_mut(event.as_ptr().addr()).map(|entry| *entry = now));
 }
 
@@ -67,9 +67,9 @@ pub fn require_not_added(address: *mut c_void, caller: &str) {
 }
 
 #[inline(always)]
-pub fn require_initialized(event: Event, caller: &str) {
+pub fn require_initialized(event: &Event, caller: &str) {
     #[cold]
-    fn check(event: Event, caller: &str) {
+    fn check(event: &Event, caller: &str) {
         if look_up(event.as_ptr()).is_none() && !event.is_the_librarys() {
             fatal(
                 Exit::Abort,
@@ -83,27 +83,27 @@ pub fn require_initialized(event: Event, caller: &str) {
 }
 
 #[inline]
-pub(super) fn note_initialized(event: Event) -> Result<(), NoMemory> {
+pub(super) fn note_initialized(event: &Event) -> Result<(), NoMemory> {
     note_use();
     if is_on() { ADDED.insert(event.as_ptr().addr(), false) } else { Ok(()) }
 }
 
 #[inline(always)]
-pub(super) fn note_added(event: Event) {
+pub(super) fn note_added(event: &Event) {
     if is_on() {
         set_added(event, true);
     }
 }
 
 #[inline(always)]
-pub(super) fn note_deleted(event: Event) {
+pub(super) fn note_deleted(event: &Event) {
     if is_on() {
         set_added(event, false);
     }
 }
 
 #[inline]
-pub fn note_teardown(event: Event) {
+pub fn note_teardown(event: &Event) {
     if is_on() {
         ADDED.with(|added| added.remove(event.as_ptr().addr()));
     }

@@ -1,7 +1,7 @@
 //! The events on each descriptor, and what the kernel's reports mean for them.
 
 use super::config::Flags;
-use super::{Base, Event, State, What, debug};
+use super::{EventRef, Loop, State, What, debug};
 use crate::engine::io::{Backend, Interest, Ready};
 use crate::mem::list::List;
 use crate::sys::{Errno, Fd, Result};
@@ -12,12 +12,12 @@ const CONDITIONS: [(What, Interest); 3] =
 
 /// The events on one descriptor, newest first, and how many wait for each of [`CONDITIONS`].
 #[derive(Clone, Copy, Default)]
-pub(super) struct Watchers {
-    events: List<Event>,
+pub(super) struct Watchers<'t> {
+    events: List<EventRef<'t>>,
     counts: [u16; CONDITIONS.len()],
 }
 
-impl Watchers {
+impl Watchers<'_> {
     #[inline(always)]
     fn counted(mut self, what: What, step: i16) -> Option<Self> {
         for (count, (condition, _)) in self.counts.iter_mut().zip(CONDITIONS) {
@@ -39,10 +39,10 @@ impl Watchers {
     }
 }
 
-impl Base {
-    /// Allocates what [`Base::insert`] will need.
+impl<'t> Loop<'t> {
+    /// Allocates what [`Loop::insert`] will need.
     #[inline(always)]
-    pub(super) fn prepare_insertion(&self, event: Event) -> Result<()> {
+    pub(super) fn prepare_insertion(&self, event: EventRef<'t>) -> Result<()> {
         match event.fd.get() {
             _ if self.is_closed() => Err(Errno::CANCELED),
             _ if !event.what.get().intersects(What::IO) => self.prepare_signals(),
@@ -53,7 +53,7 @@ impl Base {
 
     /// Links `event` to its descriptor or signal. A failure changes nothing.
     #[inline(never)]
-    pub(super) fn insert(&self, event: Event) -> Result<()> {
+    pub(super) fn insert(&self, event: EventRef<'t>) -> Result<()> {
         let (fd, what) = (event.fd.get(), event.what.get());
         if event.parked.get() && event.watched_fd.get() != fd {
             self.withdraw(event);
@@ -73,7 +73,7 @@ impl Base {
     }
 
     #[inline(always)]
-    fn insert_descriptor(&self, event: Event, fd: Fd, what: What) -> Result<()> {
+    fn insert_descriptor(&self, event: EventRef<'t>, fd: Fd, what: What) -> Result<()> {
         let mut watchers = self.io.watchers(fd).counted(what, 1).ok_or(Errno(libc::ENOSPC))?;
         if debug::is_on()
             && watchers
@@ -109,9 +109,9 @@ impl Base {
         Ok(())
     }
 
-    /// Unlinks `event` from its descriptor, but leaves the kernel watching, for an [`Base::insert`] soon after.
+    /// Unlinks `event` from its descriptor, but leaves the kernel watching, for an [`Loop::insert`] soon after.
     #[inline]
-    pub(super) fn park(&self, event: Event) {
+    pub(super) fn park(&self, event: EventRef<'t>) {
         let (fd, what) = (event.watched_fd.get(), event.watched.get());
         self.vacate(event.task(), State::INSERTED);
         if !what.intersects(What::IO) {
@@ -129,7 +129,7 @@ impl Base {
 
     /// Unlinks an inserted or parked `event`, and tells the kernel.
     #[inline(never)]
-    pub(super) fn withdraw(&self, event: Event) {
+    pub(super) fn withdraw(&self, event: EventRef<'t>) {
         if event.is(State::INSERTED) {
             self.park(event);
         }
@@ -153,7 +153,7 @@ impl Base {
 
     /// Activates the events that wait for what the kernel reported.
     #[inline(always)]
-    pub(super) fn descriptor_ready(&self, watchers: Watchers, ready: Ready) {
+    pub(super) fn descriptor_ready(&self, watchers: Watchers<'t>, ready: Ready) {
         let mut what = What::READ.when(ready.intersects(Ready::READ))
             | What::WRITE.when(ready.intersects(Ready::WRITE))
             | What::CLOSED.when(ready.intersects(Ready::CLOSED));
@@ -178,7 +178,6 @@ impl Base {
 
     /// Activates the events on `fd` that wait for any of `what`. A timeout in `what` overrules the rest.
     pub fn activate_descriptor(&self, fd: Fd, what: What) {
-        let _guard = self.lock.acquire();
         if what.intersects(What::TIMEOUT) {
             let timed = self.timers.iter().filter(|event| event.fd.get() == fd);
             timed.for_each(|event| self.activate_once(event, What::TIMEOUT));
@@ -194,13 +193,13 @@ impl Base {
     }
 
     /// Every inserted event: by descriptor, then by signal.
-    pub(super) fn inserted(&self) -> impl Iterator<Item = Event> {
+    pub(super) fn inserted(&self) -> impl Iterator<Item = EventRef<'t>> {
         let by_descriptor = self.io.iter().flat_map(|(_, watchers)| watchers.events.iter());
         by_descriptor.chain(self.signal_events()).chain(self.idle.get().iter())
     }
 
     /// Empties every descriptor's and signal's list into `each`, without a word to the kernel.
-    pub(super) fn take_inserted(&self, mut each: impl FnMut(Event)) {
+    pub(super) fn take_inserted(&self, mut each: impl FnMut(EventRef<'t>)) {
         for (fd, watchers) in self.io.iter().filter(|(_, watchers)| !watchers.events.is_empty()) {
             self.io.set_watchers(fd, Watchers::default());
             self.io.relax(fd, Interest::NONE);

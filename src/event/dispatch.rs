@@ -4,12 +4,12 @@ use core::ffi::c_int;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use super::config::Limits;
-use super::layout::Kind;
-use super::{Base, Deferred, Event, State, Task, Timeout, Turn, What, debug};
+use super::layout::{Call, Kind};
+use super::lifetime::EXIT_TIMER;
+use super::requests::Requests;
+use super::{Dispatcher, EventRef, Loop, State, TaskRef, Turn, What, debug};
 use crate::engine::lock;
-use crate::engine::lock::Guard;
 use crate::engine::time::{Instant, Span};
-use crate::mem::Shared;
 use crate::sys::{Errno, Result};
 use crate::{flags, probe, warn};
 
@@ -25,78 +25,57 @@ flags! {
     }
 }
 
-flags! {
-    /// What the loop is asked to do after the running callback. Signal handlers set these too.
-    pub(super) struct Requests: u8 {
-        const BREAK = 1;
-        const POLL_AGAIN = 2;
-        /// Queue the callback that ends the loop.
-        const EXIT = 4;
-    }
-}
-
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Ended {
     AsAsked,
     NothingLeft,
 }
 
-impl Shared<Base> {
-    pub fn run(&self, mode: Mode) -> Result<Ended> {
-        let guard = self.lock.acquire();
-        if self.looping.get().is_some() {
-            drop(guard);
+impl Dispatcher<'_> {
+    pub fn run(mut self, mode: Mode) -> Result<Ended> {
+        let base = self.get();
+        if base.looping.get().is_some() {
+            drop(self);
             warn!("event_base_loop: reentrant invocation; a base runs one loop at a time");
             return Err(Errno(libc::EBUSY));
         }
-        self.looping.set(Some(lock::thread_id()));
-        self.exited.store(false, Relaxed);
-        self.take_request(Requests::BREAK);
-        self.signals.get().into_iter().for_each(|signals| signals.claim());
+        base.looping.set(Some(lock::thread_id()));
+        base.exited.store(false, Relaxed);
+        base.take_request(Requests::BREAK);
+        base.signals.get().into_iter().for_each(|signals| signals.claim());
 
-        let outcome = self.iterate(mode, &guard);
+        let outcome = self.iterate(mode);
 
-        self.clock.forget();
-        self.looping.set(None);
-        self.timers.trim(|| self.timer_headroom());
-        drop(guard);
+        let base = self.get();
+        base.clock.forget();
+        base.looping.set(None);
+        base.timers.trim(|| base.timer_headroom());
+        drop(self);
         outcome.inspect_err(|error| warn!("event_base_loop: cannot wait for events: {error}"))
     }
 
     #[inline(always)]
-    fn iterate(&self, mode: Mode, guard: &Guard<'_>) -> Result<Ended> {
+    fn iterate(&mut self, mode: Mode) -> Result<Ended> {
         loop {
-            if self.got_exit() || self.got_break() {
-                return Ok(Ended::AsAsked);
+            if let Some(ended) = self.get().begin_iteration(mode) {
+                return Ok(ended);
             }
-            self.queue_requested_exit();
-            self.take_request(Requests::POLL_AGAIN);
-            if self.added.get() == 0 && self.active.get() == 0 && !mode.intersects(Mode::NO_EXIT_ON_EMPTY) {
-                return Ok(Ended::NothingLeft);
-            }
-            self.iteration.set(self.iteration.get().wrapping_add(1));
-            self.deferred_this_iteration.set(0);
-            self.promote_later();
-            self.activate_presumed();
+            self.flush_changes(|fd, error| warn!("cannot watch descriptor {fd}: {error}"));
+            let outcome = self.wait(self.get().prepare_to_wait(mode));
+            self.get().asleep.store(false, Relaxed);
+            outcome?;
 
-            self.poll(mode, guard)?;
-            self.expire_timers();
-            if self.signals_have_arrived() {
-                self.activate_arrived_signals();
-            }
-            self.queue_requested_exit();
-
-            let ready = self.active.get() as u32;
-            self.turns.ready.set(ready);
-            if let Some(priority) = self.queues.most_urgent() {
-                self.run_queue(priority, guard);
-                while self.turns.round_is_wanted() && self.begin_round(mode) {
-                    self.run_queue(priority, guard);
+            let ready = self.get().activate_what_is_due();
+            if let Some(priority) = self.get().queues.most_urgent() {
+                self.run_queue(priority);
+                while self.get().turns.round_is_wanted() && self.get().begin_round(mode) {
+                    self.run_queue(priority);
                 }
             }
-            let ran = ready > self.turns.spurious.get();
+            let base = self.get();
+            let ran = ready > base.turns.spurious.get();
             let done = if ran { Mode::ONCE } else { Mode::NONBLOCK };
-            if mode.intersects(done) && self.active.get() == 0 && (ran || !self.turns.any_presumed()) {
+            if mode.intersects(done) && base.active.get() == 0 && (ran || !base.turns.any_presumed()) {
                 return Ok(Ended::AsAsked);
             }
         }
@@ -104,122 +83,113 @@ impl Shared<Base> {
 
     /// Runs the queue of `priority` until it is empty, a limit is reached, or something more urgent comes up.
     #[inline(never)]
-    fn run_queue(&self, priority: u8, guard: &Guard<'_>) {
+    fn run_queue(&mut self, priority: u8) {
+        let base = self.get();
         let limits =
-            if usize::from(priority) >= self.limits.from_priority { self.limits } else { Limits::NONE };
-        let until = limits.time.map(|time| self.clock.refresh() + time);
+            if usize::from(priority) >= base.limits.from_priority { base.limits } else { Limits::NONE };
+        let until = limits.time.map(|time| base.clock.refresh() + time);
         let mut allowed = limits.callbacks;
-        let queue = self.queues.at(priority);
-        self.running_priority.set(priority);
-        while let Some(task) = queue.get().first() {
-            self.dequeue(task, queue);
-            self.run_task(task, guard);
+        base.running_priority.set(priority);
+        while let Some(task) = self.get().queues.at(priority).get().first() {
+            if task.event().is_some_and(|event| {
+                event.kind() == Kind::Event && !event.what.get().intersects(What::SIGNAL)
+            }) {
+                self.run_event(priority);
+            } else {
+                self.run_unusual_task(priority);
+            }
+            let base = self.get();
+            base.end_callback();
             allowed = allowed.saturating_sub(1);
-            if !self.requests().is_empty() && self.must_leave_queue()
+            if !base.requests().is_empty() && base.must_leave_queue()
                 || allowed == 0
-                || until.is_some_and(|until| self.clock.refresh() >= until)
+                || until.is_some_and(|until| base.clock.refresh() >= until)
             {
                 break;
             }
         }
-        self.running_priority.set(0);
+        self.get().running_priority.set(0);
+    }
+
+    #[inline(always)]
+    fn run_event(&mut self, priority: u8) {
+        let mut failure = None;
+        self.call(|base| {
+            let queue = base.queues.at(priority);
+            let event = queue.get().first()?.event()?;
+            let call = event.call();
+            base.dequeue(event.task(), queue);
+            failure = base.begin_callback(event).err();
+            Some(call)
+        });
+        if let Some(error) = failure {
+            self.report_lost_event(error);
+        }
     }
 
     #[cold]
-    fn must_leave_queue(&self) -> bool {
-        self.queue_requested_exit();
-        self.requests().intersects(Requests::BREAK | Requests::POLL_AGAIN)
+    fn report_lost_event(&mut self, error: Errno) {
+        self.get().running.set(0);
+        self.unlocked(|| warn!("a persistent event could not be added again: {error}"));
     }
 
-    /// The exit takes its turn like any callback of the middle priority.
-    #[inline]
-    pub(super) fn queue_requested_exit(&self) {
-        if self.take_request(Requests::EXIT)
-            && let Some(task) =
-                Deferred::load(self, |base| &base.exit, |base, _| base.exited.store(true, Relaxed))
-        {
-            task.priority.set(self.default_priority());
-            if task.priority.get() < self.running_priority.get() {
-                self.request(Requests::POLL_AGAIN);
-            }
-            self.enqueue(task);
-        }
-    }
-
-    /// Ends the loop after `delay`, once the callbacks that are active by then have run. With no delay this
-    /// takes no lock and no memory, and so works in a signal handler.
-    pub fn exit(&self, delay: Option<Timeout>) -> Result<()> {
-        match delay.filter(|delay| !delay.is_zero()) {
-            Some(delay) => self.exit_after(delay),
-            None => {
-                self.request(Requests::EXIT);
-                self.wake();
-                Ok(())
-            }
-        }
+    #[inline(never)]
+    fn run_unusual_task(&mut self, priority: u8) {
+        self.finish(Turn::Loop, |base| base.take_unusual_task(priority));
+        // A signal's callback runs once for each arrival, until its event is deleted or the loop is broken.
+        while self.call(|base| base.next_signal_call()) && !self.get().got_break() {}
+        self.get().signal_calls.set(0);
     }
 }
 
-impl Base {
+impl<'t> Loop<'t> {
+    /// Returns how the loop has ended, if it has.
     #[inline(always)]
-    pub(super) fn requests(&self) -> Requests {
-        Requests(self.requests.load(SeqCst))
-    }
-
-    #[cold]
-    pub(super) fn request(&self, request: Requests) {
-        self.requests.fetch_or(request.0, SeqCst);
-    }
-
-    #[inline(always)]
-    fn take_request(&self, request: Requests) -> bool {
-        self.requests().intersects(request)
-            && Requests(self.requests.fetch_and(!request.0, SeqCst)).intersects(request)
-    }
-
-    /// Ends the loop after the running callback. Works in a signal handler.
-    pub fn break_loop(&self) {
-        self.request(Requests::BREAK);
-        self.wake();
-    }
-
-    /// Has the loop poll again after the running callback.
-    pub fn continue_loop(&self) {
-        self.request(Requests::POLL_AGAIN);
-        self.wake();
-    }
-
-    pub fn got_break(&self) -> bool {
-        self.requests().intersects(Requests::BREAK)
-    }
-
-    pub fn got_exit(&self) -> bool {
-        self.exited.load(Relaxed)
-    }
-
-    /// Waits until the next deadline if nothing is active, and activates the events of ready descriptors.
-    #[inline(always)]
-    fn poll(&self, mode: Mode, guard: &Guard<'_>) -> Result<()> {
+    fn begin_iteration(&'t self, mode: Mode) -> Option<Ended> {
+        if self.got_exit() || self.got_break() {
+            return Some(Ended::AsAsked);
+        }
+        self.queue_requested_exit();
+        self.take_request(Requests::POLL_AGAIN);
+        if self.added.get() == 0 && self.active.get() == 0 && !mode.intersects(Mode::NO_EXIT_ON_EMPTY) {
+            return Some(Ended::NothingLeft);
+        }
+        self.iteration.set(self.iteration.get().wrapping_add(1));
+        self.deferred_this_iteration.set(0);
+        self.promote_later();
+        self.activate_presumed();
         self.clock.forget();
         self.timers.trim(|| self.timer_headroom());
-        self.io.flush(|fd, error| guard.unlocked(|| warn!("cannot watch descriptor {fd}: {error}")));
+        None
+    }
 
+    /// How long to wait: until the next deadline if nothing is active.
+    #[inline(always)]
+    fn prepare_to_wait(&self, mode: Mode) -> Option<Span> {
         let now = if self.timers.is_empty() { Instant::default() } else { Instant::now() };
         let wake_at = self.timers.next_wake(now);
-        let mut timeout = Some(Span::ZERO);
         if self.active.get() == 0 && !mode.intersects(Mode::NONBLOCK) && !self.turns.any_presumed() {
             self.wake_at.set(wake_at);
             // Whoever makes a request looks at `asleep` afterwards, so one of the two sees the other.
             self.asleep.store(true, SeqCst);
             let has_work = self.added.get() > 0 || mode.intersects(Mode::NO_EXIT_ON_EMPTY);
             if has_work && self.requests().is_empty() && !self.signals_have_arrived() {
-                timeout = wake_at.wait_from(now);
+                return wake_at.wait_from(now);
             }
         }
-        let outcome =
-            self.io.wait(timeout, guard, |_, watchers, ready| self.descriptor_ready(watchers, ready));
-        self.asleep.store(false, Relaxed);
-        outcome
+        Some(Span::ZERO)
+    }
+
+    /// Adds timers, signals and an exit to what the poll found. Returns how many tasks are active.
+    #[inline(always)]
+    fn activate_what_is_due(&'t self) -> u32 {
+        self.expire_timers();
+        if self.signals_have_arrived() {
+            self.activate_arrived_signals();
+        }
+        self.queue_requested_exit();
+        self.turns.ready.set(self.active.get() as u32);
+        self.turns.ready.get()
     }
 
     #[inline(always)]
@@ -232,15 +202,15 @@ impl Base {
         let now = self.clock.refresh();
         self.polled_at.set(now);
         // An active queue is a linked list, so each event is told whom to load for the callbacks to come.
-        let mut recent = [None::<Event>; LOOK_AHEAD];
+        let mut recent = [None::<EventRef<'t>>; LOOK_AHEAD];
         let mut turn = 0;
         while let Some(event) = self.timers.pop_due(now) {
             if PROFILED {
-                probe::timer_expired(event.as_ptr().addr(), (now - Instant(event.deadline.get())).0);
+                probe::timer_expired(event.address(), (now - Instant(event.deadline.get())).0);
             }
-            event.set_follower(event);
+            event.set_follower(&event);
             if let Some(earlier) = recent[turn].replace(event) {
-                earlier.set_follower(event);
+                earlier.set_follower(&event);
             }
             turn = (turn + 1) % LOOK_AHEAD;
             self.vacate(event.task(), State::ARMED);
@@ -254,87 +224,62 @@ impl Base {
                     && event.interval.get() != 0;
                 if repeats { self.park(event) } else { self.withdraw(event) }
             }
-            debug::note_deleted(event);
+            debug::note_deleted(&event);
             self.activate_once(event, What::TIMEOUT);
         }
     }
 
-    /// Runs a task that has left its queue. The callback may free it, so it is not touched afterwards.
+    /// Does to an event that has left its queue what is due before its callback.
     #[inline(always)]
-    fn run_task(&self, task: Task, guard: &Guard<'_>) {
-        match task.event() {
-            Some(event) if event.kind() == Kind::Event && !event.what.get().intersects(What::SIGNAL) => {
-                self.run_event(event, guard)
-            }
-            Some(event) => self.run_unusual_event(event, guard),
-            None => {
-                let call = task.unload();
-                guard.unlocked(|| call(Turn::Loop));
-            }
+    fn begin_callback(&self, event: EventRef<'t>) -> Result<()> {
+        if event.result.get().intersects(What::TIMEOUT) {
+            event.prefetch_follower();
         }
-        self.running.set(None);
+        self.running.set(event.address());
+        if !event.what.get().intersects(What::PERSIST) {
+            self.stop_waiting(event);
+        } else if event.interval.get() != 0 {
+            return self.repeat(event);
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn end_callback(&self) {
+        self.running.set(0);
         if self.waiters.get() > 0 {
             self.awaited_callbacks.set(self.awaited_callbacks.get().wrapping_add(1));
             self.callback_done.broadcast();
         }
     }
 
-    #[inline(always)]
-    fn run_event(&self, event: Event, guard: &Guard<'_>) {
-        let (callback, fd, result) = (event.callback(), event.fd.get(), event.result.get());
-        if result.intersects(What::TIMEOUT) {
-            event.prefetch_follower();
-        }
-        let mut failure = None;
-        if !event.what.get().intersects(What::PERSIST) {
-            self.stop_waiting(event);
-        } else if event.interval.get() != 0 {
-            failure = self.repeat(event).err();
-        }
-        self.running.set(Some(event.task()));
-        guard.unlocked(|| callback.call(event.as_ptr().addr(), fd, result));
-        if let Some(error) = failure {
-            self.report_lost_event(error, guard);
-        }
-    }
-
-    #[cold]
-    fn report_lost_event(&self, error: Errno, guard: &Guard<'_>) {
-        self.running.set(None);
-        guard.unlocked(|| warn!("a persistent event could not be added again: {error}"));
-    }
-
-    #[inline(never)]
-    fn run_unusual_event(&self, event: Event, guard: &Guard<'_>) {
-        match event.kind() {
-            Kind::Finalizer | Kind::FreeingFinalizer => {
-                debug::note_teardown(event);
-                guard.unlocked(|| event.run_finalizer());
-            }
-            Kind::Once => {
-                self.exited.fetch_or(Self::is_exit_timer(event), Relaxed);
-                self.run_event(event, guard);
-                self.running.set(None);
-                event.dispose();
-            }
-            _ => self.run_signal_event(event, guard),
-        }
-    }
-
-    /// Calls back once for each arrival, until the event is deleted or the loop is broken.
-    fn run_signal_event(&self, event: Event, guard: &Guard<'_>) {
-        let (callback, signal, result) = (event.callback(), event.fd.get(), event.result.get());
-        if !event.what.get().intersects(What::PERSIST) {
-            self.stop_waiting(event);
-        }
-        self.running.set(Some(event.task()));
-        self.signal_calls.set(event.calls.take());
-        while let Some(left) = self.signal_calls.get().checked_sub(1) {
-            self.signal_calls.set(left);
-            guard.unlocked(|| callback.call(event.as_ptr().addr(), signal, result));
-            if self.got_break() {
-                break;
+    /// Takes the first task of a queue, which is anything but a plain event.
+    fn take_unusual_task(&self, priority: u8) -> Option<TaskRef<'t>> {
+        let queue = self.queues.at(priority);
+        let task = queue.get().first()?;
+        self.dequeue(task, queue);
+        match (task.kind(), task.event()) {
+            (Kind::Exit, _) => self.exited.store(true, Relaxed),
+            (_, None) => {}
+            (Kind::Finalizer | Kind::FreeingFinalizer, Some(event)) => debug::note_teardown(&event),
+            (kind, Some(event)) => {
+                if kind == Kind::Once {
+                    self.exited.fetch_or(event.what.get() == EXIT_TIMER, Relaxed);
+                } else {
+                    self.signal_call.set(Some(event.call()));
+                    self.signal_calls.set(event.calls.take());
+                }
+                if !event.what.get().intersects(What::PERSIST) {
+                    self.stop_waiting(event);
+                }
+                self.running.set(event.address());
             }
         }
+        Some(task)
+    }
+
+    fn next_signal_call(&self) -> Option<Call<'t>> {
+        self.signal_calls.set(self.signal_calls.get().checked_sub(1)?);
+        self.signal_call.get()
     }
 }

@@ -6,10 +6,9 @@ use core::fmt;
 
 use libc::timeval;
 
-use super::{Base, Event, State, What};
+use super::{Event, EventRef, Loop, State, What};
 use crate::engine::timers::Timer;
 use crate::flags;
-use crate::mem::Shared;
 
 flags! {
     /// The `EVENT_BASE_COUNT_*` flags. Virtual events exist on Windows only.
@@ -49,34 +48,35 @@ impl Gauge {
 
 impl Event {
     /// Which of `asked` the event is pending or active for.
-    pub fn pending(self, asked: What) -> What {
-        let Ok(base) = self.base_for("event_pending") else { return What::NONE };
-        let _guard = base.lock.acquire();
+    pub fn pending(&self, asked: What) -> What {
+        self.locked_for("event_pending", |locked| locked.get().1.awaited(asked)).unwrap_or_default()
+    }
+
+    /// The last deadline that the event was given, on the wall clock.
+    pub fn wall_deadline(&self) -> Option<timeval> {
+        self.with_base(|base, event| base.clock.to_wall(event.deadline()))
+    }
+}
+
+impl EventRef<'_> {
+    pub(super) fn awaited(self, asked: What) -> What {
         let found = (self.what.get() & What::WATCHABLE).when(self.is(State::INSERTED))
             | self.result.get().when(self.is(State::QUEUED))
             | What::TIMEOUT.when(self.is(State::ARMED));
         found & asked & (What::WATCHABLE | What::TIMEOUT)
     }
-
-    /// The last deadline that the event was given, on the wall clock.
-    pub fn wall_deadline(self) -> Option<timeval> {
-        let base = self.base()?;
-        let _guard = base.lock.acquire();
-        Some(base.clock.to_wall(self.deadline()))
-    }
 }
 
-impl Shared<Base> {
-    pub fn count(&self, counters: Counters) -> c_int {
+impl<'t> Loop<'t> {
+    pub fn count(&'t self, counters: Counters) -> c_int {
         self.sum(counters, |gauge| gauge.now.get())
     }
 
-    pub fn peak(&self, counters: Counters, reset: bool) -> c_int {
+    pub fn peak(&'t self, counters: Counters, reset: bool) -> c_int {
         self.sum(counters, |gauge| if reset { gauge.peak.take() } else { gauge.peak.get() })
     }
 
-    fn sum(&self, counters: Counters, read: impl Fn(&Gauge) -> u32) -> c_int {
-        let _guard = self.lock.acquire();
+    fn sum(&'t self, counters: Counters, read: impl Fn(&Gauge) -> u32) -> c_int {
         self.queue_requested_exit();
         let gauges = [(Counters::ACTIVE, &self.active), (Counters::ADDED, &self.added)];
         let sum: u64 = gauges
@@ -86,31 +86,21 @@ impl Shared<Base> {
             .sum();
         sum.try_into().unwrap_or(c_int::MAX)
     }
-}
 
-impl Base {
-    /// The address of the event whose callback this thread is in.
-    pub fn running_event(&self) -> Option<*mut core::ffi::c_void> {
-        let _guard = self.lock.acquire();
-        self.running.get().filter(|_| !self.runs_elsewhere()).map(|task| task.as_ptr())
+    /// The address of the event whose callback this thread is in, or zero.
+    pub fn running_event(&self) -> usize {
+        if self.runs_elsewhere() { 0 } else { self.running.get() }
     }
 
     /// Every pending or active event, once.
-    fn events(&self) -> impl Iterator<Item = Event> {
+    pub fn events(&self) -> impl Iterator<Item = EventRef<'t>> {
         let timers = self.timers.iter().filter(|event| !event.is(State::INSERTED));
         let active = self.queues.iter().chain(self.turns.iter()).filter_map(|task| task.event());
         self.inserted().chain(timers).chain(active.filter(|event| !event.is(State::INSERTED | State::ARMED)))
     }
 
-    /// Visits the events until `visit`, which must not change any, returns something other than zero.
-    pub fn for_each_event(&self, visit: impl FnMut(Event) -> c_int) -> c_int {
-        let _guard = self.lock.acquire();
-        self.events().map(visit).find(|&verdict| verdict != 0).unwrap_or(0)
-    }
-
     /// Lists the events in the reference's format.
     pub fn dump(&self, out: &mut impl fmt::Write) -> fmt::Result {
-        let _guard = self.lock.acquire();
         writeln!(out, "Inserted events:")?;
         for event in self.events().filter(|event| event.is(State::INSERTED | State::ARMED | State::PRESUMED))
         {
@@ -132,9 +122,9 @@ impl Base {
     }
 }
 
-struct Subject(Event);
+struct Subject<'t>(EventRef<'t>);
 
-impl fmt::Display for Subject {
+impl fmt::Display for Subject<'_> {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(
             out,

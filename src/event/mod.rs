@@ -1,6 +1,6 @@
 //! libevent's loop.
 //!
-//! A public method takes the base's lock itself. One that is handed a `Guard`, or is private, runs under it.
+//! A [`Base`] is what others hold, and its methods take the lock. The [`Loop`] inside it is lent only under the lock.
 
 #[allow(unsafe_code, non_camel_case_types)]
 pub mod api;
@@ -17,22 +17,18 @@ mod dispatch;
 mod inspect;
 mod lifetime;
 mod pending;
+mod requests;
 mod shortcuts;
 mod signals;
 mod timeout;
 mod turns;
 mod watch;
 
-pub use base::{Base, Finalizers};
+pub use base::{Finalizers, Loop};
 pub use config::{Config, Features, Flags, METHODS};
 pub use dispatch::{Ended, Mode};
 pub use inspect::Counters;
+pub use layout::{Base, Deferred, Dispatcher, Event, EventRef, Scheduled, Turn, Watch, What};
+use layout::{State, TaskRef};
 pub use pending::Wait;
 pub use timeout::Timeout;
-pub use watch::{Deferred, Scheduled, Watch};
-
-use crate::event::layout::State;
-pub use crate::event::layout::{Callback, Turn, What};
-
-pub type Event = crate::event::layout::Event<Base>;
-type Task = crate::event::layout::Task<Base>;

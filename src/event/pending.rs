@@ -2,12 +2,12 @@
 
 use libc::timeval;
 
-use super::{Base, Event, State, Timeout, What, debug};
-use crate::engine::lock::Guard;
+use super::layout::Locked;
+use super::{Event, EventRef, Loop, State, Timeout, What, debug};
 use crate::engine::time::{Instant, Span};
 use crate::engine::timers::{Slot, Timer};
 use crate::sys::{Errno, Result};
-use crate::warn;
+use crate::{mem, warn};
 
 /// Whether deleting an event waits for its callback to end in another thread.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -18,7 +18,7 @@ pub enum Wait {
     ByDefault,
 }
 
-impl Timer for Event {
+impl Timer for EventRef<'_> {
     #[inline(always)]
     fn deadline(self) -> Instant {
         Instant(self.deadline.get())
@@ -46,31 +46,50 @@ impl Timer for Event {
 
     #[inline(always)]
     fn prefetch_position(self) {
-        self.prefetch_timer();
+        mem::prefetch(self.deadline.as_ptr());
+        mem::prefetch(self.slot.as_ptr());
     }
 }
 
 impl Event {
-    /// The base, for the C function `caller` to work on.
+    /// Runs `work` under the lock of the event's base, if it has one.
     #[inline(always)]
-    pub(super) fn base_for(&self, caller: &'static str) -> Result<&Base> {
+    pub(super) fn with_base<R>(
+        &self,
+        work: impl for<'t> FnOnce(&'t Loop<'t>, EventRef<'t>) -> R + Send,
+    ) -> Option<R> {
+        self.locked(|locked| {
+            let (base, event) = locked.get();
+            work(base, event)
+        })
+    }
+
+    /// [`Event::locked`] for the C function `caller`.
+    #[inline(always)]
+    pub(super) fn locked_for<R>(
+        &self,
+        caller: &str,
+        work: impl FnOnce(&mut Locked<'_>) -> R + Send,
+    ) -> Result<R> {
         #[cold]
         fn no_base(caller: &str) -> Errno {
             warn!("{caller}: event has no event_base set.");
             Errno::INVAL
         }
-        debug::require_initialized(*self, caller);
-        self.base().ok_or_else(|| no_base(caller))
+        debug::require_initialized(self, caller);
+        self.locked(work).ok_or_else(|| no_base(caller))
     }
 
     /// [`Event::add`] in any state.
     #[inline(never)]
-    pub(super) fn add_in_full(self, timeout: Option<&timeval>) -> Result<()> {
-        let timeout = timeout.map(Timeout::from);
-        let base = self.base_for("event_add")?;
-        let guard = base.lock.acquire();
-        let (fd, outcome) = (self.fd.get(), base.add(self, timeout, &guard));
-        drop(guard);
+    pub(super) fn add_in_full(&self, timeout: Option<&timeval>) -> Result<()> {
+        let (fd, outcome) = self.locked_for("event_add", |locked| {
+            if locked.get().1.what.get().intersects(What::SIGNAL) {
+                locked.await_callback();
+            }
+            let (base, event) = locked.get();
+            (event.fd.get(), base.add(event, timeout.map(Timeout::from)))
+        })?;
         outcome.inspect_err(|&error| {
             if !matches!(error, Errno::NOMEM | Errno::CANCELED) {
                 warn!("event_add: cannot watch descriptor or signal {fd}: {error}");
@@ -81,32 +100,33 @@ impl Event {
 
     /// [`Event::delete`] in any state.
     #[inline(never)]
-    pub(super) fn delete_in_full(self, wait: Wait) -> Result<()> {
-        let base = self.base_for("event_del")?;
-        let guard = base.lock.acquire();
-        if self.is(State::FINALIZING) {
-            return Ok(());
-        }
-        base.unlink(self);
-        if wait == Wait::Always || wait == Wait::ByDefault && !self.what.get().intersects(What::FINALIZE) {
-            base.await_callback(self, &guard);
-        }
-        Ok(())
+    pub(super) fn delete_in_full(&self, wait: Wait) -> Result<()> {
+        self.locked_for("event_del", |locked| {
+            let (base, event) = locked.get();
+            if event.is(State::FINALIZING) {
+                return;
+            }
+            base.unlink(event);
+            if wait == Wait::Always || wait == Wait::ByDefault && !event.what.get().intersects(What::FINALIZE)
+            {
+                locked.await_callback();
+            }
+        })
     }
 
     /// Cancels the timeout alone.
-    pub fn remove_timer(self) -> Result<()> {
-        let base = self.base_for("event_remove_timer")?;
-        let _guard = base.lock.acquire();
-        if self.is(State::ARMED) {
-            base.disarm(self);
-            self.interval.set(0);
-        }
-        Ok(())
+    pub fn remove_timer(&self) -> Result<()> {
+        self.locked_for("event_remove_timer", |locked| {
+            let (base, event) = locked.get();
+            if event.is(State::ARMED) {
+                base.disarm(event);
+                event.interval.set(0);
+            }
+        })
     }
 }
 
-impl Base {
+impl<'t> Loop<'t> {
     /// Room for one more timer, and for each active event to arm its own again without allocating.
     #[inline(always)]
     pub(super) fn timer_headroom(&self) -> usize {
@@ -115,11 +135,8 @@ impl Base {
 
     /// Everything that can fail comes first: memory, then the kernel, and only then the timeout.
     #[inline(always)]
-    pub(super) fn add(&self, event: Event, timeout: Option<Timeout>, guard: &Guard<'_>) -> Result<()> {
+    pub(super) fn add(&self, event: EventRef<'t>, timeout: Option<Timeout>) -> Result<()> {
         let what = event.what.get();
-        if what.intersects(What::SIGNAL) {
-            self.await_callback(event, guard);
-        }
         if what.intersects(What::WATCHABLE) && !event.is(State::INSERTED) {
             self.prepare_insertion(event)?;
         }
@@ -151,13 +168,13 @@ impl Base {
             event.interval.set(delay.0);
             self.arm(event, self.stamp() + delay);
         }
-        debug::note_added(event);
+        debug::note_added(&event);
         Ok(())
     }
 
     /// Sets the deadline, in room that was reserved.
     #[inline(always)]
-    fn arm(&self, event: Event, deadline: Instant) {
+    fn arm(&self, event: EventRef<'t>, deadline: Instant) {
         if event.is(State::ARMED) {
             self.timers.reschedule(event, deadline);
         } else {
@@ -170,7 +187,7 @@ impl Base {
     }
 
     #[inline(always)]
-    pub(super) fn disarm(&self, event: Event) {
+    pub(super) fn disarm(&self, event: EventRef<'t>) {
         self.timers.remove(event);
         self.vacate(event.task(), State::ARMED);
     }
@@ -178,7 +195,7 @@ impl Base {
     /// Adds a persistent event again before its callback. After a timeout the interval counts from the old
     /// deadline, so that it does not drift; after anything else, or once it has fallen behind, from now.
     #[inline(always)]
-    pub(super) fn repeat(&self, event: Event) -> Result<()> {
+    pub(super) fn repeat(&self, event: EventRef<'t>) -> Result<()> {
         let interval = Span(event.interval.get());
         let now = self.clock.cached_stamp().unwrap_or_else(|| self.clock.fresh_stamp());
         let on_schedule = event.deadline() + interval;
@@ -191,18 +208,18 @@ impl Base {
             self.timers.reserve(1)?;
         }
         self.arm(event, if timed_out { on_schedule } else { now + interval });
-        debug::note_added(event);
+        debug::note_added(&event);
         Ok(())
     }
 
     /// Takes `event` out of every list. Losing its last timer does not wake the loop: another thread may
     /// delete a timer and add it again, and count on the loop to go on.
     #[inline(always)]
-    pub(super) fn unlink(&self, event: Event) {
+    pub(super) fn unlink(&self, event: EventRef<'t>) {
         let was_inserted = event.is(State::INSERTED);
         self.deactivate(event.task());
         self.stop_waiting(event);
-        if self.running.get() == Some(event.task()) {
+        if self.running.get() == event.address() {
             self.signal_calls.set(0);
         }
         if was_inserted {
@@ -212,14 +229,14 @@ impl Base {
 
     /// Takes `event` off its timer, and its descriptor or signal.
     #[inline(always)]
-    pub(super) fn stop_waiting(&self, event: Event) {
+    pub(super) fn stop_waiting(&self, event: EventRef<'t>) {
         if event.is(State::ARMED) {
             self.disarm(event);
         }
         if event.is(State::INSERTED) || event.parked.get() {
             self.withdraw(event);
         }
-        debug::note_deleted(event);
+        debug::note_deleted(&event);
     }
 
     /// A loop with nothing left to wait for has to notice.
@@ -229,24 +246,25 @@ impl Base {
             self.wake();
         }
     }
+}
 
-    /// If another thread is in the callback of `event`, waits for that call to end. Returns whether it waited.
+impl Locked<'_> {
+    /// If another thread is in the event's callback, waits for that call to end.
     #[inline(always)]
-    pub(super) fn await_callback(&self, event: Event, guard: &Guard<'_>) -> bool {
-        let must_wait = self.running.get() == Some(event.task()) && self.runs_elsewhere();
-        if must_wait {
-            self.await_running_callback(guard);
+    pub(super) fn await_callback(&mut self) {
+        let (base, event) = self.get();
+        if base.running.get() == event.address() && base.runs_elsewhere() {
+            self.await_running_callback();
         }
-        must_wait
     }
 
     #[cold]
-    fn await_running_callback(&self, guard: &Guard<'_>) {
-        let before = self.awaited_callbacks.get();
-        self.waiters.set(self.waiters.get() + 1);
-        while self.awaited_callbacks.get() == before {
-            self.callback_done.wait(guard);
+    fn await_running_callback(&mut self) {
+        let before = self.get().0.awaited_callbacks.get();
+        self.get().0.waiters.update(|waiters| waiters + 1);
+        while self.get().0.awaited_callbacks.get() == before {
+            self.wait();
         }
-        self.waiters.set(self.waiters.get() - 1);
+        self.get().0.waiters.update(|waiters| waiters - 1);
     }
 }

@@ -7,15 +7,10 @@
 
 use libc::timeval;
 
-use super::{Base, Event, State, Timeout, Wait, What};
+use super::{Event, EventRef, Loop, State, Timeout, Wait, What};
 use crate::engine::time::{Instant, Span};
 use crate::engine::timers::Timers;
-use crate::sys::Result;
-
-/// Has the compiler lay out the code around it as rarely run.
-#[cold]
-#[inline(always)]
-fn rarely() {}
+use crate::sys::{Result, rarely};
 
 /// `expect(condition)?` goes on if it holds, and is laid out for that.
 #[inline(always)]
@@ -38,97 +33,97 @@ fn plain_delay(timeout: Option<&timeval>) -> Option<Span> {
 }
 
 #[inline(always)]
-fn deadline(base: &Base, plain_delay: Span) -> Instant {
+fn deadline(base: &Loop<'_>, plain_delay: Span) -> Instant {
     // Neither number is near the limit.
     Instant(base.clock.next_stamp().0.wrapping_add(plain_delay.0))
 }
 
-impl Event {
-    /// The base, if the shortcuts apply. Until that is known, another thread may be changing the event.
+impl<'t> Loop<'t> {
+    /// For an event that is not active, and already waits for its descriptor or signal if it has one.
     #[inline(always)]
-    fn private_base(&self) -> Option<&Base> {
-        self.base().filter(|base| base.clock.is_cached_privately())
+    fn try_add(&self, event: EventRef<'t>, delay: Span) -> Option<()> {
+        let waiting = State::INITIALIZED | State::INSERTED.when(event.what.get().intersects(What::WATCHABLE));
+        if event.state.get() == waiting {
+            return self.try_arm(event, delay);
+        }
+        expect(event.state.get() == waiting | State::ARMED)?;
+        self.try_push_back(event, delay)
+    }
+
+    #[inline(always)]
+    fn try_push_back(&self, event: EventRef<'t>, delay: Span) -> Option<()> {
+        expect(Timers::try_push_back(event, deadline(self, delay)))?;
+        event.interval.set(delay.0);
+        Some(())
+    }
+
+    #[inline(always)]
+    fn try_arm(&self, event: EventRef<'t>, delay: Span) -> Option<()> {
+        expect(self.timers.has_room(self.timer_headroom()))?;
+        expect(self.timers.try_insert(event, deadline(self, delay)))?;
+        event.mark(State::ARMED);
+        self.added.raise(true);
+        event.interval.set(delay.0);
+        Some(())
+    }
+}
+
+impl Event {
+    #[inline(always)]
+    fn is_plain_armed_timer(&self) -> Option<()> {
+        expect(self.state.get() == State::INITIALIZED | State::ARMED)?;
+        expect(!self.what.get().intersects(What::WATCHABLE))
     }
 
     /// Does what [`Event::add`] does, if that only moves the distant deadline of a plain timer later.
     #[inline(always)]
-    pub fn try_push_back_timer(self, timeout: Option<&timeval>) -> Option<()> {
-        let base = expect_some(self.private_base())?;
-        expect(self.state.get() == State::INITIALIZED | State::ARMED)?;
-        expect(!self.what.get().intersects(What::WATCHABLE))?;
-        self.try_push_back(base, plain_delay(timeout)?)
+    pub fn try_push_back_timer(&self, timeout: Option<&timeval>) -> Option<()> {
+        self.in_private_loop(|base, event| {
+            event.is_plain_armed_timer()?;
+            base.try_push_back(event, plain_delay(timeout)?)
+        })
     }
 
     /// Makes the event pending. With a timeout it also fires after that delay. A failure changes nothing.
     #[inline(always)]
-    #[expect(clippy::should_implement_trait, reason = "named after event_add")]
-    pub fn add(self, timeout: Option<&timeval>) -> Result<()> {
-        if self.try_add(timeout).is_some() { Ok(()) } else { self.add_in_full(timeout) }
-    }
-
-    /// For an event that is not active, and already waits for its descriptor or signal if it has one.
-    #[inline(always)]
-    fn try_add(self, timeout: Option<&timeval>) -> Option<()> {
-        let (base, delay) = (expect_some(self.private_base())?, plain_delay(timeout)?);
-        let waiting = State::INITIALIZED | State::INSERTED.when(self.what.get().intersects(What::WATCHABLE));
-        if self.state.get() == waiting {
-            return self.try_arm(base, delay);
-        }
-        expect(self.state.get() == waiting | State::ARMED)?;
-        self.try_push_back(base, delay)
-    }
-
-    #[inline(always)]
-    fn try_push_back(self, base: &Base, delay: Span) -> Option<()> {
-        expect(Timers::try_push_back(self, deadline(base, delay)))?;
-        self.interval.set(delay.0);
-        Some(())
-    }
-
-    #[inline(always)]
-    fn try_arm(self, base: &Base, delay: Span) -> Option<()> {
-        expect(base.timers.has_room(base.timer_headroom()))?;
-        expect(base.timers.try_insert(self, deadline(base, delay)))?;
-        self.mark(State::ARMED);
-        base.added.raise(true);
-        self.interval.set(delay.0);
-        Some(())
+    pub fn add(&self, timeout: Option<&timeval>) -> Result<()> {
+        let done = self.in_private_loop(|base, event| base.try_add(event, plain_delay(timeout)?));
+        if done.is_some() { Ok(()) } else { self.add_in_full(timeout) }
     }
 
     /// Whether deleting the event would find nothing to do, as far as can be told without a lock.
     #[inline(always)]
-    pub(super) fn is_privately_idle(self) -> bool {
-        self.private_base().is_some() && self.state.get() == State::INITIALIZED && !self.parked.get()
+    pub(super) fn is_privately_idle(&self) -> bool {
+        self.in_private_loop(|_, event| Some(event.state.get() == State::INITIALIZED && !event.parked.get()))
+            == Some(true)
     }
 
     /// Makes the event neither pending nor active.
     #[inline(always)]
-    pub fn delete(self, wait: Wait) -> Result<()> {
-        if let Some(base) = self.private_base()
-            && self.state.get() == State::INITIALIZED | State::ARMED
-            && !self.what.get().intersects(What::WATCHABLE)
-            && base.timers.try_remove(self)
-        {
-            self.state.set(State::INITIALIZED);
+    pub fn delete(&self, wait: Wait) -> Result<()> {
+        let done = self.in_private_loop(|base, event| {
+            event.is_plain_armed_timer()?;
+            expect(base.timers.try_remove(event))?;
+            event.state.set(State::INITIALIZED);
             base.added.lower(true);
-            return Ok(());
-        }
-        rarely();
-        self.delete_in_full(wait)
+            Some(())
+        });
+        if done.is_some() { Ok(()) } else { self.delete_in_full(wait) }
     }
 
     /// Has the callback run with `what`, whether or not the event is pending. A signal's runs `calls` times.
     #[inline(always)]
-    pub fn activate(self, what: What, calls: u32) {
-        if let Some(base) = self.private_base()
-            && self.state.get() - State::ARMED - State::INSERTED == State::INITIALIZED
-            && self.priority.get() >= base.running_priority.get()
-        {
-            self.result.set(what);
-            self.calls.set(calls);
-            return base.enqueue(self.task());
+    pub fn activate(&self, what: What, calls: u32) {
+        let done = self.in_private_loop(|base, event| {
+            expect(event.state.get() - State::ARMED - State::INSERTED == State::INITIALIZED)?;
+            expect(event.priority.get() >= base.running_priority.get())?;
+            event.result.set(what);
+            event.calls.set(calls);
+            base.enqueue(event.task());
+            Some(())
+        });
+        if done.is_none() {
+            self.activate_in_full(what, calls);
         }
-        rarely();
-        self.activate_in_full(what, calls);
     }
 }

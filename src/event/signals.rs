@@ -3,20 +3,20 @@
 use core::cell::Cell;
 use core::ffi::c_int;
 
-use super::{Base, Event, State, What};
+use super::{EventRef, Loop, State, What};
 use crate::engine::signals::{Afterwards, AtFork, Inbox, Signal};
 use crate::mem::Box;
 use crate::mem::list::List;
 use crate::sys::{Errno, Fd, Result};
 
 /// Made when the first signal event is added.
-pub(super) struct Signals {
+pub(super) struct Signals<'t> {
     inbox: Inbox,
     /// Newest first.
-    events: [Cell<List<Event>>; Signal::COUNT],
+    events: [Cell<List<EventRef<'t>>>; Signal::COUNT],
 }
 
-impl Signals {
+impl Signals<'_> {
     /// After a fork: takes a new waker, and the handlers back from whatever the child did to them.
     pub fn reopen(&self, waker: Fd) {
         self.inbox.set_wake(waker);
@@ -37,7 +37,7 @@ impl Signals {
     }
 }
 
-impl Base {
+impl<'t> Loop<'t> {
     #[cold]
     pub(super) fn prepare_signals(&self) -> Result<()> {
         if self.signals.get().is_none() {
@@ -48,13 +48,13 @@ impl Base {
         Ok(())
     }
 
-    fn signal_list(&self, number: c_int) -> Option<(&Inbox, Signal, &Cell<List<Event>>)> {
+    fn signal_list(&self, number: c_int) -> Option<(&Inbox, Signal, &Cell<List<EventRef<'t>>>)> {
         let (signals, signal) = (self.signals.get()?, Signal::new(number)?);
         Some((&signals.inbox, signal, &signals.events[signal.index()]))
     }
 
     #[cold]
-    pub(super) fn insert_signal(&self, event: Event) -> Result<()> {
+    pub(super) fn insert_signal(&self, event: EventRef<'t>) -> Result<()> {
         let (inbox, signal, events) = self.signal_list(event.fd.get().0).ok_or(Errno::INVAL)?;
         if events.get().is_empty() {
             inbox.subscribe(signal)?;
@@ -65,7 +65,7 @@ impl Base {
     }
 
     #[cold]
-    pub(super) fn remove_signal(&self, event: Event) {
+    pub(super) fn remove_signal(&self, event: EventRef<'t>) {
         if let Some((inbox, signal, events)) = self.signal_list(event.watched_fd.get().0) {
             events.update(|events| events.without(event));
             if events.get().is_empty() {
@@ -74,7 +74,7 @@ impl Base {
         }
     }
 
-    pub(super) fn signal_events(&self) -> impl Iterator<Item = Event> {
+    pub(super) fn signal_events(&self) -> impl Iterator<Item = EventRef<'t>> {
         self.signals
             .get()
             .into_iter()
@@ -104,7 +104,6 @@ impl Base {
 
     /// Activates the events on signal `number`, as if it had arrived.
     pub fn activate_signal(&self, number: c_int) {
-        let _guard = self.lock.acquire();
         for event in self.signal_list(number).into_iter().flat_map(|(.., events)| events.get().iter()) {
             self.activate_once(event, What::SIGNAL);
         }

@@ -7,7 +7,7 @@ use core::cell::{Cell, OnceCell};
 
 use libc::timeval;
 
-use super::Base;
+use super::{Base, Loop};
 use crate::engine::time::Span;
 use crate::mem::{Box, NoMemory};
 use crate::warn;
@@ -95,7 +95,7 @@ impl CommonTimeouts {
     }
 }
 
-impl Base {
+impl<'t> Loop<'t> {
     /// Zero only for a plain zero, which is the one timeout that a persistent event does not repeat.
     #[inline(always)]
     pub(super) fn delay(&self, timeout: Timeout) -> Span {
@@ -106,15 +106,16 @@ impl Base {
     fn unusual_delay(&self, timeout: Timeout) -> Span {
         Span::from(self.common_timeouts.untagged(timeout.0)).max(Span(1))
     }
+}
 
-    /// The tagged form of `duration`, which lasts as long as the base.
-    pub fn common_timeout(&self, duration: timeval) -> Option<&Cell<timeval>> {
-        let guard = self.lock.acquire();
-        let tagged = self.common_timeouts.intern(duration).ok()?;
-        drop(guard);
+impl Base {
+    /// The tagged form of `duration`, which lasts as long as the base, or null.
+    pub fn common_timeout(&self, duration: timeval) -> Result<*mut timeval, NoMemory> {
+        let tagged =
+            self.locked(|base| Ok::<_, NoMemory>(base.common_timeouts.intern(duration)?.map(Cell::as_ptr)))?;
         if tagged.is_none() {
             warn!("event_base_init_common_timeout: a base has at most {MAX_COMMON} common timeouts");
         }
-        tagged
+        Ok(tagged.unwrap_or_default())
     }
 }

@@ -7,7 +7,7 @@
 use core::cell::Cell;
 
 use super::dispatch::Mode;
-use super::{Base, State, Task, Watch, What};
+use super::{Loop, State, TaskRef, Watch, What};
 use crate::engine::time::Span;
 use crate::mem::list::List;
 
@@ -17,9 +17,9 @@ const LONGEST: Span = Span::from_micros(250);
 const SHARED: Span = Span::from_micros(1000);
 
 #[derive(Default)]
-pub(super) struct Turns {
-    presumed: Cell<List<Task>>,
-    next_round: Cell<List<Task>>,
+pub(super) struct Turns<'t> {
+    presumed: Cell<List<TaskRef<'t>>>,
+    next_round: Cell<List<TaskRef<'t>>>,
     rounds_ended: Cell<bool>,
     /// The turns of this iteration that a poll would not have given.
     pub spurious: Cell<u32>,
@@ -27,7 +27,7 @@ pub(super) struct Turns {
     pub ready: Cell<u32>,
 }
 
-impl Turns {
+impl<'t> Turns<'t> {
     #[inline(always)]
     pub fn any_presumed(&self) -> bool {
         !self.presumed.get().is_empty()
@@ -38,11 +38,11 @@ impl Turns {
         !self.next_round.get().is_empty()
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = Task> {
+    pub fn iter(&self) -> impl Iterator<Item = TaskRef<'t>> {
         self.presumed.get().iter().chain(self.next_round.get().iter())
     }
 
-    fn list(&self, place: State) -> &Cell<List<Task>> {
+    fn list(&self, place: State) -> &Cell<List<TaskRef<'t>>> {
         if place.intersects(State::PRESUMED) { &self.presumed } else { &self.next_round }
     }
 }
@@ -62,12 +62,11 @@ impl Watch {
 
     #[inline(always)]
     fn await_turn(&self, place: State, what: What) {
-        self.locked(|base| {
-            let event = self.event();
+        self.event().with_base(|base, event| {
             if event.is(State::QUEUED) {
                 event.result.set(event.result.get() | what);
             } else if !base.is_closed() {
-                self.forget_old_interval();
+                event.forget_old_interval();
                 event.result.set(what);
                 base.turns.list(place).update(|list| list.with_back(event.task()));
                 base.occupy(event.task(), place);
@@ -79,21 +78,21 @@ impl Watch {
     /// Lets no stream read again before the next poll.
     #[inline]
     pub fn end_rounds(&self) {
-        self.locked(Base::end_rounds);
+        self.event().with_base(|base, _| base.end_rounds());
     }
 
     /// Says that the handler found nothing to do, so that `EVLOOP_ONCE` goes on waiting.
     pub fn note_spurious_turn(&self) {
-        self.locked(|base| base.turns.spurious.update(|count| count + 1));
+        self.event().with_base(|base, _| base.turns.spurious.update(|count| count + 1));
     }
 
     /// How many callbacks share this iteration.
     pub fn crowd(&self) -> usize {
-        self.locked(|base| base.turns.ready.get() as usize).unwrap_or(0).max(1)
+        self.event().with_base(|base, _| base.turns.ready.get() as usize).unwrap_or(0).max(1)
     }
 }
 
-impl Base {
+impl<'t> Loop<'t> {
     #[inline(always)]
     pub(super) fn end_rounds(&self) {
         self.turns.rounds_ended.set(true);
@@ -101,7 +100,7 @@ impl Base {
 
     /// Takes a task out of the list in which it awaits a turn.
     #[inline]
-    pub(super) fn cancel_turn(&self, task: Task) {
+    pub(super) fn cancel_turn(&self, task: TaskRef<'t>) {
         self.turns.list(task.state.get()).update(|list| list.without(task));
         self.vacate(task, State::AWAITS_TURN);
     }
@@ -145,7 +144,7 @@ impl Base {
     }
 
     #[inline(always)]
-    fn activate_all(&self, list: &Cell<List<Task>>) {
+    fn activate_all(&self, list: &Cell<List<TaskRef<'t>>>) {
         while let Some(task) = list.get().first() {
             self.cancel_turn(task);
             self.enqueue(task);

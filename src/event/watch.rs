@@ -4,18 +4,13 @@
 
 use core::ffi::c_int;
 
-use super::layout::embedded;
-use super::{Base, State, Timeout, Turn, Wait, What};
+use super::{Base, Deferred, Event, Scheduled, State, Timeout, Turn, Wait, Watch, What};
 use crate::engine::time::Span;
 use crate::mem::Shared;
 use crate::sys::{Fd, Result};
 
 /// Callbacks deferred beyond this many in one iteration wait for the next, so they cannot starve the poll.
 const DEFERRED_PER_ITERATION: u32 = 33;
-
-/// An event in an object. Until it has a base, adding it fails and everything else does nothing.
-pub type Watch = embedded::Watch<Base>;
-pub type Deferred = embedded::Deferred<Base>;
 
 impl Watch {
     /// Deletes the watch that `field` finds in `owner`, and sets it up anew at the default priority.
@@ -40,7 +35,7 @@ impl Watch {
         event.fd.set(fd);
         event.what.set(what);
         event.interval.set(0);
-        event.priority.set(event.base().map_or(0, Base::default_priority));
+        event.priority.set(event.with_base(|base, _| base.default_priority()).unwrap_or(0));
     }
 
     /// Deletes the watch and moves it to `base`, at the default priority. The old base may be running in
@@ -68,14 +63,14 @@ impl Watch {
 
     /// [`Watch::add`] with one of so many equal `parts` of the timeout.
     pub fn add_part(&self, timeout: Timeout, parts: u8) -> Result<()> {
-        let whole = self.locked(|base| base.delay(timeout)).unwrap_or_default();
+        let whole = self.event().with_base(|base, _| base.delay(timeout)).unwrap_or_default();
         self.add(Some(Timeout::from(Span(whole.0 / i64::from(parts) + 1))))
     }
 
     /// Never waits for a handler that runs in another thread.
     #[inline]
     pub fn delete(&self) {
-        if self.event().base().is_some() && !self.event().is_privately_idle() {
+        if !self.event().base_ptr().is_null() && !self.event().is_privately_idle() {
             let _ = self.event().delete(Wait::Never);
         }
     }
@@ -84,8 +79,7 @@ impl Watch {
     /// watch again is free. The descriptor must stay the same file until then, or until a real delete.
     #[inline]
     pub fn park(&self) {
-        self.locked(|base| {
-            let event = self.event();
+        self.event().with_base(|base, event| {
             if event.is(State::INSERTED) {
                 base.park(event);
             }
@@ -97,10 +91,10 @@ impl Watch {
 
     /// Cancels the timeout, and a persistent watch's memory of it.
     pub fn remove_timer(&self) {
-        self.locked(|base| {
-            self.event().interval.set(0);
-            if self.event().is(State::ARMED) {
-                base.disarm(self.event());
+        self.event().with_base(|base, event| {
+            event.interval.set(0);
+            if event.is(State::ARMED) {
+                base.disarm(event);
                 base.wake_if_idle();
             }
         });
@@ -109,25 +103,16 @@ impl Watch {
     /// Has the handler run. Unlike `event_active`, this never leads to the watch being added.
     #[inline]
     pub fn activate(&self, what: What) {
-        self.locked(|_| {
-            self.forget_old_interval();
-            self.event().activate(what, 1);
+        self.event().with_base(|_, event| {
+            event.forget_old_interval();
+            event.activate(what, 1);
         });
-    }
-
-    /// The loop adds a persistent event again before its callback if it ever had a timeout.
-    #[inline]
-    pub(super) fn forget_old_interval(&self) {
-        if !self.event().is(State::INSERTED | State::ARMED) {
-            self.event().interval.set(0);
-        }
     }
 
     /// Activates the watch for after the next poll, unless it is active already.
     pub fn activate_later(&self, what: What) {
-        self.locked(|base| {
-            let event = self.event();
-            self.forget_old_interval();
+        self.event().with_base(|base, event| {
+            event.forget_old_interval();
             event.result.set(event.result.get().when(event.is(State::QUEUED)) | what);
             if !event.is(State::QUEUED) && !base.is_closed() {
                 base.enqueue_later(event.task());
@@ -146,41 +131,35 @@ impl Watch {
 
     /// Which of `asked` the watch is pending or active for.
     pub fn pending(&self, asked: What) -> What {
-        if self.event().base().is_some() { self.event().pending(asked) } else { What::NONE }
+        self.event().with_base(|_, event| event.awaited(asked)).unwrap_or_default()
     }
 
     /// Whether the watch waits for its descriptor or its timeout.
     #[inline]
     pub fn is_added(&self) -> bool {
-        self.locked(|_| self.event().is(State::INSERTED | State::ARMED)).unwrap_or(false)
+        self.event().with_base(|_, event| event.is(State::INSERTED | State::ARMED)).unwrap_or(false)
     }
 
     /// Whether the watch waits for anything, or its handler is to run.
     #[inline]
     pub fn is_pending(&self) -> bool {
-        self.locked(|_| self.event().is(State::PENDING)).unwrap_or(false)
+        self.event().with_base(|_, event| event.is(State::PENDING)).unwrap_or(false)
     }
 
     #[inline]
     pub fn fd(&self) -> Fd {
         self.event().fd.get()
     }
-
-    #[inline(always)]
-    pub(super) fn locked<R>(&self, work: impl FnOnce(&Base) -> R) -> Option<R> {
-        self.event().base().map(|base| {
-            let _guard = base.lock.acquire();
-            work(base)
-        })
-    }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Scheduled {
-    Queued,
-    AlreadyQueued,
-    /// The handler will not run.
-    BaseClosed,
+impl Event {
+    /// The loop adds a persistent event again before its callback if it ever had a timeout.
+    #[inline]
+    pub(super) fn forget_old_interval(&self) {
+        if !self.is(State::INSERTED | State::ARMED) {
+            self.interval.set(0);
+        }
+    }
 }
 
 impl Deferred {
@@ -192,21 +171,17 @@ impl Deferred {
         priority: u8,
         handler: impl Fn(&Shared<O>, Turn) + Copy + 'static,
     ) -> Scheduled {
-        let _guard = base.lock.acquire();
-        if base.is_closed() {
-            return Scheduled::BaseClosed;
-        }
-        let Some(task) = Self::load(owner, field, handler) else { return Scheduled::AlreadyQueued };
-        task.priority.set(priority);
-        let so_far = base.deferred_this_iteration.get();
-        if so_far < DEFERRED_PER_ITERATION {
-            base.deferred_this_iteration.set(so_far + 1);
-            base.enqueue(task);
-        } else {
-            base.enqueue_later(task);
-        }
-        base.wake();
-        Scheduled::Queued
+        Self::load(owner, field, base, handler, |base, task| {
+            task.priority.set(priority);
+            let so_far = base.deferred_this_iteration.get();
+            if so_far < DEFERRED_PER_ITERATION {
+                base.deferred_this_iteration.set(so_far + 1);
+                base.enqueue(task);
+            } else {
+                base.enqueue_later(task);
+            }
+            base.wake();
+        })
     }
 
     /// Has `handler` run when the base is freed, or after [`Deferred::run_soon`]. The base keeps `owner` until then.
@@ -216,22 +191,9 @@ impl Deferred {
         base: &Base,
         handler: impl Fn(&Shared<O>, Turn) + Copy + 'static,
     ) -> Scheduled {
-        let _guard = base.lock.acquire();
-        if base.is_closed() {
-            return Scheduled::BaseClosed;
-        }
-        let Some(task) = Self::load(owner, field, handler) else { return Scheduled::AlreadyQueued };
-        task.mark(State::AT_CLOSE);
-        base.at_close.update(|list| list.with_back(task));
-        Scheduled::Queued
-    }
-
-    /// Has the loop run a handler that waits for `base` to be freed.
-    pub fn run_soon(&self, base: &Base) {
-        let (_guard, task) = (base.lock.acquire(), self.task());
-        if task.is(State::AT_CLOSE) {
-            base.release_from_close(task);
-            base.wake();
-        }
+        Self::load(owner, field, base, handler, |base, task| {
+            task.mark(State::AT_CLOSE);
+            base.at_close.update(|list| list.with_back(task));
+        })
     }
 }

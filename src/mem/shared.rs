@@ -3,10 +3,11 @@
 #[cfg(test)]
 mod tests;
 
+use core::ffi::c_void;
 use core::marker::PhantomData;
 use core::mem::ManuallyDrop;
 use core::ops::Deref;
-use core::ptr::NonNull;
+use core::ptr::{self, NonNull};
 use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 
@@ -208,6 +209,24 @@ impl<T> PartialEq for Shared<T> {
 pub struct AnyShared(NonNull<Counts>);
 
 impl AnyShared {
+    pub fn into_raw(self) -> *mut c_void {
+        ManuallyDrop::new(self).0.as_ptr().cast()
+    }
+
+    /// # Safety
+    /// `raw` came from [`AnyShared::into_raw`], and its holder gives up the count.
+    pub unsafe fn from_raw(raw: *mut c_void) -> Self {
+        // SAFETY: the caller's promise.
+        Self(unsafe { NonNull::new_unchecked(raw.cast()) })
+    }
+
+    /// The value's address.
+    pub fn address(&self) -> *mut c_void {
+        ManuallyDrop::new(AnyWeak(Some(self.0)))
+            .address()
+            .map_or(ptr::null_mut(), |value| value.as_ptr().cast())
+    }
+
     #[cold]
     fn drop_value(counts: NonNull<Counts>) {
         let owners = AnyWeak(Some(counts));

@@ -27,3 +27,8 @@ pub mod transfer;
 
 pub use errno::{Errno, Result, check, check_size};
 pub use fd::{Fd, OwnedFd};
+
+/// Has the compiler lay out the code around it as rarely run.
+#[cold]
+#[inline(always)]
+pub fn rarely() {}

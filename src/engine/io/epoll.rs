@@ -133,7 +133,7 @@ impl Epoll {
     pub fn wait(
         &self,
         timeout: Option<Span>,
-        unlock: &impl Unlock,
+        unlock: &mut impl Unlock,
         mut ready: impl FnMut(Fd, u32, Ready),
     ) -> Result<()> {
         let mut millis = timeout.map_or(-1, Span::to_wait_millis);

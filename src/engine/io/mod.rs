@@ -70,12 +70,12 @@ pub enum Backend {
 
 /// Lets other threads in while the loop waits.
 pub trait Unlock {
-    fn during<R>(&self, wait: impl FnOnce() -> R) -> R;
+    fn during<R>(&mut self, wait: impl FnOnce() -> R) -> R;
 }
 
 impl Unlock for Guard<'_> {
     #[inline]
-    fn during<R>(&self, wait: impl FnOnce() -> R) -> R {
+    fn during<R>(&mut self, wait: impl FnOnce() -> R) -> R {
         self.unlocked(wait)
     }
 }
@@ -364,7 +364,7 @@ impl<W: Copy + Default> Io<W> {
     pub fn wait(
         &self,
         timeout: Option<Span>,
-        unlock: &impl Unlock,
+        unlock: &mut impl Unlock,
         mut ready: impl FnMut(Fd, W, Ready),
     ) -> Result<()> {
         let mut report = |fd: Fd, entry: Entry<W>, found: Ready| {

@@ -59,7 +59,7 @@ impl Poll {
     pub fn wait(
         &self,
         timeout: Option<Span>,
-        unlock: &impl Unlock,
+        unlock: &mut impl Unlock,
         mut ready: impl FnMut(Fd, Ready),
     ) -> Result<()> {
         let mut copy = self.copy.take();

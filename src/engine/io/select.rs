@@ -46,7 +46,7 @@ impl Select {
     pub fn wait(
         &self,
         timeout: Option<Span>,
-        unlock: &impl Unlock,
+        unlock: &mut impl Unlock,
         mut ready: impl FnMut(Fd, Ready),
     ) -> Result<()> {
         let words = self.watched.len();

@@ -83,7 +83,7 @@ pub struct Guard<'a>(Option<Handle>, PhantomData<&'a Lock>);
 impl Guard<'_> {
     /// Runs `work`, such as a callback or a wait, with this hold given up.
     #[inline(always)]
-    pub fn unlocked<R>(&self, work: impl FnOnce() -> R) -> R {
+    pub fn unlocked<R>(&mut self, work: impl FnOnce() -> R) -> R {
         self.leave();
         let result = work();
         self.enter();
@@ -129,8 +129,8 @@ impl Condition {
         CONDITIONS.allocate().map(Self)
     }
 
-    /// Sleeps with `guard`, this thread's only hold on its lock, given up. May wake for no reason.
-    pub fn wait(&self, guard: &Guard<'_>) {
+    /// Sleeps with `guard` given up. May wake for no reason. A second hold of this thread's would stay.
+    pub fn wait(&self, guard: &mut Guard<'_>) {
         match (self.0, guard.0) {
             (Some(condition), Some(lock)) => {
                 // SAFETY: both are live, and the lock is held.

@@ -1,7 +1,6 @@
 //! Making, tuning and freeing a base.
 
 use core::ffi::{c_char, c_int};
-use core::ptr;
 
 use libc::timeval;
 
@@ -21,7 +20,8 @@ unsafe fn free(base: *mut event_base, finalizers: Finalizers) {
     }
     // SAFETY: this is the count that the program was given.
     let base = unsafe { Shared::from_raw(base) };
-    base.close(finalizers);
+    // SAFETY: this was called from C.
+    unsafe { base.dispatcher() }.close(finalizers);
     forget_current_base(base.as_ptr());
 }
 
@@ -114,7 +114,7 @@ pub unsafe extern "C" fn event_base_get_features(base: *const event_base) -> c_i
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn event_base_priority_init(base: *mut event_base, npriorities: c_int) -> c_int {
     // SAFETY: the caller's promise.
-    unsafe { base.as_ref() }.map_or(-1, |base| status(base.set_priorities(npriorities)))
+    unsafe { base.as_ref() }.map_or(-1, |base| status(base.locked(|base| base.set_priorities(npriorities))))
 }
 
 /// Returns the number of priorities.
@@ -124,7 +124,7 @@ pub unsafe extern "C" fn event_base_priority_init(base: *mut event_base, npriori
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn event_base_get_npriorities(base: *mut event_base) -> c_int {
     // SAFETY: the caller's promise.
-    unsafe { or_current(base) }.map_or(-1, event_base::priorities)
+    unsafe { or_current(base) }.map_or(-1, |base| base.locked(|base| base.priorities()))
 }
 
 /// Returns a tagged form of `duration` for `event_add` on this base, or null past 256 different durations or
@@ -139,7 +139,7 @@ pub unsafe extern "C" fn event_base_init_common_timeout(
 ) -> *const timeval {
     // SAFETY: the caller's promise.
     let (base, duration) = unsafe { (&*base, *duration) };
-    base.common_timeout(duration).map_or(ptr::null(), |tagged| tagged.as_ptr().cast_const())
+    or_null(base.common_timeout(duration))
 }
 
 /// Stores the time of day in `tv`: inside a callback that of the last poll, which costs no clock reading.

@@ -6,10 +6,10 @@ use core::ptr;
 use libc::timeval;
 
 use super::compat::current_base_ptr;
-use super::{borrow_base, handle};
+use super::handle;
 use crate::event::layout::declared::event;
 use crate::event::layout::{Finalizer, FinalizerFn, State};
-use crate::event::{Base as event_base, Callback, Event, Wait, What, debug};
+use crate::event::{Base as event_base, Event, Wait, What, debug};
 use crate::sys::Fd;
 use crate::sys::convert::status;
 
@@ -24,9 +24,8 @@ pub type event_finalize_callback_fn = Option<unsafe extern "C" fn(ev: *mut event
 unsafe fn finalize(ev: *mut event, cb: event_finalize_callback_fn, free: bool) -> c_int {
     // SAFETY: the two function types differ only in what a pointer points to; the rest is the caller's promise.
     unsafe {
-        let finalizer =
-            Finalizer::new(core::mem::transmute::<event_finalize_callback_fn, Option<FinalizerFn>>(cb));
-        status(handle(ev).finalize(handle(ev).finalization(finalizer, free)))
+        let function = core::mem::transmute::<event_finalize_callback_fn, Option<FinalizerFn>>(cb);
+        status(handle(ev).finalize(Finalizer::new(function, free)))
     }
 }
 
@@ -58,8 +57,9 @@ pub unsafe extern "C" fn event_assign(
     let arg = if arg == event_self_cbarg() { ev.cast() } else { arg };
     // SAFETY: the caller's promise.
     unsafe {
-        let event = Event::initialize(ev.cast(), Fd(fd), What(events), Callback::new(callback, arg));
-        status(event.assign(borrow_base(base).as_deref()))
+        let event = Event::initialize(ev.cast(), Fd(fd), What(events), callback, arg);
+        base.as_ref().inspect(|base| event.join(base));
+        status(event.assign())
     }
 }
 
@@ -79,7 +79,7 @@ pub unsafe extern "C" fn event_new(
     // SAFETY: the memory is fresh, and the rest is the caller's promise.
     unsafe {
         if event_assign(ev, base, fd, events, callback, arg) != 0 {
-            handle(ev).free();
+            Event::free(ev.cast());
             return ptr::null_mut();
         }
     }
@@ -97,7 +97,7 @@ pub unsafe extern "C" fn event_free(ev: *mut event) {
         let event = unsafe { handle(ev) };
         event.retire(!event.what.get().intersects(What::FINALIZE));
         // SAFETY: it is in no list now.
-        unsafe { event.free() }
+        unsafe { Event::free(ev.cast()) }
     }
 }
 
@@ -108,8 +108,12 @@ pub unsafe extern "C" fn event_free(ev: *mut event) {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn event_base_set(base: *mut event_base, ev: *mut event) -> c_int {
     // SAFETY: the caller's promise.
-    let (base, event) = unsafe { (borrow_base(base), handle(ev)) };
-    base.map_or(-1, |base| status(event.move_to(&base)))
+    let (base, event) = unsafe { (base.as_ref(), handle(ev)) };
+    let Some(base) = base.filter(|_| event.state.get() == State::INITIALIZED) else { return -1 };
+    debug::require_initialized(event, "event_base_set");
+    // SAFETY: the caller's promise.
+    unsafe { event.join(base) };
+    0
 }
 
 /// Makes `ev` pending. With a `timeout` it also fires after that delay; adding it again moves the deadline,
@@ -124,7 +128,7 @@ pub unsafe extern "C" fn event_base_set(base: *mut event_base, ev: *mut event) -
 pub unsafe extern "C" fn event_add(ev: *mut event, timeout: *const timeval) -> c_int {
     // Out of line and reached by a jump, so that a push-back needs no stack frame.
     #[inline(never)]
-    fn add(event: Event, timeout: Option<&timeval>) -> c_int {
+    fn add(event: &Event, timeout: Option<&timeval>) -> c_int {
         status(event.add(timeout))
     }
     // SAFETY: the caller's promise.

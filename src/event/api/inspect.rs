@@ -6,7 +6,7 @@ use core::{fmt, ptr};
 use libc::{FILE, timeval};
 
 use super::events::event_callback_fn;
-use super::{borrow_base, handle};
+use super::handle;
 use crate::event::layout::State;
 use crate::event::layout::declared::event;
 use crate::event::{Base as event_base, Counters, Event, What, debug};
@@ -18,7 +18,7 @@ pub type event_base_foreach_event_cb =
 
 /// # Safety
 /// `ev` was set up.
-unsafe fn checked(ev: *const event, caller: &str) -> Event {
+unsafe fn checked<'a>(ev: *const event, caller: &str) -> &'a Event {
     // SAFETY: the caller's promise.
     let event = unsafe { handle(ev) };
     debug::require_initialized(event, caller);
@@ -103,7 +103,7 @@ pub unsafe extern "C" fn event_get_events(ev: *const event) -> c_short {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn event_get_callback(ev: *const event) -> event_callback_fn {
     // SAFETY: the caller's promise.
-    unsafe { checked(ev, "event_get_callback") }.callback().parts().0
+    unsafe { checked(ev, "event_get_callback") }.callback().0
 }
 
 /// Returns the argument of the callback of `ev`.
@@ -113,7 +113,7 @@ pub unsafe extern "C" fn event_get_callback(ev: *const event) -> event_callback_
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn event_get_callback_arg(ev: *const event) -> *mut c_void {
     // SAFETY: the caller's promise.
-    unsafe { checked(ev, "event_get_callback_arg") }.callback().parts().1
+    unsafe { checked(ev, "event_get_callback_arg") }.callback().1
 }
 
 /// Returns the priority of `ev`.
@@ -162,7 +162,7 @@ pub extern "C" fn event_get_struct_event_size() -> usize {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn event_base_get_running_event(base: *mut event_base) -> *mut event {
     // SAFETY: the caller's promise.
-    unsafe { &*base }.running_event().unwrap_or(ptr::null_mut()).cast()
+    ptr::with_exposed_provenance_mut(unsafe { &*base }.locked(|base| base.running_event()))
 }
 
 /// Returns the sum of the `EVENT_BASE_COUNT_*` counters in `flags`. The added count includes an event once
@@ -173,7 +173,7 @@ pub unsafe extern "C" fn event_base_get_running_event(base: *mut event_base) -> 
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn event_base_get_num_events(base: *mut event_base, flags: c_uint) -> c_int {
     // SAFETY: the caller's promise.
-    unsafe { borrow_base(base) }.map_or(0, |base| base.count(Counters(flags)))
+    unsafe { base.as_ref() }.map_or(0, |base| base.locked(|base| base.count(Counters(flags))))
 }
 
 /// Returns the sum of the highest values that those counters have had, and with `clear` forgets them.
@@ -187,7 +187,7 @@ pub unsafe extern "C" fn event_base_get_max_events(
     clear: c_int,
 ) -> c_int {
     // SAFETY: the caller's promise.
-    unsafe { borrow_base(base) }.map_or(0, |base| base.peak(Counters(flags), clear != 0))
+    unsafe { base.as_ref() }.map_or(0, |base| base.locked(|base| base.peak(Counters(flags), clear != 0)))
 }
 
 /// Calls `visit` for each pending or active event, with the base locked. Returns the first result that is
@@ -202,9 +202,14 @@ pub unsafe extern "C" fn event_base_foreach_event(
     arg: *mut c_void,
 ) -> c_int {
     // SAFETY: the caller's promise.
-    let (Some(events), Some(visit)) = (unsafe { base.as_ref() }, visit) else { return -1 };
+    let (Some(dispatcher), Some(visit)) = (unsafe { base.as_ref().map(|base| base.dispatcher()) }, visit)
+    else {
+        return -1;
+    };
     // SAFETY: the caller's promise.
-    events.for_each_event(|event| unsafe { visit(base, event.as_ptr().cast(), arg) })
+    let mut verdicts =
+        dispatcher.get().events().map(|event| unsafe { visit(base, event.as_ptr().cast(), arg) });
+    verdicts.find(|&verdict| verdict != 0).unwrap_or(0)
 }
 
 /// Lists the pending and the active events on `output`, for people to read.
@@ -214,5 +219,5 @@ pub unsafe extern "C" fn event_base_foreach_event(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn event_base_dump_events(base: *mut event_base, output: *mut FILE) {
     // SAFETY: the caller's promise. A failed write shows in the stream's error flag.
-    let _ = unsafe { &*base }.dump(&mut Stream(output));
+    let _ = unsafe { (*base).dispatcher() }.get().dump(&mut Stream(output));
 }

@@ -9,8 +9,6 @@ pub mod library;
 pub mod running;
 pub mod thread;
 
-use core::mem::ManuallyDrop;
-
 pub use super::api::compat::current_base;
 use super::layout::declared::event;
 use super::{Base, Event, Timeout};
@@ -23,23 +21,13 @@ use crate::mem::Shared;
 #[inline]
 pub unsafe fn base(pointer: *const Base) -> Option<Shared<Base>> {
     // SAFETY: the caller's promise.
-    unsafe { borrow_base(pointer) }.as_deref().cloned()
-}
-
-/// The same without a count, for the length of one call.
-///
-/// # Safety
-/// `pointer` is null or a base that outlives the result.
-#[inline]
-pub(super) unsafe fn borrow_base(pointer: *const Base) -> Option<ManuallyDrop<Shared<Base>>> {
-    // SAFETY: the caller's promise.
-    (!pointer.is_null()).then(|| unsafe { Shared::borrow_raw(pointer) })
+    unsafe { Shared::try_retain_raw(pointer) }
 }
 
 /// # Safety
-/// `pointer` is an event that was set up or zeroed, and whose base is live.
+/// `pointer` is an event that was set up or zeroed, and whose base is live. Both last for `'a`.
 #[inline(always)]
-pub(super) unsafe fn handle(pointer: *const event) -> Event {
+pub(super) unsafe fn handle<'a>(pointer: *const event) -> &'a Event {
     // SAFETY: the caller's promise.
     unsafe { Event::from_ptr(pointer.cast()) }
 }

@@ -5,8 +5,9 @@ use core::ffi::{c_int, c_short, c_void};
 use libc::timeval;
 
 use super::events::event_callback_fn;
-use super::{borrow_base, timeout};
-use crate::event::{Base as event_base, Callback, Ended, Mode, What};
+use super::timeout;
+use crate::engine::call::Callback;
+use crate::event::{Base as event_base, Ended, Mode, What};
 use crate::sys::Fd;
 use crate::sys::convert::status;
 
@@ -21,7 +22,8 @@ use crate::sys::convert::status;
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn event_base_loop(base: *mut event_base, flags: c_int) -> c_int {
     // SAFETY: the caller's promise.
-    match unsafe { borrow_base(base) }.map(|base| base.run(Mode(flags))) {
+    match unsafe { base.as_ref().map(|base| base.dispatcher()) }.map(|dispatcher| dispatcher.run(Mode(flags)))
+    {
         Some(Ok(Ended::AsAsked)) => 0,
         Some(Ok(Ended::NothingLeft)) => 1,
         _ => -1,
@@ -48,7 +50,7 @@ pub unsafe extern "C" fn event_base_dispatch(base: *mut event_base) -> c_int {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn event_base_loopexit(base: *mut event_base, tv: *const timeval) -> c_int {
     // SAFETY: the caller's promise.
-    let (base, delay) = unsafe { (borrow_base(base), timeout(tv)) };
+    let (base, delay) = unsafe { (base.as_ref(), timeout(tv)) };
     base.map_or(-1, |base| status(base.exit(delay)))
 }
 
@@ -111,7 +113,7 @@ pub unsafe extern "C" fn event_base_once(
     tv: *const timeval,
 ) -> c_int {
     // SAFETY: the caller's promise.
-    let (base, callback, delay) = unsafe { (borrow_base(base), Callback::new(callback, arg), timeout(tv)) };
+    let (base, callback, delay) = unsafe { (base.as_ref(), Callback::new(callback, arg), timeout(tv)) };
     base.map_or(-1, |base| status(base.once(Fd(fd), What(events), callback, delay)))
 }
 
@@ -123,7 +125,7 @@ pub unsafe extern "C" fn event_base_once(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn event_base_active_by_fd(base: *mut event_base, fd: c_int, events: c_short) {
     // SAFETY: the caller's promise.
-    unsafe { &*base }.activate_descriptor(Fd(fd), What(events));
+    unsafe { &*base }.locked(|base| base.activate_descriptor(Fd(fd), What(events)));
 }
 
 /// Activates the pending events on the signal `sig`.
@@ -133,5 +135,5 @@ pub unsafe extern "C" fn event_base_active_by_fd(base: *mut event_base, fd: c_in
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn event_base_active_by_signal(base: *mut event_base, sig: c_int) {
     // SAFETY: the caller's promise.
-    unsafe { &*base }.activate_signal(sig);
+    unsafe { &*base }.locked(|base| base.activate_signal(sig));
 }

@@ -1,4 +1,4 @@
-//! `event2/event_struct.h`: `struct event` as C declares it. The library reads it through [`super::Fields`].
+//! `event2/event_struct.h`: `struct event` as C declares it. The library reads it through [`super::Event`].
 
 use core::ffi::{c_int, c_short, c_void};
 

@@ -1,38 +1,32 @@
-//! Events and deferred callbacks inside the library's own objects, with typed Rust handlers.
+//! Events and deferred callbacks inside the library's own objects, with Rust handlers.
 //!
 //! Each is named by its owner and a function from the owner to the field. A reference that comes out of a
 //! `Shared` that way cannot move while the owner lives, which is what the loop's lists need.
 
-use core::ffi::{c_int, c_short, c_void};
-use core::ptr::NonNull;
+use core::ffi::{c_int, c_short};
 
-use super::{Event, Fields, Function, Header, Kind, LIBRARY_MARK, State, Task, Turn, What};
-use crate::engine::call::{Handler, stateless};
+use super::{Base, Event, Function, Kind, LIBRARY_MARK, State, Task, TaskRef, Turn, What};
+use crate::engine::call::{Callback, Handler};
+use crate::event::Loop;
 use crate::mem::Shared;
 
-/// A loop that can let go of an event.
-pub trait Release: Sized {
-    /// Takes `event` out of every list, and waits until no other thread is in its callback.
-    fn release(event: Event<Self>);
-}
-
-/// A `struct event` that is deleted when it is dropped.
+/// An event in an object, which is deleted when it is dropped. Until it has a base, adding it fails and
+/// everything else does nothing.
 #[repr(transparent)]
-pub struct Watch<B: Release>(Fields<B>);
+pub struct Watch(Event);
 
-impl<B: Release> Watch<B> {
+impl Watch {
     pub const fn new() -> Self {
-        Self(Fields::zeroed())
+        Self(Event::zeroed())
     }
 
-    /// A handle for the length of one call, or for the loop's lists.
     #[inline]
-    pub(crate) fn event(&self) -> Event<B> {
-        Event::at(NonNull::from(&self.0))
+    pub(in crate::event) fn event(&self) -> &Event {
+        &self.0
     }
 
     /// Makes `handler` the callback of the watch that `field` finds in `owner`.
-    pub(crate) fn attach<O>(
+    pub(in crate::event) fn attach<O>(
         owner: &Shared<O>,
         field: fn(&O) -> &Self,
         handler: impl Fn(&Shared<O>, What) + Copy + 'static,
@@ -49,29 +43,28 @@ impl<B: Release> Watch<B> {
     }
 
     /// Gives the watch a base, or none. It stays without one until it is attached, and while it is pending.
-    pub(crate) fn hold_base(&self, base: Option<&Shared<B>>) {
+    pub(in crate::event) fn hold_base(&self, base: Option<&Shared<Base>>) {
         if self.0.is(State::INITIALIZED) && !self.0.is(State::PENDING) {
             self.0.base.set(base.map_or(core::ptr::null_mut(), Shared::as_ptr));
             self.0.held_base.set(base.cloned());
         }
     }
 
-    pub fn base(&self) -> Option<Shared<B>> {
-        let base = self.0.base.get();
+    pub fn base(&self) -> Option<Shared<Base>> {
         // SAFETY: the watch holds its base, unless the program gave it another one, and keeps that alive.
-        (!base.is_null()).then(|| unsafe { Shared::retain_raw(base) })
+        unsafe { Shared::try_retain_raw(self.0.base.get()) }
     }
 }
 
-impl<B: Release> Default for Watch<B> {
+impl Default for Watch {
     fn default() -> Self {
         Self::new()
     }
 }
 
-impl<B: Release> Drop for Watch<B> {
+impl Drop for Watch {
     fn drop(&mut self) {
-        B::release(self.event());
+        self.0.retire(true);
         self.0.held_base.take();
         self.0.owner.take();
     }
@@ -79,57 +72,61 @@ impl<B: Release> Drop for Watch<B> {
 
 /// A callback that can wait in an active queue. While it does, it keeps its owner alive.
 #[repr(transparent)]
-pub struct Deferred<B>(Header<B>);
+pub struct Deferred(Task);
 
-impl<B> Deferred<B> {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scheduled {
+    Queued,
+    AlreadyQueued,
+    /// The handler will not run.
+    BaseClosed,
+}
+
+impl Deferred {
     pub const fn new() -> Self {
-        Self(Header::new(Kind::Deferred))
+        Self(Task::new(Kind::Deferred))
     }
 
-    pub(crate) fn task(&self) -> Task<B> {
-        Task::at(NonNull::from(&self.0))
-    }
-
-    /// Readies the callback that `field` finds in `owner` for one turn, unless it is queued already.
-    pub(crate) fn load<O: 'static, F>(
+    /// Readies the callback that `field` finds in `owner` for one turn, and has `queue` give it a place.
+    pub(in crate::event) fn load<O>(
         owner: &Shared<O>,
         field: fn(&O) -> &Self,
-        _handler: F,
-    ) -> Option<Task<B>>
-    where
-        F: Fn(&Shared<O>, Turn) + Copy + 'static,
-    {
-        unsafe fn run<O, F: Fn(&Shared<O>, Turn) + Copy + 'static>(owner: *mut c_void, turn: Turn) {
-            // SAFETY: `load` was given an `F`, and stored a count of the owner for this call.
-            unsafe { stateless::<F>()(&Shared::from_raw(owner.cast()), turn) }
+        base: &Base,
+        handler: impl Fn(&Shared<O>, Turn) + Copy + 'static,
+        queue: impl for<'t> FnOnce(&'t Loop<'t>, TaskRef<'t>) + Send,
+    ) -> Scheduled {
+        // SAFETY: it runs no callback.
+        let dispatcher = unsafe { base.dispatcher() };
+        let (base, task) = (dispatcher.get(), &field(owner).0);
+        if base.is_closed() {
+            return Scheduled::BaseClosed;
+        } else if !task.argument.get().is_null() {
+            return Scheduled::AlreadyQueued;
         }
-        let header = &field(owner).0;
-        if header.is(State::QUEUED | State::AT_CLOSE) {
-            return None;
+        let relay = move |owner: &Shared<O>, turn| {
+            handler(owner, if turn == Turn::Loop as c_int { Turn::Loop } else { Turn::BaseFreed });
+        };
+        // SAFETY: the count in `argument` keeps the owner until the call has ended.
+        let (deferred, _) = unsafe { Callback::<fn(c_int)>::to(owner, relay) }.parts();
+        task.function.set(Function { deferred });
+        task.argument.set(owner.clone().erase().into_raw());
+        queue(base, TaskRef::to(task));
+        Scheduled::Queued
+    }
+
+    /// Has the loop run a handler that waits for `base` to be freed.
+    pub fn run_soon(&self, base: &Base) {
+        // SAFETY: it runs no callback.
+        let dispatcher = unsafe { base.dispatcher() };
+        if self.0.is(State::AT_CLOSE) {
+            dispatcher.get().release_from_close(TaskRef::to(&self.0));
+            dispatcher.get().wake();
         }
-        header.function.set(Function { deferred: run::<O, F> });
-        header.argument.set(owner.clone().into_raw().cast());
-        Some(Task::at(NonNull::from(header)))
     }
 }
 
-impl<B> Default for Deferred<B> {
+impl Default for Deferred {
     fn default() -> Self {
         Self::new()
-    }
-}
-
-impl<B> Task<B> {
-    /// Takes the call out of a deferred callback, which can then be queued again. Any other task gives none.
-    #[inline]
-    pub(crate) fn unload(self) -> impl FnOnce(Turn) {
-        let owner = if self.kind() == Kind::Deferred { self.argument.take() } else { core::ptr::null_mut() };
-        let function = self.function.get();
-        move |turn| {
-            if !owner.is_null() {
-                // SAFETY: `load` stored this function with this count of its owner, which was taken just once.
-                unsafe { (function.deferred)(owner, turn) }
-            }
-        }
     }
 }

@@ -130,7 +130,7 @@ impl Group {
 
     /// Resumes as many members as the tokens can serve.
     fn serve_queues(&self) {
-        let guard = self.lock.acquire();
+        let mut guard = self.lock.acquire();
         for side in Side::BOTH {
             let (queue, share) = (&self.queues[side], self.share(side).cast_unsigned());
             let turns = match share {
