@@ -9,7 +9,7 @@ SOURCE = Path("src")
 # From the bottom up. Rooms on one floor do not use each other.
 FLOORS = ["sys", "mem", "probe", "engine", "util", "event ev", "buffer", "stream", "dns", "http", "rpc"]
 FLOOR_OF = {room: floor for floor, rooms in enumerate(FLOORS) for room in rooms.split()}
-MAY_BE_UNSAFE = re.compile(r"(sys|mem|probe)/|engine/(call|lock|signals)\b|\w+/(api|layout)\b")
+MAY_BE_UNSAFE = re.compile(r"(sys|mem)/|engine/(call|lock|signals)\b|\w+/(api|layout)\b")
 # A module's declaration, with the attribute that lets it be unsafe.
 ALLOWANCE = re.compile(r"#\[allow\(unsafe_code.*\n(?:pub(?:\(\w+\))? )?mod (\w+);")
 

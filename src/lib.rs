@@ -19,7 +19,6 @@ pub mod sys;
 #[allow(unsafe_code)]
 pub mod mem;
 
-#[allow(unsafe_code)]
 pub mod probe;
 
 pub mod engine;

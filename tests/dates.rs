@@ -1,6 +1,6 @@
 //! The calendar, against counting days one by one.
 
-use eventide::util::wire::date::Date;
+use eventide::sys::date::Date;
 
 #[test]
 fn every_day_of_five_centuries_follows_the_one_before() {

@@ -91,7 +91,7 @@ def test_a_full_trace_keeps_the_latest_calls_and_says_so(host: Host) -> None:
 def test_a_full_table_of_loops_says_so(host: Host) -> None:
     report = profile(host, build(host, "loops.c", *LIBEVENT), "bases", "5000")
     assert report.calls == {"quick": 5000}
-    assert re.search(r"^Dropped \d+ polls", report.text, re.MULTILINE)
+    assert re.search(r"^Dropped \d+ loops", report.text, re.MULTILINE)
 
 
 def test_a_killed_program_keeps_its_records(host: Host) -> None:

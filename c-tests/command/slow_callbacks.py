@@ -43,14 +43,15 @@ def test_nothing_is_logged_below_the_limit_or_with_none(host: Host) -> None:
     assert run(host, "50ms", program, "block") == ("", complaint)
 
 
-def test_the_log_hook_gets_ten_lines_in_ten_seconds(host: Host) -> None:
+def test_past_ten_lines_the_log_hook_gets_only_what_is_worse(host: Host) -> None:
     hooked, errors = run(host, "1", build(host, "loops.c", *LIBEVENT), "flood")
     assert not errors
-    lines = hooked.splitlines()
-    assert len(lines) == 11
+    *lines, last = hooked.splitlines()
     assert all(line.startswith("2 eventide: callback loops+0x") for line in lines[:10])
-    assert lines[9].endswith("no more are logged for up to 10 s")
-    assert lines[10] == "done"
+    assert lines[9].endswith("only longer ones are logged for up to 10 s")
+    assert last == "done"
+    times = [int(float(took)) for _, took in WARNING.findall(hooked)]
+    assert all(took > max(times[:index]) for index, took in enumerate(times) if index >= 10)
 
 
 def test_what_was_not_logged_is_counted(host: Host) -> None:

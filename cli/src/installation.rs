@@ -1,6 +1,6 @@
 //! The libraries that were installed with this command.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -34,6 +34,17 @@ impl Installation {
 
     pub fn lib(&self) -> &Path {
         &self.lib
+    }
+
+    /// What to put in `LD_PRELOAD` for "libevent" or "libev". A path cannot hold a space there, and the bare
+    /// name is looked for in `LD_LIBRARY_PATH`.
+    pub fn preload_for(&self, library: &str) -> OsString {
+        let soname = if library == "libev" { "libev.so.4" } else { MAIN_LIBRARY };
+        if self.lib.as_os_str().as_bytes().contains(&b' ') {
+            soname.into()
+        } else {
+            self.lib.join(soname).into()
+        }
     }
 
     /// Our file for `soname`, if we have one.

@@ -97,6 +97,8 @@ impl Launch {
         command.arg0(name).args(arguments);
         // A search path, unlike a preload, gives each descendant the ABI that it asks for.
         prepend(&mut command, "LD_LIBRARY_PATH", [installation.lib()]);
+        let inherited = preloads_without_other_copies(installation);
+        inherited.iter().for_each(|list| _ = command.env("LD_PRELOAD", list));
         match inspect::examine(&path, installation) {
             Ok(Verdict::Served { preload, .. }) if !preload.is_empty() => {
                 prepend(&mut command, "LD_PRELOAD", preload.iter().map(PathBuf::as_path));
@@ -133,6 +135,22 @@ impl Launch {
 fn prepend<'a>(command: &mut Command, variable: &str, paths: impl IntoIterator<Item = &'a Path>) {
     let mut entries: Vec<OsString> = paths.into_iter().map(OsString::from).collect();
     // An empty entry would mean the current directory.
-    entries.extend(env::var_os(variable).filter(|value| !value.is_empty()));
+    let set = command.get_envs().find(|(name, _)| *name == variable).and_then(|(_, value)| value);
+    entries.extend(set.map(OsString::from).or(env::var_os(variable)).filter(|value| !value.is_empty()));
     command.env(variable, entries.join(OsStr::new(":")));
+}
+
+/// `LD_PRELOAD` with eventide in the place of each other copy that it names, if it names one. That holds for
+/// the programs that this one starts too.
+fn preloads_without_other_copies(installation: &Installation) -> Option<OsString> {
+    let list = env::var_os("LD_PRELOAD")?;
+    let entries = list.as_bytes().split(|byte| b": ".contains(byte)).filter(|entry| !entry.is_empty());
+    let entries: Vec<_> = entries.map(|entry| Path::new(OsStr::from_bytes(entry))).collect();
+    let library = |entry: &Path| inspect::library_named(entry.file_name()?);
+    let replaced = entries.iter().map(|entry| match library(entry) {
+        Some(library) => installation.preload_for(library),
+        None => entry.into(),
+    });
+    let replaced: Vec<OsString> = replaced.collect();
+    entries.iter().any(|entry| library(entry).is_some()).then(|| replaced.join(OsStr::new(":")))
 }

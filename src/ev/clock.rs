@@ -58,6 +58,12 @@ impl Clock {
         self.steady.get()
     }
 
+    /// With the time spent suspended.
+    #[inline(always)]
+    pub fn monotonic(&self) -> Instant {
+        instant(self.steady() + self.suspended.get())
+    }
+
     pub fn wall(&self) -> f64 {
         self.wall.get()
     }

@@ -113,6 +113,7 @@ impl Loop {
         let flags = flags.resolved();
         let mut backends = BACKENDS.iter().filter(|(bit, _)| flags.intersects(*bit));
         let descriptors = backends.find_map(|&(_, backend)| Descriptors::new(backend, false).ok());
+        descriptors.iter().for_each(|descriptors| descriptors.monitor.mark_as_libev());
         let clock = clock::Clock::new();
         let made = Shared::new(Self {
             settings: Settings::default(),

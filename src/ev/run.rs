@@ -20,6 +20,7 @@ impl Loop {
     pub fn run(&self, how: Run) -> c_int {
         self.depth.set(self.depth.get().wrapping_add(1));
         self.breaking.set(Break::None);
+        self.descriptors.monitor.enter();
         self.dispatch();
         while self.prepare() {
             self.collect(!how.intersects(Run::NO_WAIT));
@@ -35,6 +36,7 @@ impl Loop {
         if self.breaking.get() == Break::Innermost {
             self.breaking.set(Break::None);
         }
+        self.descriptors.monitor.leave().inspect(|slow| slow.log());
         self.depth.set(self.depth.get().wrapping_sub(1));
         self.references()
     }
@@ -68,8 +70,11 @@ impl Loop {
         let (last_poll, left_over) = (self.clock.steady(), self.pending.len());
         loop {
             self.flush_changes();
+            let (monitor, timers) = (&self.descriptors.monitor, self.timers.len() + self.periodics.len());
+            monitor.end_iteration(self.active.get(), timers).inspect(|slow| slow.log());
             let end = self.wait(may_sleep && self.pending.len() <= left_over, last_poll);
             self.update_time();
+            monitor.wake(self.clock.monotonic().0);
             if self.has_news() {
                 self.delivery_is_due.set(true);
                 self.pending.add_own_work(OwnWork::Deliver);
@@ -110,6 +115,7 @@ impl Loop {
             self.update_time();
             let pause = span(last_poll + self.settings.io_collect.get() - self.clock.steady());
             let pause = pause.min(timeout.unwrap_or(pause)).max(Span::ZERO);
+            self.descriptors.monitor.sleep();
             sleep(pause.0 as f64 * 1e-9);
             timeout = timeout.map(|timeout| Span(timeout.0 - pause.0));
         }

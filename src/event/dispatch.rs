@@ -43,6 +43,7 @@ impl Dispatcher<'_> {
         base.exited.store(false, Relaxed);
         base.take_request(Requests::BREAK);
         base.signals.get().into_iter().for_each(|signals| signals.claim());
+        base.io.monitor.enter();
 
         let outcome = self.iterate(mode);
 
@@ -50,7 +51,9 @@ impl Dispatcher<'_> {
         base.clock.forget();
         base.looping.set(None);
         base.timers.trim(|| base.timer_headroom());
+        let slow = base.io.monitor.leave();
         drop(self);
+        slow.inspect(|slow| slow.log());
         outcome.inspect_err(|error| warn!("event_base_loop: cannot wait for events: {error}"))
     }
 
@@ -59,6 +62,10 @@ impl Dispatcher<'_> {
         loop {
             if let Some(ended) = self.get().begin_iteration(mode) {
                 return Ok(ended);
+            }
+            let base = self.get();
+            if let Some(slow) = base.io.monitor.end_iteration(base.added.get(), base.timers.len()) {
+                self.unlocked(|| slow.log());
             }
             self.flush_changes(|fd, error| warn!("cannot watch descriptor {fd}: {error}"));
             let outcome = self.wait(self.get().prepare_to_wait(mode));
@@ -194,12 +201,13 @@ impl<'t> Loop<'t> {
 
     #[inline(always)]
     fn expire_timers(&self) {
-        if probe::is_on() { self.expire::<true>() } else { self.expire::<false>() }
+        let now = self.clock.refresh();
+        self.io.monitor.wake(now.0);
+        if probe::is_on() { self.expire::<true>(now) } else { self.expire::<false>(now) }
     }
 
     #[inline(never)]
-    fn expire<const PROFILED: bool>(&self) {
-        let now = self.clock.refresh();
+    fn expire<const PROFILED: bool>(&self, now: Instant) {
         self.polled_at.set(now);
         // An active queue is a linked list, so each event is told whom to load for the callbacks to come.
         let mut recent = [None::<EventRef<'t>>; LOOK_AHEAD];

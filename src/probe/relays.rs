@@ -5,26 +5,37 @@
 use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::Relaxed;
 
-use super::mix;
+use super::hash;
 
 /// A hash set that only grows, with several times as many slots as the library has relays.
-static RELAYS: [AtomicUsize; 256] = [const { AtomicUsize::new(0) }; 256];
+static RELAYS: [AtomicUsize; 256] = [const { AtomicUsize::new(0) }; _];
 
-fn slots(address: usize) -> impl Iterator<Item = &'static AtomicUsize> {
-    let first = (mix(address as u64) >> 32) as usize;
-    (0..RELAYS.len()).map(move |probe| &RELAYS[(first + probe) % RELAYS.len()])
+#[inline(always)]
+fn slot(address: usize, probe: usize) -> &'static AtomicUsize {
+    &RELAYS[(hash(address as u64) + probe) % RELAYS.len()]
+}
+
+/// Says that the function at `address`, which is being installed as a callback, is the library's own.
+#[inline(always)]
+pub fn exempt(address: usize) {
+    if slot(address, 0).load(Relaxed) != address {
+        insert(address);
+    }
 }
 
 #[cold]
 #[inline(never)]
-pub fn insert(address: usize) {
-    for slot in slots(address) {
-        if slot.compare_exchange(0, address, Relaxed, Relaxed).err().is_none_or(|held| held == address) {
+fn insert(address: usize) {
+    for slot in (0..RELAYS.len()).map(|probe| slot(address, probe)) {
+        let held = slot.fetch_update(Relaxed, Relaxed, |held| (held == 0).then_some(address));
+        if held.err().is_none_or(|held| held == address) {
             return;
         }
     }
 }
 
+#[inline]
 pub fn contains(address: usize) -> bool {
-    slots(address).map(|slot| slot.load(Relaxed)).take_while(|&held| held != 0).any(|held| held == address)
+    let held = (0..RELAYS.len()).map(|probe| slot(address, probe).load(Relaxed));
+    held.take_while(|&held| held != 0).any(|held| held == address)
 }

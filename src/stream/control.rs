@@ -51,7 +51,9 @@ impl Bev {
                 return Err(Errno(libc::EBUSY));
             }
             self.fields.watches.iter().for_each(|watch| watch.set_base(base));
+            self.count_in_loop(-1);
             self.fields.base.set(Some(base.clone()));
+            self.count_in_loop(1);
             Ok(())
         })
     }

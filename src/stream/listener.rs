@@ -8,6 +8,7 @@ use crate::engine::lock::{Guard, Lock};
 use crate::engine::time::Span;
 use crate::event::{Base, Timeout, Watch, What};
 use crate::mem::Shared;
+use crate::probe::Work;
 use crate::sys::address::SocketAddress;
 use crate::sys::options::SocketOption;
 use crate::sys::{Errno, Fd, OwnedFd, Result, socket};
@@ -170,6 +171,7 @@ impl Listener {
     }
 
     fn on_ready(this: &Shared<Self>, what: What) {
+        let _work = Work::Io.begin();
         let mut guard = this.lock.acquire();
         if this.freed.get() {
             return;

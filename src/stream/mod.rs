@@ -9,6 +9,7 @@ pub mod api;
 #[allow(unsafe_code)]
 pub mod layout;
 
+mod census;
 mod control;
 pub mod filter;
 mod flow;

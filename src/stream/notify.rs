@@ -80,6 +80,9 @@ impl Bev {
         } else {
             self.call_data(side, None);
         }
+        if side == Side::Read {
+            self.count_length(side, self.input().len());
+        }
     }
 
     pub(super) fn is_told_of_write(&self) -> bool {

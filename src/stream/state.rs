@@ -16,6 +16,7 @@ use crate::engine::lock::{Guard, Lock};
 use crate::event::{self, Base, Deferred, Scheduled, Turn, Watch};
 use crate::mem::cell::cloned;
 use crate::mem::{Box, NoMemory, Shared};
+use crate::probe::Work;
 use crate::sys::{Errno, Fd, Result};
 use crate::warn;
 
@@ -35,6 +36,7 @@ pub struct Stream {
     /// Runs deferred callbacks while the stream is open, and then finalizes it.
     deferred: Deferred,
     users: Cell<u32>,
+    pub(super) counted_kib: [Cell<u32>; 2],
     pub(super) due: Due,
     pub(super) pauses: [Cell<Pause>; 2],
     pub(super) relays_write: Cell<bool>,
@@ -125,10 +127,14 @@ impl Stream {
     #[inline]
     fn on_change(bev: &Bev, buffer: &Buffer, change: &Change) {
         if bev.is_closed() {
-        } else if ptr::eq(buffer, bev.input()) {
+            return;
+        }
+        let side = if ptr::eq(buffer, bev.input()) { Side::Read } else { Side::Write };
+        bev.count_change(side, *change);
+        if side == Side::Read && bev.has_high_watermark() {
             bev.apply_high_watermark();
             bev.transport().input_changed(bev);
-        } else if change.added > 0 {
+        } else if side == Side::Write && change.added > 0 {
             bev.transport().output_grew(bev);
         }
     }
@@ -160,6 +166,7 @@ impl Bev {
             extra: OnceCell::new(),
             deferred: Deferred::new(),
             users: Cell::new(1),
+            counted_kib: Default::default(),
             due: Due::default(),
             pauses: Default::default(),
             relays_write: Cell::new(false),
@@ -198,6 +205,7 @@ impl Bev {
         }
         bev.fields.enabled.set(Ways::WRITE.0);
         bev.output().notify_owner(true);
+        bev.count_in_loop(1);
         bev.myself.set(Some(bev.clone()));
         Ok(bev)
     }
@@ -213,6 +221,7 @@ impl Bev {
 
     #[inline]
     fn on_ready(&self, side: Side, what: event::What) {
+        let _work = Work::Io.begin();
         let _guard = self.guard();
         if !self.is_closed() {
             self.transport().on_ready(self, side, what);
@@ -254,6 +263,7 @@ impl Bev {
     /// Stops everything. The descriptor and the buffers last until the loop's next turn, because programs
     /// go on using them in the callback that freed the stream.
     fn close(&self) {
+        self.count_in_loop(-1);
         self.fields.clear_callbacks();
         self.fields.watches.iter().for_each(Watch::delete);
         self.cancel_lookup();

@@ -31,7 +31,7 @@ impl Bev {
             self.fields.watermarks[side].high.set(high);
         }
         if ways.intersects(Ways::READ) {
-            self.input().notify_owner(high != 0);
+            self.follow_input();
             self.apply_high_watermark();
         }
     }

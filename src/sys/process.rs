@@ -24,10 +24,14 @@ pub fn thread_id() -> libc::pthread_t {
     unsafe { libc::pthread_self() }
 }
 
-/// The id that `ps` and `/proc` give the calling thread.
-pub fn kernel_thread_id() -> libc::pid_t {
-    // SAFETY: no memory is involved.
-    unsafe { libc::gettid() }
+/// The id that `ps` and `/proc` give the calling thread. Unlike `gettid`, this makes no system call: the kernel
+/// names a thread's CPU clock by the complement of its id above three bits, and libc knows that id.
+#[inline]
+pub fn kernel_thread_id() -> u32 {
+    let mut clock = !0;
+    // SAFETY: the thread is alive, and `clock` is writable.
+    unsafe { libc::pthread_getcpuclockid(libc::pthread_self(), &mut clock) };
+    !(clock >> 3) as u32
 }
 
 pub fn yield_now() {

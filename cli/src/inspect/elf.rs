@@ -112,14 +112,13 @@ impl Module {
         }
         Ok(())
     }
+}
 
-    /// Whether the C string `text` is among the module's constants, which stripping leaves in place.
-    pub fn has_constant(&self, text: &str) -> bool {
-        let search = |bytes: Mmap| {
-            let constants =
-                ElfFile64::<Endianness>::parse(&*bytes).ok()?.section_by_name(".rodata")?.data().ok()?;
-            memchr::memmem::find(constants, &[text.as_bytes(), b"\0"].concat())
-        };
-        map(&self.path).ok().and_then(search).is_some()
-    }
+/// The library that is linked into a file, and whether it is eventide's. Each gives itself away by the name of
+/// a variable that it reads, which stripping leaves in place.
+pub fn library_within(bytes: &[u8]) -> Option<(&'static str, bool)> {
+    let constants = object::File::parse(bytes).ok()?.section_by_name(".rodata")?.data().ok()?;
+    let has = |text: &str| memchr::memmem::find(constants, &[text.as_bytes(), b"\0"].concat()).is_some();
+    let marks = [("EVENT_SHOW_METHOD", "libevent"), ("LIBEV_FLAGS", "libev")];
+    marks.into_iter().find(|(mark, _)| has(mark)).map(|(_, library)| (library, has("EVENTIDE_SLOW_MS")))
 }

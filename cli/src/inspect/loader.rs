@@ -36,11 +36,14 @@ pub struct Image {
     pub missing: Vec<(OsString, usize)>,
 }
 
-/// Whether `soname` is any version of any part of libevent or libev.
-fn is_event_library(soname: &OsStr) -> bool {
+/// "libevent" or "libev", if `soname` is any version of any part of one.
+pub fn library_named(soname: &OsStr) -> Option<&'static str> {
     let stem = soname.as_bytes().split(|byte| b"-.".contains(byte)).next().unwrap_or_default();
     let parts: [&[u8]; 6] = [b"", b"_core", b"_extra", b"_pthreads", b"_openssl", b"_mbedtls"];
-    stem == b"libev" || stem.strip_prefix(b"libevent").is_some_and(|part| parts.contains(&part))
+    match stem.strip_prefix(b"libevent") {
+        Some(part) => parts.contains(&part).then_some("libevent"),
+        None => (stem == b"libev").then_some("libev"),
+    }
 }
 
 impl Image {
@@ -53,7 +56,7 @@ impl Image {
             for name in module.needed.clone() {
                 let soname = Path::new(&name).file_name().unwrap_or_default();
                 let is_new = seen.insert(name.clone());
-                let found = if is_event_library(soname) {
+                let found = if library_named(soname).is_some() {
                     let ours = installation.library(soname);
                     let is_pinned = is_new && ours.as_ref().is_some_and(|ours| image.pins(by, &name, ours));
                     let has_run_path =
@@ -87,7 +90,10 @@ impl Image {
     }
 
     fn pins(&self, by: usize, name: &OsStr, ours: &Path) -> bool {
-        first_loadable(self.early_candidates(by, name)).is_some_and(|other| !is_same_file(&other.path, ours))
+        // `$LIB` and `$PLATFORM` are the loader's secrets, and may lead anywhere.
+        let candidates = self.early_candidates(by, name);
+        candidates.iter().any(|path| path.as_os_str().as_bytes().contains(&b'$'))
+            || first_loadable(candidates).is_some_and(|other| !is_same_file(&other.path, ours))
     }
 
     /// `$ORIGIN` does not count, because the loader distrusts it in a privileged program.
@@ -118,9 +124,7 @@ impl Image {
         let mut folders = self.expand(0, env::var_os("LD_LIBRARY_PATH").as_deref());
         folders.extend(self.expand(by, self.modules[by].runpath.as_deref()));
         let cached = cache.iter().filter(|(soname, _)| soname == name).map(|(_, path)| path.clone());
-        let multiarch = format!("lib/{}-linux-gnu", env::consts::ARCH);
-        let defaults =
-            [&*multiarch, "lib64", "lib"].map(|lib| ["/", "/usr"].map(|root| Path::new(root).join(lib)));
+        let defaults = library_folders().map(|lib| ["/", "/usr"].map(|root| Path::new(root).join(&lib)));
         let defaults = defaults.iter().flatten().map(|folder| folder.join(name));
         folders.iter().map(|folder| folder.join(name)).chain(cached).chain(defaults).collect()
     }
@@ -132,12 +136,24 @@ impl Image {
         let file = if index == 0 { fs::canonicalize(file).unwrap_or_default() } else { file.clone() };
         let entries = paths.filter(|paths| !paths.is_empty()).into_iter().flat_map(env::split_paths);
         entries
+            .flat_map(with_guesses)
             .map(|entry| match entry.strip_prefix("$ORIGIN").or(entry.strip_prefix("${ORIGIN}")) {
                 Ok(rest) => file.with_file_name(".").join(rest),
                 Err(_) => entry.clone(),
             })
             .collect()
     }
+}
+
+/// An entry with `$LIB` in it, after what that usually stands for.
+fn with_guesses(entry: PathBuf) -> Vec<PathBuf> {
+    let text = entry.to_str().filter(|text| text.contains("$LIB") || text.contains("${LIB}"));
+    let guess = |lib: String| Some(text?.replace("${LIB}", &lib).replace("$LIB", &lib).into());
+    library_folders().into_iter().filter_map(guess).chain([entry.clone()]).collect()
+}
+
+fn library_folders() -> [String; 3] {
+    [format!("lib/{}-linux-gnu", env::consts::ARCH), "lib64".into(), "lib".into()]
 }
 
 fn is_same_file(one: &Path, other: &Path) -> bool {

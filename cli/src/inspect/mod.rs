@@ -1,6 +1,6 @@
 //! Decides from files alone whether eventide can serve a program.
 
-pub mod elf;
+mod elf;
 mod loader;
 mod verdict;
 
@@ -14,7 +14,9 @@ use std::{fs, ptr};
 use anyhow::{Context, Result};
 
 use self::elf::Module;
+pub use self::elf::library_within;
 use self::loader::Image;
+pub use self::loader::library_named;
 pub use self::verdict::{Need, Verdict};
 use crate::installation::Installation;
 use crate::printable::Printable;
@@ -115,13 +117,7 @@ fn judge(image: &Image, privilege: Option<&'static str>, installation: &Installa
     }
 }
 
-/// Each library gives itself away by the name of a variable that it reads.
 fn linked_in(module: &Module, need: impl Fn(&str) -> Need) -> Option<Verdict> {
-    let marks = [("EVENT_SHOW_METHOD", "libevent"), ("LIBEV_FLAGS", "libev")];
-    let (_, library) = marks.into_iter().find(|(mark, _)| module.has_constant(mark))?;
-    Some(if module.has_constant("EVENTIDE_SLOW_MS") {
-        Verdict::BuiltIn
-    } else {
-        Verdict::Static(need(library))
-    })
+    let (library, is_eventide) = library_within(&elf::map(&module.path).ok()?)?;
+    Some(if is_eventide { Verdict::BuiltIn } else { Verdict::Static(need(library)) })
 }

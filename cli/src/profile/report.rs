@@ -1,86 +1,75 @@
 //! The tables that `eventide profile` prints.
 
-use std::iter;
+use std::cmp::Reverse;
 
-use super::summary::{Callback, Loop, Summary, Unfinished};
+use super::{Profile, Unfinished};
+use crate::probe::{Callee, LoopUsage, Spent};
+use crate::text::{Column, percent, time, whole_table};
 
-pub fn render(summary: &Summary) -> String {
-    if !summary.was_attached {
-        return "eventide: nothing was recorded, because no process loaded eventide. \
-                `eventide check PROGRAM` says why.\n"
-            .into();
-    }
-    let mut text = format!("\neventide: profile of {}\n\n", time(summary.span));
-    text += &match summary.callbacks.as_slice() {
-        [] => "No callback ran.\n".into(),
-        callbacks => {
-            table(["calls", "total", "mean", "longest", "callback"], callbacks.iter().map(callback_row))
+fn columns<const N: usize>(titles: [&'static str; N]) -> [Column; N] {
+    std::array::from_fn(|index| if index == N - 1 { Column::text } else { Column::figures }(titles[index]))
+}
+
+pub fn render(profile: &Profile) -> String {
+    let usage = &profile.usage;
+    let (work, mut callbacks): (Vec<_>, Vec<_>) =
+        usage.by_callee().into_iter().partition(|(callee, _)| matches!(callee, Callee::Work(_)));
+    for (callee, spent) in &mut callbacks {
+        for call in profile.unfinished.iter().filter(|call| call.callee == *callee) {
+            let duration = call.duration.unwrap_or(0);
+            spent.calls.total = spent.calls.total.saturating_add(duration.min(usage.span));
+            spent.calls.longest = spent.calls.longest.max(duration);
         }
-    };
-    if !summary.loops.is_empty() {
-        let head = ["pid", "thread", "polls", "busy", "timers", "mean late", "most late", "loop"];
-        text += "\n";
-        text += &table(head, summary.loops.iter().map(loop_row));
+        // Of a call that began before it could be timed, only this is known.
+        spent.calls.total = spent.calls.total.max(spent.own);
     }
-    let dropped = [(summary.dropped_calls, "calls", "callbacks"), (summary.dropped_polls, "polls", "loops")];
-    let dropped = dropped.into_iter().filter(|&(count, ..)| count > 0).map(|(count, records, kinds)| {
-        format!("Dropped {count} {records}: there were more different {kinds} than the recording holds.\n")
+    callbacks.retain(|(callee, spent)| *callee != Callee::Unknown || spent.own >= usage.span / 1000);
+    callbacks.sort_by_key(|(_, spent)| Reverse(spent.calls.total));
+
+    let mut parts = vec![format!("\neventide: profile of {}\n", time(usage.span))];
+    let callback_row = |(callee, Spent { started, calls, .. }): &(Callee, Spent)| {
+        let (mean, title) = (calls.total / started.max(&1), profile.names[callee].to_string());
+        [started.to_string(), time(calls.total), time(mean), time(calls.longest), title]
+    };
+    parts.push(match callbacks.is_empty() {
+        true => "No callback ran.\n".into(),
+        false => whole_table(
+            columns(["calls", "total", "mean", "longest", "callback"]),
+            callbacks.iter().map(callback_row),
+        ),
     });
-    let notes: String = summary.unfinished.iter().map(unfinished_line).chain(dropped).collect();
-    if !notes.is_empty() {
-        text += "\n";
+    if !usage.loops.is_empty() {
+        let in_callbacks = callbacks.iter().fold(0u64, |sum, (_, spent)| sum.saturating_add(spent.own));
+        let work = work.iter().map(|(callee, spent)| (spent.own, profile.names[callee].function.clone()));
+        let rows = [(in_callbacks, "the callbacks above".into())].into_iter().chain(work);
+        let rows = rows.map(|(own, title)| [percent(own, usage.busy()), time(own), title]);
+        parts.push(whole_table(columns(["share", "time", "of the busy time"]), rows));
+        let head = ["pid", "thread", "polls", "busy", "timers", "mean late", "most late", "loop"];
+        parts.push(whole_table(columns(head), usage.loops.iter().map(loop_row)));
     }
-    text + &notes
+    let unfinished = profile.unfinished.iter().map(|call| unfinished_line(call, profile));
+    let notes: String = unfinished.chain(usage.losses()).map(|line| line + "\n").collect();
+    parts.extend(Some(notes).filter(|notes| !notes.is_empty()));
+    parts.join("\n")
 }
 
-fn callback_row(Callback { name, calls }: &Callback) -> [String; 5] {
-    let title = match name.place.as_str() {
-        "" => name.function.clone(),
-        place => format!("{} ({place})", name.function),
-    };
-    [calls.count.to_string(), time(calls.total), time(calls.mean()), time(calls.longest), title]
-}
-
-fn loop_row(event_loop: &Loop) -> [String; 8] {
-    let Loop { thread, program, library, polls, span, busy, lateness } = event_loop;
-    let late = |nanoseconds| if lateness.count == 0 { "-".into() } else { time(nanoseconds) };
+fn loop_row(LoopUsage { timed, .. }: &LoopUsage) -> [String; 8] {
+    let lateness = &timed.lateness;
+    let late = |nanoseconds| if lateness.count() == 0 { "-".into() } else { time(nanoseconds) };
     [
-        thread.pid.to_string(),
-        thread.tid.to_string(),
-        polls.to_string(),
-        format!("{:.1}%", 100.0 * *busy as f64 / (*span).max(1) as f64),
-        lateness.count.to_string(),
-        late(lateness.mean()),
+        timed.thread.pid.to_string(),
+        timed.thread.tid.to_string(),
+        timed.polls.to_string(),
+        percent(timed.busy, timed.busy.saturating_add(timed.waited)),
+        timed.expired_timers.to_string(),
+        late(lateness.total / lateness.count().max(1)),
         late(lateness.longest),
-        format!("{program} ({library})"),
+        format!("{} ({})", timed.program, timed.library),
     ]
 }
 
-fn unfinished_line(Unfinished { thread, name, duration, .. }: &Unfinished) -> String {
+fn unfinished_line(Unfinished { thread, callee, duration, .. }: &Unfinished, profile: &Profile) -> String {
     let after = duration.map(|duration| format!(" after {}", time(duration))).unwrap_or_default();
-    format!(
-        "{} had not returned{after}, in thread {} of process {}.\n",
-        name.function, thread.tid, thread.pid
-    )
-}
-
-/// Every column but the last is aligned to the right.
-fn table<const N: usize>(head: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
-    let rows: Vec<_> = iter::once(head.map(String::from)).chain(rows).collect();
-    let width = |column: usize| rows.iter().map(|row| row[column].len()).max().unwrap_or(0);
-    let widths: Vec<_> = (0..N - 1).map(width).chain([0]).collect();
-    let line = |row: &[String; N]| {
-        let cells: Vec<_> = row.iter().zip(&widths).map(|(cell, width)| format!("{cell:>width$}")).collect();
-        cells.join("  ") + "\n"
-    };
-    rows.iter().map(line).collect()
-}
-
-fn time(nanoseconds: u64) -> String {
-    let exact = nanoseconds as f64;
-    match nanoseconds {
-        ..999_950 => format!("{:.1} us", exact / 1e3),
-        999_950..999_950_000 => format!("{:.1} ms", exact / 1e6),
-        _ => format!("{:.2} s", exact / 1e9),
-    }
+    let name = &profile.names[callee].function;
+    format!("{name} had not returned{after}, in thread {} of process {}.", thread.tid, thread.pid)
 }

@@ -1,20 +1,21 @@
 //! Starts the program, passes signals on, and waits for it and for the daemons that it leaves.
 
 use std::os::unix::process::CommandExt;
-use std::time::{Duration, Instant};
-use std::{mem, ptr};
+use std::ptr;
 
 use anyhow::Result;
-use libc::{c_int, pid_t, sigset_t};
+use libc::{c_int, pid_t};
 
+use crate::clock::{SECOND, now};
 use crate::launch::Launch;
 use crate::note;
+use crate::signals::{Signal, Signals};
 
 /// These end the profile. The others that we take, with which daemons are told to reload, do not.
 const STOPS: [c_int; 3] = [libc::SIGINT, libc::SIGTERM, libc::SIGQUIT];
 const OTHERS: [c_int; 4] = [libc::SIGCHLD, libc::SIGHUP, libc::SIGUSR1, libc::SIGUSR2];
 /// How long the program has to shut down after a stop, before it is reported as it stands.
-const GRACE: Duration = Duration::from_secs(2);
+const GRACE: u64 = 2 * SECOND;
 
 pub struct Run {
     pub pid: u32,
@@ -27,10 +28,11 @@ pub struct Run {
     pub status: u8,
 }
 
-pub fn supervise(mut launch: Launch) -> Result<Run> {
-    let signals = Signals::take();
+/// `meanwhile` is called now and then, and may say in how many nanoseconds it wants to be again.
+pub fn supervise(mut launch: Launch, mut meanwhile: impl FnMut() -> Option<u64>) -> Result<Run> {
+    let signals = Signals::take(STOPS.into_iter().chain(OTHERS));
     let inherited = signals.inherited;
-    // SAFETY: sigprocmask is safe between fork and exec, and prctl takes numbers.
+    // SAFETY: sigprocmask is safe between fork and exec, prctl takes numbers, and no handler is installed.
     unsafe {
         launch.command.pre_exec(move || {
             libc::sigprocmask(libc::SIG_SETMASK, &inherited, ptr::null_mut());
@@ -38,12 +40,14 @@ pub fn supervise(mut launch: Launch) -> Result<Run> {
         });
         // A process that detaches becomes our child.
         libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0);
+        // If it came to us ignored, children would end unannounced.
+        libc::signal(libc::SIGCHLD, libc::SIG_DFL);
     }
     let start = now();
     let pid = launch.spawn()?.id() as pid_t;
 
     let mut ended: Option<(u8, u64)> = None;
-    let mut stop: Option<(c_int, Instant)> = None;
+    let mut stop: Option<(c_int, u64)> = None;
     loop {
         let was_running = ended.is_none();
         if !reap(|child, status| ended = ended.or((child == pid).then(|| (status, now())))) {
@@ -52,26 +56,41 @@ pub fn supervise(mut launch: Launch) -> Result<Run> {
         if was_running && ended.is_some() && stop.is_none() {
             note("the program has left processes in the background; Ctrl-C ends the profile before they do");
         }
-        let Some((signal, from_terminal)) = signals.next(stop.map(|(_, deadline)| deadline)) else {
+        let left = stop.map(|(_, deadline)| deadline.saturating_sub(now()));
+        if left == Some(0) {
             note(match ended {
                 None => format!("process {pid} is still running"),
                 Some(_) => "the background processes are still running".into(),
             });
             break;
-        };
-        // The terminal has told the whole foreground group already.
-        if signal != libc::SIGCHLD && !from_terminal && ended.is_none() {
-            // SAFETY: no memory is involved; `pid` is not reaped yet, so it is still our child.
-            unsafe { libc::kill(pid, signal) };
         }
-        if STOPS.contains(&signal) {
-            let grace = if stop.is_none() && ended.is_none() { GRACE } else { Duration::ZERO };
-            stop = Some((signal, Instant::now() + grace));
+        let wait = meanwhile().into_iter().chain(left).min().unwrap_or(3600 * SECOND);
+        let Some(signal) = signals.next(wait) else { continue };
+        if ended.is_none() {
+            pass_on(&signal, pid);
+        }
+        // With the program gone, a hang-up has nobody to go to but us.
+        if STOPS.contains(&signal.number) || signal.number == libc::SIGHUP && ended.is_some() {
+            let grace = if stop.is_none() && ended.is_none() { GRACE } else { 0 };
+            stop = Some((signal.number, now() + grace));
         }
     }
     let end = now();
     let (status, program_end) = ended.unwrap_or((128 + stop.map_or(0, |(signal, _)| signal) as u8, end));
     Ok(Run { pid: pid as u32, start, end, program_end, status })
+}
+
+/// A terminal tells the whole foreground group of a key, but only the session's leader that it has hung up.
+fn pass_on(&Signal { number, is_from_kernel }: &Signal, pid: pid_t) {
+    // SAFETY: no memory is involved; `pid` is not reaped yet, so it is still our child.
+    unsafe {
+        if is_from_kernel && number == libc::SIGHUP && libc::getsid(0) == libc::getpid() {
+            libc::kill(pid, libc::SIGHUP);
+            libc::kill(pid, libc::SIGCONT);
+        } else if !is_from_kernel && number != libc::SIGCHLD {
+            libc::kill(pid, number);
+        }
+    }
 }
 
 /// Collects the children that have ended, and returns whether any are left.
@@ -84,64 +103,6 @@ fn reap(mut ended: impl FnMut(pid_t, u8)) -> bool {
             ..0 => return false,
             child if libc::WIFSIGNALED(status) => ended(child, 128 + libc::WTERMSIG(status) as u8),
             child => ended(child, libc::WEXITSTATUS(status) as u8),
-        }
-    }
-}
-
-fn now() -> u64 {
-    let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: `now` is writable.
-    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut now) };
-    now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64
-}
-
-/// The signals that we wait for. They stay blocked, so that another Ctrl-C cannot cut the report short.
-struct Signals {
-    taken: sigset_t,
-    inherited: sigset_t,
-}
-
-impl Signals {
-    fn take() -> Self {
-        // SAFETY: a set of zeroes is empty, both sets are writable, and no handler is installed.
-        unsafe {
-            let mut signals = Self { taken: mem::zeroed(), inherited: mem::zeroed() };
-            for signal in STOPS.into_iter().chain(OTHERS) {
-                libc::sigaddset(&mut signals.taken, signal);
-            }
-            libc::sigprocmask(libc::SIG_BLOCK, &signals.taken, &mut signals.inherited);
-            // If it came to us ignored, children would end unannounced.
-            libc::signal(libc::SIGCHLD, libc::SIG_DFL);
-            signals
-        }
-    }
-
-    /// The next signal and whether the kernel sent it, or `None` at the deadline.
-    fn next(&self, deadline: Option<Instant>) -> Option<(c_int, bool)> {
-        loop {
-            let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
-            let timeout = left.map(|left| libc::timespec {
-                tv_sec: left.as_secs() as _,
-                tv_nsec: left.subsec_nanos().into(),
-            });
-            // SAFETY: `info` holds only numbers and is writable, and the timeout is null or readable.
-            let (signal, info) = unsafe {
-                let mut info: libc::siginfo_t = mem::zeroed();
-                (
-                    libc::sigtimedwait(
-                        &self.taken,
-                        &mut info,
-                        timeout.as_ref().map_or(ptr::null(), ptr::from_ref),
-                    ),
-                    info,
-                )
-            };
-            if signal > 0 {
-                return Some((signal, info.si_code == libc::SI_KERNEL));
-            }
-            if left == Some(Duration::ZERO) {
-                return None;
-            }
         }
     }
 }

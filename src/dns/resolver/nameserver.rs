@@ -14,6 +14,7 @@ use crate::engine::time::Span;
 use crate::event::{Deferred, Turn, Watch, What};
 use crate::mem::cell::{lend, make_room};
 use crate::mem::{Shared, Weak};
+use crate::probe::Work;
 use crate::sys::address::SocketAddress;
 use crate::sys::log::{Severity, Text};
 use crate::sys::options::BufferSide;
@@ -237,6 +238,7 @@ impl Nameserver {
 
 impl Shared<Nameserver> {
     fn receive(&self) {
+        let _work = Work::Dns.begin();
         let resolver = &self.resolver;
         let guard = resolver.lock.acquire();
         let (mut buffer, mut stranger) = ([0; RECEIVE_LIMIT], None);

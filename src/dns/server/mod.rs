@@ -13,6 +13,7 @@ use crate::engine::lock::Lock;
 use crate::event::{Base, Watch, What};
 use crate::mem::shared_list::{Link, Member, SharedList};
 use crate::mem::{NoMemory, Shared};
+use crate::probe::Work;
 use crate::sys::address::SocketAddress;
 use crate::sys::{Errno, Fd};
 
@@ -120,6 +121,7 @@ impl Port {
 
 impl Shared<Port> {
     fn receive(&self) {
+        let _work = Work::Dns.begin();
         let _guard = self.lock.acquire();
         let mut buffer = [0; RECEIVE_LIMIT];
         for _ in 0..DATAGRAMS_PER_TURN {

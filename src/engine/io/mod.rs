@@ -18,7 +18,7 @@ use super::time::Span;
 use super::waker::Waker;
 use crate::flags;
 use crate::mem::CellVec;
-use crate::probe::Polling;
+use crate::probe::Monitor;
 use crate::sys::{Errno, Fd, Result};
 
 flags! {
@@ -113,6 +113,7 @@ pub struct Io<W: Copy> {
     /// epoll reported a file that can no longer be unregistered.
     has_orphan: Cell<bool>,
     replaced: Cell<bool>,
+    pub monitor: Monitor,
 }
 
 impl<W: Copy + Default> Io<W> {
@@ -125,7 +126,8 @@ impl<W: Copy + Default> Io<W> {
         };
         let (table, changes) = (CellVec::new(), CellVec::new());
         let (has_orphan, replaced) = (Cell::new(false), Cell::new(false));
-        let io = Self { table, changes, poller, waker: Waker::closed(), has_orphan, replaced };
+        let (waker, monitor) = (Waker::closed(), Monitor::default());
+        let io = Self { table, changes, poller, waker, has_orphan, replaced, monitor };
         io.open()?;
         Ok(io)
     }
@@ -156,6 +158,7 @@ impl<W: Copy + Default> Io<W> {
 
     /// Closes the kernel objects and frees the tables.
     pub fn close(&self) {
+        self.monitor.close();
         self.waker.close();
         self.table.reset();
         self.changes.reset();
@@ -377,7 +380,9 @@ impl<W: Copy + Default> Io<W> {
         let by_number = |fd: Fd, found| {
             self.table.get(fd.0 as usize).into_iter().for_each(|entry| report(fd, entry, found))
         };
-        let polling = Polling::begin(core::ptr::from_ref(self).addr(), timeout != Some(Span::ZERO));
+        if timeout != Some(Span::ZERO) {
+            self.monitor.sleep();
+        }
         let outcome = match &self.poller {
             Poller::Poll(poll) => poll.wait(timeout, unlock, by_number),
             Poller::Select(select) => select.wait(timeout, unlock, by_number),
@@ -387,7 +392,6 @@ impl<W: Copy + Default> Io<W> {
                 }
             }),
         };
-        polling.end();
         if self.has_orphan.take() {
             self.replace_epoll_set();
         }

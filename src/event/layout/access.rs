@@ -11,6 +11,7 @@ use crate::engine::lock::Guard;
 use crate::engine::time::Span;
 use crate::event::{Config, Features, Loop};
 use crate::mem::Shared;
+use crate::probe::Monitor;
 use crate::sys::{Errno, Fd, Result};
 
 /// `struct event_base`.
@@ -81,6 +82,10 @@ impl Base {
 
     pub fn features(&self) -> Features {
         self.0.features()
+    }
+
+    pub fn monitor(&self) -> &Monitor {
+        &self.0.io.monitor
     }
 }
 

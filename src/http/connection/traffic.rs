@@ -7,6 +7,7 @@ use crate::http::reader::Step;
 use crate::http::{Request, RequestError};
 use crate::mem::Shared;
 use crate::mem::cell::cloned;
+use crate::probe::Work;
 use crate::stream;
 use crate::stream::{Bev, Side, Ways};
 use crate::sys::{Errno, Fd};
@@ -153,6 +154,7 @@ fn deliver(request: &Shared<Request>) {
 
 impl stream::Owner for Connection {
     fn on_read(this: &Shared<Self>, stream: &Bev) {
+        let _work = Work::Http.begin();
         match this.phase.get() {
             Phase::Reading => this.read(),
             Phase::Idle if !stream.input().is_empty() => this.drop_idle_socket(),
@@ -167,6 +169,7 @@ impl stream::Owner for Connection {
     }
 
     fn on_write(this: &Shared<Self>, stream: &Bev) {
+        let _work = Work::Http.begin();
         match (this.phase.get(), &this.role) {
             _ if this.composing.get() => {}
             (Phase::Streaming, _) => {
@@ -184,6 +187,7 @@ impl stream::Owner for Connection {
     }
 
     fn on_event(this: &Shared<Self>, stream: &Bev, what: stream::What) {
+        let _work = Work::Http.begin();
         if what.intersects(stream::What::CONNECTED) {
             this.stop_delaying();
             this.on_connected();

@@ -5,7 +5,7 @@ use core::fmt::Write;
 use super::text::{Digits, find_break, is_blank, token_len};
 use super::{Method, Version};
 use crate::mem::{NoMemory, Vec};
-use crate::util::wire::date::Date;
+use crate::sys::date::Date;
 
 /// Enough for most heads, so that they take one allocation.
 const USUAL_SIZE: usize = 512;

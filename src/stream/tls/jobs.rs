@@ -3,6 +3,7 @@
 use super::{Ending, Job, Phase, Tls};
 use crate::buffer::{self, End};
 use crate::mem::Vec;
+use crate::probe::Work;
 use crate::stream::flow::Pause;
 use crate::stream::layout::openssl::Stop;
 use crate::stream::{Bev, Side, Trigger, Ways, What};
@@ -17,6 +18,7 @@ pub(super) const LONGEST_TURN: usize = 16 * RECORD;
 
 impl Tls {
     pub(super) fn run(&self, bev: &Bev, job: Job) {
+        let _work = Work::Tls.begin();
         match (self.failure(job), job) {
             (Some((what, errno)), _) => self.end(bev, job, (job.side().what() | what, errno)),
             (None, Job::Decrypt) => self.decrypt(bev),

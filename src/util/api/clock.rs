@@ -9,8 +9,8 @@ use crate::engine::time::{Instant, Span};
 use crate::mem::Box;
 use crate::sys::clock;
 use crate::sys::convert::{or_null, store};
+use crate::sys::date::Date;
 use crate::sys::log::Line;
-use crate::util::wire::date::Date;
 
 const FALLBACK: c_int = 2;
 

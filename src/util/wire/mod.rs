@@ -1,4 +1,3 @@
-//! Addresses and dates as text.
+//! Addresses as text.
 
 pub mod address;
-pub mod date;
