@@ -1,4 +1,4 @@
-"""Checks that each room of src/ uses only those above it, and that `unsafe` stands only where it may."""
+"""Checks the order of the rooms of src/, and where `unsafe` may stand."""
 
 import re
 import sys
@@ -7,7 +7,19 @@ from pathlib import Path
 
 SOURCE = Path("src")
 # From the bottom up. Rooms on one floor do not use each other.
-FLOORS = ["sys", "mem", "probe", "engine", "util", "event ev", "buffer", "stream", "dns", "http", "rpc"]
+FLOORS = [
+    "sys",
+    "mem",
+    "probe",
+    "engine",
+    "util",
+    "event ev",
+    "buffer",
+    "stream",
+    "dns",
+    "http",
+    "rpc",
+]
 FLOOR_OF = {room: floor for floor, rooms in enumerate(FLOORS) for room in rooms.split()}
 MAY_BE_UNSAFE = re.compile(r"(sys|mem)/|engine/(call|lock|signals)\b|\w+/(api|layout)\b")
 # A module's declaration, with the attribute that lets it be unsafe.
@@ -20,7 +32,10 @@ def code_of(file: Path) -> str:
 
 def rooms_used(code: str) -> set[str]:
     groups = " ".join(re.findall(r"\bcrate::\{([^;]*)\}", code))
-    return {*re.findall(r"\bcrate::(\w+)", code), *re.findall(r"(?<![:\w])\w+", groups)} & FLOOR_OF.keys()
+    return {
+        *re.findall(r"\bcrate::(\w+)", code),
+        *re.findall(r"(?<![:\w])\w+", groups),
+    } & FLOOR_OF.keys()
 
 
 def faults(file: Path) -> Iterator[str]:
@@ -28,9 +43,10 @@ def faults(file: Path) -> Iterator[str]:
     for module in ALLOWANCE.findall(code):
         if not MAY_BE_UNSAFE.match(f"{place.with_name(module)}/"):
             yield f"allows unsafe in {module}"
-    if re.search(r"\bunsafe(_code)?\b", ALLOWANCE.sub("", code).replace("forbid(unsafe_code)", "")):
-        if not MAY_BE_UNSAFE.match(str(place)) and place != Path("lib.rs"):
-            yield "holds unsafe, which belongs in api/ or layout"
+    rest = ALLOWANCE.sub("", code).replace("forbid(unsafe_code)", "")
+    may_be_unsafe = MAY_BE_UNSAFE.match(str(place)) or place == Path("lib.rs")
+    if re.search(r"\bunsafe(_code)?\b", rest) and not may_be_unsafe:
+        yield "holds unsafe, which belongs in api/ or layout"
     if re.search(r"(?<!#\[forbid\(unsafe_code\)\]\n)^pub mod wire;", code, re.MULTILINE):
         yield "does not forbid unsafe in wire"
     if len(place.parts) == 1:

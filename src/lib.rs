@@ -38,3 +38,7 @@ pub mod dns;
 pub mod http;
 
 pub mod rpc;
+
+#[cfg(doctest)]
+#[doc = include_str!("../tests/soundness.md")]
+mod soundness {}

@@ -1,15 +1,12 @@
-//! What few buffers have: the program's callbacks, and a lock of their own.
+//! The program's callbacks, which hear of a buffer's changes.
 
-use core::cell::{Cell, OnceCell};
+use core::cell::Cell;
 use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::Relaxed;
 
-use super::deferral::Deferral;
-use super::layout::BufferLock;
-use super::{Buffer, Change, Error, Flags, Result};
+use super::{Buffer, Change, Error, Extras, Flags, Result};
 use crate::engine::call::Callback;
-use crate::engine::lock::Lock;
-use crate::mem::{CellVec, Shared};
+use crate::mem::CellVec;
 
 /// The two forms of a change callback.
 #[derive(Clone, Copy, PartialEq)]
@@ -50,19 +47,13 @@ enum State {
 }
 
 #[derive(Default)]
-pub(super) struct Extras {
+pub(super) struct Observers {
     /// In the order of their ids.
     entries: CellVec<Entry>,
     removed: Cell<usize>,
-    lock: OnceCell<BufferLock>,
-    pub deferral: Deferral,
 }
 
-impl Extras {
-    pub fn own_lock(&self) -> Option<&Lock> {
-        self.lock.get().map(BufferLock::get)
-    }
-
+impl Observers {
     /// Calls each enabled callback, newest first. They may add and remove any, so the place in the
     /// list is kept as an id.
     pub fn call_all(&self, buffer: &Buffer, change: Change) {
@@ -116,40 +107,18 @@ impl Extras {
 }
 
 impl Buffer {
-    pub(super) fn extras(&self) -> Result<&Shared<Extras>> {
-        if let Some(extras) = self.extras.get() {
-            return Ok(extras);
-        }
-        let extras = Shared::new(Extras::default())?;
-        Ok(self.extras.get_or_init(|| extras))
-    }
-
-    pub(super) fn own_lock(&self) -> Option<&Lock> {
-        self.extras.get()?.own_lock()
-    }
-
-    /// Gives the buffer a lock, unless it has one or threads are not enabled.
-    pub fn enable_locking(&self, lock: BufferLock) -> Result<()> {
-        if self.has(Flags::LOCKED) || !lock.get().is_real() {
-            return Err(Error::Invalid);
-        }
-        self.extras()?.lock.set(lock).map_err(|_| Error::Invalid)?;
-        self.set(Flags::OWN_LOCK, true);
-        Ok(())
-    }
-
     pub(super) fn call_callbacks(&self, change: Change) {
         if let Some(extras) = self.extras.get()
             && !self.defer(extras, change)
         {
-            extras.call_all(self, change);
+            extras.observers.call_all(self, change);
         }
     }
 
     pub fn add_callback(&self, callback: Observer) -> Result<CallbackId> {
         self.locked(|| {
             let extras = self.extras()?;
-            extras.entries.reserve(1)?;
+            extras.observers.entries.reserve(1)?;
             Ok(self.enlist(extras, callback))
         })
     }
@@ -159,8 +128,8 @@ impl Buffer {
         self.locked(|| {
             let (extras, entries) = (self.extras()?, CellVec::new());
             entries.reserve(1)?;
-            extras.entries.swap(&entries);
-            extras.removed.set(0);
+            extras.observers.entries.swap(&entries);
+            extras.observers.removed.set(0);
             self.enlist(extras, callback);
             Ok(())
         })
@@ -171,7 +140,7 @@ impl Buffer {
             extras.deferral.forget();
         }
         let id = CallbackId(NEXT_ID.fetch_add(1, Relaxed));
-        extras.entries.push_reserved(Entry { id, callback, state: State::Enabled });
+        extras.observers.entries.push_reserved(Entry { id, callback, state: State::Enabled });
         self.set(Flags::CALLBACKS, true);
         id
     }
@@ -180,30 +149,30 @@ impl Buffer {
         self.locked(|| {
             self.set(Flags::CALLBACKS, false);
             if let Some(extras) = self.extras.get() {
-                extras.removed.set(0);
-                extras.entries.reset();
+                extras.observers.removed.set(0);
+                extras.observers.entries.reset();
             }
         });
     }
 
     pub fn remove_callback(&self, id: CallbackId) -> Result<()> {
-        self.set_state(|extras| extras.find(id), State::Removed)
+        self.set_state(|observers| observers.find(id), State::Removed)
     }
 
     /// Removes the newest callback with this function and argument.
     pub fn remove_callback_like(&self, callback: Observer) -> Result<()> {
-        self.set_state(|extras| extras.find_like(callback), State::Removed)
+        self.set_state(|observers| observers.find_like(callback), State::Removed)
     }
 
     pub fn enable_callback(&self, id: CallbackId, on: bool) -> Result<()> {
-        self.set_state(|extras| extras.find(id), if on { State::Enabled } else { State::Disabled })
+        self.set_state(|observers| observers.find(id), if on { State::Enabled } else { State::Disabled })
     }
 
-    fn set_state(&self, find: impl FnOnce(&Extras) -> Option<usize>, state: State) -> Result<()> {
+    fn set_state(&self, find: impl FnOnce(&Observers) -> Option<usize>, state: State) -> Result<()> {
         self.locked(|| {
             let extras = self.extras.get().ok_or(Error::Invalid)?;
-            extras.set_state(find(extras).ok_or(Error::Invalid)?, state);
-            self.set(Flags::CALLBACKS, !extras.entries.is_empty());
+            extras.observers.set_state(find(&extras.observers).ok_or(Error::Invalid)?, state);
+            self.set(Flags::CALLBACKS, !extras.observers.entries.is_empty());
             Ok(())
         })
     }

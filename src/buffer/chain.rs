@@ -3,7 +3,6 @@
 use core::cell::Cell;
 
 use super::layout::chunk::{Chunk, ChunkMut, ChunkRef, Ring};
-use super::sparse::too_few_for;
 use super::{Error, Result};
 
 /// No buffer grows past this, so that every position fits `ssize_t` with space to spare.
@@ -286,4 +285,11 @@ impl Edit<'_> {
         self.chain.data.push_front(target);
         Ok(())
     }
+}
+
+/// A buffer of this many bytes or fewer is not worth keeping `chunk` for.
+#[inline(always)]
+pub(super) fn too_few_for(chunk: ChunkRef) -> usize {
+    let capacity = chunk.movable_capacity();
+    if capacity > Chunk::SMALLEST { capacity / 8 } else { 0 }
 }

@@ -2,9 +2,8 @@
 
 use core::cell::Cell;
 
-use super::callbacks::Extras;
 use super::layout::Held;
-use super::{Buffer, Change, Result};
+use super::{Buffer, Change, Extras, Result};
 use crate::event::{Base, Deferred, Scheduled, Turn};
 use crate::mem::Shared;
 use crate::mem::cell::cloned;
@@ -62,7 +61,7 @@ fn take_turn(extras: &Shared<Extras>, turn: Turn) {
         extras.deferral.due.set(false);
         let change = extras.deferral.untold.take();
         if turn == Turn::Loop && change != Change::default() {
-            extras.call_all(&buffer, change);
+            extras.observers.call_all(&buffer, change);
         }
     });
 }

@@ -3,13 +3,11 @@
 
 use super::chain::{Chain, Edit};
 use super::layout::chunk::{Chunk, ChunkRef};
-use super::segment::Segment;
+use super::segment::{Segment, WINDOW};
 use super::{Buffer, Error, Flags, Result, SegmentFlags};
 use crate::mem::Shared;
 use crate::sys::Fd;
 
-/// How much of a file is read ahead for the library's own use.
-pub(super) const WINDOW: usize = 64 << 10;
 /// The longest extent of a file that the program is shown, unless it pulls up more.
 pub(super) const LONGEST_EXTENT: usize = 1 << 20;
 /// One write takes no more chunks than this, so looking further would be wasted.

@@ -21,11 +21,12 @@ mod transfer;
 use core::cell::{Cell, OnceCell, Ref, RefCell};
 use core::sync::atomic::AtomicU8;
 
-use callbacks::Extras;
+use callbacks::Observers;
 pub use callbacks::{CallbackId, Observer};
 use chain::Chain;
+use deferral::Deferral;
 pub use io::READ_SIZE;
-use layout::Home;
+use layout::{BufferLock, Home};
 pub use layout::{Change, Duplex};
 pub use search::Eol;
 pub use segment::{Segment, SegmentFlags};
@@ -104,6 +105,14 @@ pub struct Buffer {
     extras: OnceCell<Shared<Extras>>,
 }
 
+/// What few buffers have.
+#[derive(Default)]
+struct Extras {
+    observers: Observers,
+    lock: OnceCell<BufferLock>,
+    deferral: Deferral,
+}
+
 // Two of these are part of every connection.
 const _: () = assert!(size_of::<Buffer>() <= 48);
 
@@ -121,6 +130,28 @@ impl Buffer {
             home,
             extras: OnceCell::new(),
         }
+    }
+
+    fn extras(&self) -> Result<&Shared<Extras>> {
+        if let Some(extras) = self.extras.get() {
+            return Ok(extras);
+        }
+        let extras = Shared::new(Extras::default())?;
+        Ok(self.extras.get_or_init(|| extras))
+    }
+
+    fn own_lock(&self) -> Option<&Lock> {
+        self.extras.get()?.lock.get().map(BufferLock::get)
+    }
+
+    /// Gives the buffer a lock, unless it has one or threads are not enabled.
+    pub fn enable_locking(&self, lock: BufferLock) -> Result<()> {
+        if self.has(Flags::LOCKED) || !lock.get().is_real() {
+            return Err(Error::Invalid);
+        }
+        self.extras()?.lock.set(lock).map_err(|_| Error::Invalid)?;
+        self.set(Flags::OWN_LOCK, true);
+        Ok(())
     }
 
     pub fn notify_owner(&self, on: bool) {

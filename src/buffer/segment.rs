@@ -3,12 +3,14 @@
 use core::cell::{Cell, OnceCell};
 use core::ffi::{c_int, c_uint};
 
-use super::files::WINDOW;
 use super::{Error, Result};
 use crate::engine::call::Callback;
 use crate::engine::lock::Lock;
 use crate::mem::{Shared, Vec};
 use crate::sys::{Errno, Fd, OwnedFd};
+
+/// How much of a file is read ahead for the library's own use.
+pub(super) const WINDOW: usize = 64 << 10;
 
 type Cleanup = Callback<fn(*const Segment, c_int)>;
 

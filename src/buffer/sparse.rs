@@ -3,20 +3,13 @@
 //! Programs go on using the addresses that they were given after a drain, a commit or a move, so a chunk that
 //! was lent is left as it is.
 
-use super::chain::Edit;
+use super::chain::{Edit, too_few_for};
 use super::layout::chunk::{Chunk, ChunkRef, Ring};
 
 /// Until a buffer has this many bytes, what is moved into it keeps its extents, which programs can count.
 const BACKLOG: usize = 1024;
 /// The same, in chunks.
 const BACKLOG_CHUNKS: usize = 32;
-
-/// A buffer of this many bytes or fewer is not worth keeping `chunk` for.
-#[inline(always)]
-pub(super) fn too_few_for(chunk: ChunkRef) -> usize {
-    let capacity = chunk.movable_capacity();
-    if capacity > Chunk::SMALLEST { capacity / 8 } else { 0 }
-}
 
 impl Edit<'_> {
     /// Replaces a first chunk that is far too large for the whole buffer, if there is memory for that.

@@ -1,8 +1,9 @@
 //! Looking at a buffer's bytes, and taking them from its front.
 
 use super::access::Access;
-use super::files::{LONGEST_EXTENT, WINDOW};
+use super::files::LONGEST_EXTENT;
 use super::layout::chunk::ChunkRef;
+use super::segment::WINDOW;
 use super::{Buffer, Error, Flags, Result};
 
 impl Buffer {

@@ -7,18 +7,18 @@ use super::layout::{Handle, ev_async};
 use super::sets::WatcherArray;
 use super::{Events, Loop};
 
-type Async = Handle<ev_async, Loop>;
+type Async<'t> = Handle<'t, ev_async>;
 
 /// A sender sets `sent` and then reads `sleeping`; the loop sets `sleeping` and then reads `sent`. One of
 /// the two sees the other's write, so either the loop does not sleep or the sender wakes it.
 #[derive(Default)]
-pub(super) struct Asyncs {
-    pub watchers: WatcherArray<ev_async>,
+pub(super) struct Asyncs<'t> {
+    pub watchers: WatcherArray<'t, ev_async>,
     sent: AtomicBool,
     sleeping: AtomicBool,
 }
 
-impl Asyncs {
+impl<'t> Asyncs<'t> {
     pub fn has_news(&self) -> bool {
         self.sent.load(SeqCst)
     }
@@ -33,20 +33,20 @@ impl Asyncs {
     }
 }
 
-impl Loop {
-    pub fn start_async(&self, watcher: Async) {
+impl<'t> Loop<'t> {
+    pub fn start_async(&self, watcher: Async<'t>) {
         if !watcher.is_active() {
             watcher.sent.store(0, Relaxed);
             self.start_in(&self.asyncs.watchers, watcher);
         }
     }
 
-    pub fn stop_async(&self, watcher: Async) {
+    pub fn stop_async(&self, watcher: Async<'t>) {
         self.stop_in(&self.asyncs.watchers, watcher);
     }
 
     /// Touches only atomics.
-    pub fn send_async(&self, watcher: Async) {
+    pub fn send_async(&self, watcher: Async<'t>) {
         watcher.sent.store(1, SeqCst);
         if !self.asyncs.sent.swap(true, SeqCst) && self.asyncs.sleeping.load(SeqCst) {
             self.descriptors.waker().wake();

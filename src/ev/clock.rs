@@ -84,7 +84,7 @@ impl Clock {
     }
 }
 
-impl Loop {
+impl<'t> Loop<'t> {
     pub fn now(&self) -> f64 {
         self.clock.wall()
     }

@@ -1,49 +1,54 @@
 //! `ev_embed`: an io watcher on another loop's epoll set, and two watchers that keep that set current.
 
-use core::ffi::c_int;
-
 use super::failure::require;
-use super::layout::{Handle, Part, ev_embed};
+use super::layout::{Composite, Handle, LastStep, ev_embed};
 use super::pending::MIN_PRIORITY;
-use super::{Events, Io, Loop, Run, Watcher};
+use super::{Events, Io, Loop, Watcher};
 use crate::sys::{Errno, Fd, Result};
 
-type Embed = Handle<ev_embed, Loop>;
+type Embed<'t> = Handle<'t, ev_embed>;
 
-fn io_of(embed: Embed) -> Io {
-    embed.part(|embed| &embed.io, on_ready)
+fn io_of<'t>(embed: Embed<'t>) -> Io<'t> {
+    embed.part(|embed| &embed.io)
 }
 
-fn prepare_of(embed: Embed) -> Watcher {
-    embed.part(|embed| &embed.prepare, on_prepare)
+fn prepare_of<'t>(embed: Embed<'t>) -> Watcher<'t> {
+    embed.part(|embed| &embed.prepare)
 }
 
-fn fork_of(embed: Embed) -> Watcher {
-    embed.part(|embed| &embed.fork, on_fork)
+fn fork_of<'t>(embed: Embed<'t>) -> Watcher<'t> {
+    embed.part(|embed| &embed.fork)
 }
 
-// The inner loop's callbacks may free the watcher, so a sweep is the last thing that each of these does.
-
-extern "C" fn on_ready(outer: &Loop, part: Part<ev_embed, Loop>, events: c_int) {
-    let embed = part.whole();
-    if Events(events).intersects(Events::ERROR) {
-        outer.fail_embed(embed);
-    } else if embed.base().has_callback() {
-        outer.pending.feed(embed.base(), Events::EMBED);
-    } else {
-        outer.sweep_embedded(embed);
+impl Composite for ev_embed {
+    fn on_part<'t>(
+        outer: &'t Loop<'t>,
+        embed: Embed<'t>,
+        part: Watcher<'t>,
+        events: Events,
+    ) -> Option<LastStep<'t>> {
+        if part == prepare_of(embed) {
+            return on_prepare(outer, embed, events);
+        } else if part == fork_of(embed) {
+            embed.other().note_fork();
+        } else if events.intersects(Events::ERROR) {
+            outer.fail_embed(embed);
+        } else if embed.base().has_callback() {
+            outer.pending.feed(embed.base(), Events::EMBED);
+        } else {
+            return Some(LastStep::Sweep(embed));
+        }
+        None
     }
 }
 
-extern "C" fn on_prepare(outer: &Loop, part: Part<ev_embed, Loop>, events: c_int) {
-    let embed = part.whole();
+fn on_prepare<'t>(outer: &Loop<'t>, embed: Embed<'t>, events: Events) -> Option<LastStep<'t>> {
     let inner = embed.other();
     let is_behind = inner.forked.get() || inner.descriptors.has_changes() || inner.pending_count() > 0;
-    if is_behind && Events(events).intersects(Events::PREPARE) {
+    if is_behind && events.intersects(Events::PREPARE) {
         // Comes back after the sweep, unless that stops the watcher.
         outer.pending.feed(prepare_of(embed), Events::NONE);
-        drop(inner);
-        return outer.sweep_embedded(embed);
+        return Some(LastStep::Sweep(embed));
     }
     if !inner.forked.get() {
         inner.flush_changes();
@@ -54,14 +59,11 @@ extern "C" fn on_prepare(outer: &Loop, part: Part<ev_embed, Loop>, events: c_int
             outer.fail_embed(embed);
         }
     }
+    None
 }
 
-extern "C" fn on_fork(_: &Loop, part: Part<ev_embed, Loop>, _: c_int) {
-    part.whole().other().note_fork();
-}
-
-impl Loop {
-    pub fn start_embed(&self, embed: Embed) {
+impl<'t> Loop<'t> {
+    pub fn start_embed(&self, embed: Embed<'t>) {
         if embed.is_active() {
             return;
         }
@@ -82,7 +84,7 @@ impl Loop {
         self.report(embed.base(), started);
     }
 
-    fn watch_inner(&self, embed: Embed) -> Result<()> {
+    fn watch_inner(&self, embed: Embed<'t>) -> Result<()> {
         let (inner, io) = (embed.other(), io_of(embed));
         // An inner loop has no set only while it fails to make a new one.
         io.fd.set(inner.descriptors.backend_fd().filter(|&fd| fd != Fd::NONE).ok_or(Errno::BADF)?.0);
@@ -90,7 +92,7 @@ impl Loop {
         self.try_start_io(io)
     }
 
-    pub fn stop_embed(&self, embed: Embed) {
+    pub fn stop_embed(&self, embed: Embed<'t>) {
         self.stop(embed.base(), || {
             self.stop_parts(embed);
             embed.base().active.set(0);
@@ -98,18 +100,14 @@ impl Loop {
         });
     }
 
-    fn stop_parts(&self, embed: Embed) {
+    fn stop_parts(&self, embed: Embed<'t>) {
         self.stop_io(io_of(embed));
         self.stop_prepare(prepare_of(embed));
         self.stop_fork(fork_of(embed));
     }
 
-    fn fail_embed(&self, embed: Embed) {
+    fn fail_embed(&self, embed: Embed<'t>) {
         self.stop_embed(embed);
         self.feed_error(embed.base(), Events::NONE);
-    }
-
-    pub fn sweep_embedded(&self, embed: Embed) {
-        embed.other().run(Run::NO_WAIT);
     }
 }

@@ -4,12 +4,12 @@ use core::ffi::{c_int, c_short};
 
 use libc::timeval;
 
-use super::layout::{Handle, Part, Reply, event};
-use super::{Events, Io, Loop, Signal, Timer};
+use super::layout::{Composite, Handle, LastStep, Reply, event};
+use super::{Events, Io, Loop, Signal, Timer, Watcher};
 use crate::flags;
 use crate::sys::{Errno, Fd, Result, signal};
 
-pub type Event = Handle<event, Loop>;
+pub type Event<'t> = Handle<'t, event>;
 
 const PERSIST: Events = Events(0x10);
 
@@ -29,43 +29,38 @@ pub fn seconds(delay: &timeval) -> f64 {
     (delay.tv_sec as f64 + delay.tv_usec as f64 * 1e-6).max(0.0)
 }
 
-extern "C" fn on_ready(_: &Loop, watcher: Part<event, Loop>, events: c_int) {
-    let (event, events) = (watcher.whole(), Events(events));
-    if events.intersects(Events::ERROR) || !event.wanted().intersects(PERSIST | Events::SIGNAL) {
-        event.delete();
+impl Composite for event {
+    fn on_part<'t>(
+        _: &'t Loop<'t>,
+        event: Event<'t>,
+        part: Watcher<'t>,
+        events: Events,
+    ) -> Option<LastStep<'t>> {
+        let stays = event.wanted().intersects(PERSIST | Events::SIGNAL) && !events.intersects(Events::ERROR);
+        if part == event.timer().base() || !stays {
+            event.delete();
+        }
+        let events = events & (Events::IO | Events::TIMER | Events::SIGNAL);
+        event.ev_res.set(events.0);
+        Some(LastStep::Reply(event.reply()?, events))
     }
-    event.call(events);
 }
 
-extern "C" fn on_timeout(_: &Loop, watcher: Part<event, Loop>, events: c_int) {
-    let event = watcher.whole();
-    event.delete();
-    event.call(Events(events));
-}
-
-impl Event {
+impl<'t> Event<'t> {
     fn wanted(self) -> Events {
         Events(self.ev_events.get().into())
     }
 
-    fn io(self) -> Io {
-        self.part(|event| &event.iosig, on_ready)
+    fn io(self) -> Io<'t> {
+        self.part(|event| &event.iosig)
     }
 
-    fn signal(self) -> Signal {
-        self.signal_part(on_ready)
+    fn signal(self) -> Signal<'t> {
+        self.signal_part()
     }
 
-    fn timer(self) -> Timer {
-        self.part(|event| &event.to, on_timeout)
-    }
-
-    fn call(self, events: Events) {
-        let events = events & (Events::IO | Events::TIMER | Events::SIGNAL);
-        self.ev_res.set(events.0);
-        if let Some(reply) = self.reply() {
-            reply.call(events.0);
-        }
+    fn timer(self) -> Timer<'t> {
+        self.part(|event| &event.to)
     }
 
     pub fn describe(self, fd: c_int, events: c_short) {
@@ -79,12 +74,12 @@ impl Event {
         let (io, timer) = (self.io(), self.timer());
         let was_waiting = io.is_active();
         if !was_waiting {
-            self.start_waiting(&owner)?;
+            self.start_waiting(owner)?;
         }
         match timeout {
             Some(delay) => owner.try_move_timer(timer, delay).inspect_err(|_| {
                 if !was_waiting {
-                    self.stop_waiting(&owner);
+                    self.stop_waiting(owner);
                 }
             })?,
             None => owner.stop_timer(timer),
@@ -95,7 +90,7 @@ impl Event {
         Ok(())
     }
 
-    fn start_waiting(self, owner: &Loop) -> Result<()> {
+    fn start_waiting(self, owner: &Loop<'t>) -> Result<()> {
         let (fd, wanted) = (self.ev_fd.get(), self.wanted());
         if wanted.intersects(Events::SIGNAL) {
             if !(1..signal::LIMIT as c_int).contains(&fd) {
@@ -112,7 +107,7 @@ impl Event {
         Ok(())
     }
 
-    fn stop_waiting(self, owner: &Loop) {
+    fn stop_waiting(self, owner: &Loop<'t>) {
         // The program may have changed `ev_events`; only an io watcher has events of its own.
         if self.iosig.events.get() == 0 {
             owner.stop_signal(self.signal());
@@ -124,7 +119,7 @@ impl Event {
 
     pub fn delete(self) {
         let Some(owner) = self.owner() else { return };
-        self.stop_waiting(&owner);
+        self.stop_waiting(owner);
         owner.stop_timer(self.timer());
         self.ev_flags.set(Lists::INIT.0);
     }
@@ -159,11 +154,11 @@ impl Event {
     }
 }
 
-impl Loop {
+impl<'t> Loop<'t> {
     /// With neither a descriptor nor a timeout, the call is due at once.
-    pub fn emulated_once(&self, fd: Fd, events: Events, timeout: Option<f64>, reply: Reply) -> Result<()> {
+    pub fn emulated_once(&'t self, fd: Fd, events: Events, timeout: Option<f64>, reply: Reply) -> Result<()> {
         let fd = if events.intersects(Events::IO) { fd } else { Fd::NONE };
         let no_timeout = if fd.index().is_some() { -1.0 } else { 0.0 };
-        self.try_once(fd, events & Events::IO, timeout.unwrap_or(no_timeout), Some(reply))
+        self.once(fd, events & Events::IO, timeout.unwrap_or(no_timeout), Some(reply))
     }
 }

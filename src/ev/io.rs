@@ -5,8 +5,8 @@ use core::cell::Cell;
 use super::failure::{require, system_error};
 use super::layout::{ev_io, report_system_error};
 use super::sets::Chain;
-use super::{Events, Io, Loop};
-use crate::engine::io::{Interest, Ready, Unlock};
+use super::{Dispatcher, Events, Io, Loop};
+use crate::engine::io::{Interest, Ready};
 use crate::engine::time::Span;
 use crate::sys::{Errno, Fd, OwnedFd, Result, clock};
 
@@ -32,29 +32,19 @@ impl Drop for OwnFd {
 
 /// libev and the engine use the same two bits.
 #[inline]
-fn interest_of(watchers: Chain<ev_io>) -> Interest {
+fn interest_of(watchers: Chain<'_, ev_io>) -> Interest {
     Interest((watchers.iter().fold(0, |all, watcher| all | watcher.events.get()) & Events::IO.0) as u8)
 }
 
-impl Unlock for &Loop {
-    #[inline]
-    fn during<R>(&mut self, wait: impl FnOnce() -> R) -> R {
-        self.settings.release.get().inspect(|hook| hook.call(self));
-        let outcome = wait();
-        self.settings.acquire.get().inspect(|hook| hook.call(self));
-        outcome
-    }
-}
-
-impl Loop {
-    pub fn start_io(&self, watcher: Io) {
+impl<'t> Loop<'t> {
+    pub fn start_io(&self, watcher: Io<'t>) {
         if !watcher.is_active() && self.try_start_io(watcher).is_err() {
             self.feed_error(watcher.base(), Events::IO);
         }
     }
 
     #[inline]
-    pub(super) fn try_start_io(&self, watcher: Io) -> Result<()> {
+    pub(super) fn try_start_io(&self, watcher: Io<'t>) -> Result<()> {
         let (fd, events) = (Fd(watcher.fd.get()), Events(watcher.events.get()));
         require(fd.0 >= 0, "an ev_io was started with a negative descriptor");
         require(
@@ -76,7 +66,7 @@ impl Loop {
         })
     }
 
-    pub fn stop_io(&self, watcher: Io) {
+    pub fn stop_io(&self, watcher: Io<'t>) {
         self.stop(watcher.base(), || {
             let fd = Fd(watcher.fd.get());
             let mut watchers = self.descriptors.watchers(fd);
@@ -106,7 +96,7 @@ impl Loop {
     }
 
     #[inline]
-    fn feed_chain(&self, watchers: Chain<ev_io>, ready: Events) {
+    fn feed_chain(&self, watchers: Chain<'t, ev_io>, ready: Events) {
         for watcher in watchers.iter() {
             let events = ready & Events(watcher.events.get());
             if !events.is_empty() {
@@ -142,24 +132,15 @@ impl Loop {
         });
     }
 
-    /// Waits, and feeds the watchers of the ready descriptors.
-    ///
-    /// Never inlined: the kernel's reports take much stack, which should be free again during callbacks.
-    #[inline(never)]
-    pub(super) fn poll(&self, timeout: Option<Span>) {
-        let outcome = self.descriptors.wait(timeout, &mut &*self, |fd, watchers, found| {
-            if found.intersects(Ready::INVALID) {
-                self.give_up(fd);
-            } else if watchers.first().is_none() {
-                self.read_own(fd);
-            } else {
-                let broken = Events::IO.when(found.intersects(Ready::HANGUP | Ready::ERROR));
-                self.feed_chain(watchers, (Events(found.0.into()) & Events::IO) | broken);
-            }
-        });
-        self.always_ready.iter().for_each(|fd| self.feed_fd(fd, Events::IO));
-        if let Err(error) = outcome {
-            self.recover(error);
+    #[inline(always)]
+    pub(super) fn descriptor_ready(&self, fd: Fd, watchers: Chain<'t, ev_io>, found: Ready) {
+        if found.intersects(Ready::INVALID) {
+            self.give_up(fd);
+        } else if watchers.first().is_none() {
+            self.read_own(fd);
+        } else {
+            let broken = Events::IO.when(found.intersects(Ready::HANGUP | Ready::ERROR));
+            self.feed_chain(watchers, (Events(found.0.into()) & Events::IO) | broken);
         }
     }
 
@@ -229,11 +210,24 @@ impl Loop {
 
     /// Returns the number of watchers.
     pub(super) fn check_io_invariants(&self, most: usize) -> usize {
-        let check = |(fd, watchers): (Fd, Chain<ev_io>)| {
+        let check = |(fd, watchers): (Fd, Chain<'t, ev_io>)| {
             let count = watchers.check_invariants(most);
             require(watchers.iter().all(|watcher| watcher.fd.get() == fd.0), "an active ev_io was changed");
             count
         };
         self.descriptors.iter().map(check).sum()
+    }
+}
+
+impl Dispatcher {
+    /// Waits, and feeds the watchers of the ready descriptors.
+    #[inline(never)]
+    pub(super) fn poll(&mut self, timeout: Option<Span>) {
+        let outcome = self.wait_for_descriptors(timeout);
+        let this = self.get();
+        this.always_ready.iter().for_each(|fd| this.feed_fd(fd, Events::IO));
+        if let Err(error) = outcome {
+            this.recover(error);
+        }
     }
 }

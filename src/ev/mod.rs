@@ -29,6 +29,7 @@ use core::ffi::{c_int, c_uint, c_void};
 
 pub use clock::{sleep, wall_time};
 use failure::require;
+pub use layout::{Base, Dispatcher};
 pub use masks::{Break, Events, Flags, Run};
 use pending::{MIN_PRIORITY, Pending};
 use sets::Chain;
@@ -36,16 +37,15 @@ use sets::Chain;
 use crate::engine::io::{Backend, Io as Descriptors};
 pub use crate::engine::signals::deliver as feed_signal;
 use crate::engine::timers::Timers;
-use crate::ev::layout::{Handle, LoopHook, Once, ev_io, ev_periodic, ev_signal, ev_timer, ev_watcher};
-use crate::mem::shared_list::SharedList;
-use crate::mem::{CellVec, Shared};
+use crate::ev::layout::{Handle, LoopHook, Onces, ev_io, ev_periodic, ev_signal, ev_timer, ev_watcher};
+use crate::mem::{CellVec, NoMemory};
 use crate::sys::{Errno, Fd, Result, process};
 
-pub type Watcher = Handle<ev_watcher, Loop>;
-type Io = Handle<ev_io, Loop>;
-type Timer = Handle<ev_timer, Loop>;
-type Periodic = Handle<ev_periodic, Loop>;
-type Signal = Handle<ev_signal, Loop>;
+pub type Watcher<'t> = Handle<'t, ev_watcher>;
+type Io<'t> = Handle<'t, ev_io>;
+type Timer<'t> = Handle<'t, ev_timer>;
+type Periodic<'t> = Handle<'t, ev_periodic>;
+type Signal<'t> = Handle<'t, ev_signal>;
 
 /// Best first.
 const BACKENDS: [(Flags, Backend); 3] =
@@ -72,12 +72,13 @@ pub struct Settings {
     pub io_collect: Cell<f64>,
     pub timeout_collect: Cell<f64>,
     pub user_data: Cell<*mut c_void>,
-    pub invoke_pending: Cell<Option<LoopHook<Loop>>>,
-    pub release: Cell<Option<LoopHook<Loop>>>,
-    pub acquire: Cell<Option<LoopHook<Loop>>>,
+    pub invoke_pending: Cell<Option<LoopHook>>,
+    pub release: Cell<Option<LoopHook>>,
+    pub acquire: Cell<Option<LoopHook>>,
 }
 
-pub struct Loop {
+/// The inside of a loop, with the watchers that it holds.
+pub struct Loop<'t> {
     pub settings: Settings,
     flags: Flags,
     role: Role,
@@ -94,28 +95,34 @@ pub struct Loop {
     /// A `OwnWork::Deliver` is pending.
     delivery_is_due: Cell<bool>,
     clock: clock::Clock,
-    pending: Pending,
-    descriptors: Descriptors<Chain<ev_io>>,
+    pending: Pending<'t>,
+    descriptors: Descriptors<Chain<'t, ev_io>>,
     /// Descriptors that epoll refuses because they never block, such as regular files.
     always_ready: CellVec<Fd>,
-    timers: Timers<Timer>,
-    periodics: Timers<Periodic>,
+    timers: Timers<Timer<'t>>,
+    periodics: Timers<Periodic<'t>>,
     clock_notice: io::OwnFd,
-    phases: phases::Phases,
-    asyncs: asyncs::Asyncs,
-    signals: signals::Signals,
-    files: stat::Files,
-    onces: SharedList<Once>,
+    phases: phases::Phases<'t>,
+    asyncs: asyncs::Asyncs<'t>,
+    signals: signals::Signals<'t>,
+    files: stat::Files<'t>,
+    onces: Onces,
 }
 
-impl Loop {
-    pub fn new(flags: Flags, role: Role) -> Result<Shared<Self>> {
+impl<'t> Loop<'t> {
+    /// `place` gives the loop its block, since it is too large to pass around on a small stack.
+    #[inline(always)]
+    fn create<T>(
+        flags: Flags,
+        role: Role,
+        place: impl FnOnce(Self) -> core::result::Result<T, NoMemory>,
+    ) -> Result<T> {
         let flags = flags.resolved();
         let mut backends = BACKENDS.iter().filter(|(bit, _)| flags.intersects(*bit));
         let descriptors = backends.find_map(|&(_, backend)| Descriptors::new(backend, false).ok());
         descriptors.iter().for_each(|descriptors| descriptors.monitor.mark_as_libev());
         let clock = clock::Clock::new();
-        let made = Shared::new(Self {
+        Ok(place(Self {
             settings: Settings::default(),
             flags,
             role,
@@ -139,25 +146,17 @@ impl Loop {
             asyncs: Default::default(),
             signals: Default::default(),
             files: Default::default(),
-            onces: SharedList::new(),
-        })?;
-        if role == Role::Default {
-            made.subscribe(libc::SIGCHLD)?;
-        }
-        Ok(made)
+            onces: Onces::default(),
+        })?)
     }
 
-    /// The first step of destroying the loop.
-    pub fn run_cleanups(&self) {
-        if self.life.get() == Life::Open {
-            self.life.set(Life::CleaningUp);
-            self.run_phase(&self.phases.cleanup, Events::CLEANUP);
-        }
+    fn adopt_children(&self) -> Result<()> {
+        if self.role == Role::Default { self.subscribe(libc::SIGCHLD) } else { Ok(()) }
     }
 
     /// Frees all that the loop holds, without touching a watcher: the program may have freed them.
     /// Returns false if that was done before.
-    pub fn close(&self) -> bool {
+    fn close(&self) -> bool {
         if self.life.replace(Life::Closed) == Life::Closed {
             return false;
         }
@@ -173,7 +172,6 @@ impl Loop {
         self.asyncs.watchers.reset();
         self.files.watchers.reset();
         self.own_fds().into_iter().for_each(io::OwnFd::close);
-        while self.onces.pop_front().is_some() {}
         true
     }
 
@@ -196,7 +194,7 @@ impl Loop {
 
     /// Starts a stopped watcher. `enter` files it and sets its `active` field, or fails and does neither.
     #[inline(always)]
-    fn try_start(&self, watcher: Watcher, enter: impl FnOnce() -> Result<()>) -> Result<()> {
+    fn try_start(&self, watcher: Watcher<'t>, enter: impl FnOnce() -> Result<()>) -> Result<()> {
         let level = pending::level(watcher);
         watcher.priority.set(level as c_int + MIN_PRIORITY);
         self.pending.reserve(level, self.active.get() + 1)?;
@@ -207,7 +205,7 @@ impl Loop {
 
     /// Tells a watcher that it could not start, if so. Returns whether it did start.
     #[inline(always)]
-    fn report(&self, watcher: Watcher, started: Result<()>) -> bool {
+    fn report(&self, watcher: Watcher<'t>, started: Result<()>) -> bool {
         if started.is_err() {
             self.feed_error(watcher, Events::NONE);
         }
@@ -216,13 +214,13 @@ impl Loop {
 
     #[cold]
     #[inline(never)]
-    fn feed_error(&self, watcher: Watcher, with: Events) {
+    fn feed_error(&self, watcher: Watcher<'t>, with: Events) {
         self.pending.feed(watcher, Events::ERROR | with);
     }
 
     /// Withdraws the watcher's events, and has `leave` unfile it if it is active. Returns whether it did.
     #[inline(always)]
-    fn stop(&self, watcher: Watcher, leave: impl FnOnce() -> bool) -> bool {
+    fn stop(&self, watcher: Watcher<'t>, leave: impl FnOnce() -> bool) -> bool {
         self.pending.withdraw(watcher);
         let stopped = watcher.is_active() && leave();
         if stopped {
@@ -232,13 +230,13 @@ impl Loop {
     }
 
     /// Feeds an event that no active watcher made room for.
-    pub fn feed_by_request(&self, watcher: Watcher, events: Events) {
+    pub fn feed_by_request(&self, watcher: Watcher<'t>, events: Events) {
         // The room that is left may still do.
         let _ = self.pending.reserve(pending::level(watcher), self.active.get() + 1);
         self.pending.feed(watcher, events);
     }
 
-    pub fn clear_pending(&self, watcher: Watcher) -> Events {
+    pub fn clear_pending(&self, watcher: Watcher<'t>) -> Events {
         self.pending.withdraw(watcher)
     }
 
@@ -262,5 +260,18 @@ impl Loop {
             + self.files.watchers.check_invariants(most);
         // An embed watcher is counted, but only its parts are filed.
         require(found <= most, "the loop holds more watchers than were started");
+    }
+}
+
+impl Dispatcher {
+    /// Runs the cleanup watchers and closes the loop. Returns false if that was done before.
+    pub fn destroy(&mut self) -> bool {
+        if self.get().life.get() == Life::Open {
+            self.get().life.set(Life::CleaningUp);
+            self.run_phase(|phases| &phases.cleanup, Events::CLEANUP);
+        }
+        let closed = self.get().close();
+        self.free_onces();
+        closed
     }
 }

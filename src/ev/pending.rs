@@ -31,8 +31,8 @@ pub enum OwnWork {
 }
 
 #[derive(Clone, Copy)]
-pub enum Entry {
-    Call(Watcher, Events),
+pub enum Entry<'t> {
+    Call(Watcher<'t>, Events),
     OwnWork(OwnWork),
     Withdrawn,
 }
@@ -40,8 +40,8 @@ pub enum Entry {
 /// Every stack has room for all the active watchers of its priority, so the loop needs no memory to report
 /// their events. Only events that the program feeds can make one grow at another time.
 #[derive(Default)]
-pub struct Pending {
-    stacks: [CellVec<Entry>; LEVELS],
+pub struct Pending<'t> {
+    stacks: [CellVec<Entry<'t>>; LEVELS],
     /// No stack above this one has entries.
     top: Cell<usize>,
     largest_capacity: Cell<usize>,
@@ -49,7 +49,7 @@ pub struct Pending {
 
 /// The index of the watcher's priority, from 0 for the lowest.
 #[inline]
-pub fn level(watcher: Watcher) -> usize {
+pub fn level<'t>(watcher: Watcher<'t>) -> usize {
     (watcher.priority.get().clamp(MIN_PRIORITY, MAX_PRIORITY) - MIN_PRIORITY) as usize
 }
 
@@ -58,7 +58,7 @@ fn place(level: usize, index: usize) -> c_int {
     ((index << LEVEL_BITS) | (level + 1)) as c_int
 }
 
-impl Pending {
+impl<'t> Pending<'t> {
     pub fn new() -> Result<Self, NoMemory> {
         let pending = Self::default();
         (0..LEVELS).try_for_each(|level| pending.reserve(level, SPARE))?;
@@ -110,7 +110,7 @@ impl Pending {
     }
 
     #[inline]
-    fn push(&self, level: usize, entry: Entry) -> usize {
+    fn push(&self, level: usize, entry: Entry<'t>) -> usize {
         let stack = &self.stacks[level];
         if stack.len() == stack.capacity() && self.grow(level, 1).is_err() {
             abort(format_args!("no memory for a pending event"));
@@ -122,7 +122,7 @@ impl Pending {
     }
 
     /// The stack and index of the watcher's entry, and its events.
-    fn find(&self, watcher: Watcher) -> Option<(&CellVec<Entry>, usize, Events)> {
+    fn find(&self, watcher: Watcher<'t>) -> Option<(&CellVec<Entry<'t>>, usize, Events)> {
         let place = watcher.pending.get() as u32 as usize;
         let stack = self.stacks.get((place % (1 << LEVEL_BITS)).checked_sub(1)?)?;
         match stack.get(place >> LEVEL_BITS)? {
@@ -132,7 +132,7 @@ impl Pending {
     }
 
     #[inline]
-    pub fn feed(&self, watcher: Watcher, events: Events) {
+    pub fn feed(&self, watcher: Watcher<'t>, events: Events) {
         if !(watcher.is_pending() && self.merge(watcher, events)) {
             let level = level(watcher);
             watcher.pending.set(place(level, self.push(level, Entry::Call(watcher, events))));
@@ -140,14 +140,14 @@ impl Pending {
     }
 
     #[cold]
-    fn merge(&self, watcher: Watcher, events: Events) -> bool {
+    fn merge(&self, watcher: Watcher<'t>, events: Events) -> bool {
         let found = self.find(watcher);
         found.map(|(stack, index, before)| stack.set(index, Entry::Call(watcher, before | events))).is_some()
     }
 
     /// Feeds the watchers so that, within each priority, the first is called first.
     #[inline]
-    pub fn feed_in_order(&self, events: Events, mut next: impl FnMut() -> Option<Watcher>) {
+    pub fn feed_in_order(&self, events: Events, mut next: impl FnMut() -> Option<Watcher<'t>>) {
         let starts: [usize; LEVELS] = core::array::from_fn(|level| self.stacks[level].len());
         while let Some(watcher) = next() {
             self.feed(watcher, events);
@@ -180,12 +180,12 @@ impl Pending {
 
     /// Returns the events that the watcher will now not hear of.
     #[inline]
-    pub fn withdraw(&self, watcher: Watcher) -> Events {
+    pub fn withdraw(&self, watcher: Watcher<'t>) -> Events {
         if watcher.is_pending() { self.withdraw_entry(watcher) } else { Events::NONE }
     }
 
     #[inline(never)]
-    fn withdraw_entry(&self, watcher: Watcher) -> Events {
+    fn withdraw_entry(&self, watcher: Watcher<'t>) -> Events {
         let found = self.find(watcher);
         watcher.pending.set(0);
         let Some((stack, index, events)) = found else { return Events::NONE };
@@ -194,7 +194,7 @@ impl Pending {
     }
 
     #[inline]
-    pub fn pop(&self) -> Option<Entry> {
+    pub fn pop(&self) -> Option<Entry<'t>> {
         loop {
             let stack = self.stacks.get(self.top.get())?;
             if let Some(entry) = stack.pop() {

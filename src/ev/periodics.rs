@@ -19,7 +19,7 @@ fn next_on_grid(offset: f64, interval: f64, now: f64) -> f64 {
 }
 
 /// When a repeating watcher is due next. That is never before `now`, or it would fire without end.
-fn next_time(watcher: Periodic, now: f64) -> Option<f64> {
+fn next_time<'t>(watcher: Periodic<'t>, now: f64) -> Option<f64> {
     if let Some(at) = watcher.ask_next_time(now) {
         return Some(at.max(now));
     }
@@ -27,8 +27,8 @@ fn next_time(watcher: Periodic, now: f64) -> Option<f64> {
     (interval != 0.0).then(|| next_on_grid(watcher.offset.get(), interval, now))
 }
 
-impl Loop {
-    pub fn start_periodic(&self, watcher: Periodic) {
+impl<'t> Loop<'t> {
+    pub fn start_periodic(&self, watcher: Periodic<'t>) {
         if watcher.is_active() {
             return;
         }
@@ -44,14 +44,14 @@ impl Loop {
         self.report(watcher.base(), started);
     }
 
-    pub fn stop_periodic(&self, watcher: Periodic) {
+    pub fn stop_periodic(&self, watcher: Periodic<'t>) {
         self.stop(watcher.base(), || {
             self.periodics.remove(watcher);
             true
         });
     }
 
-    pub fn restart_periodic(&self, watcher: Periodic) {
+    pub fn restart_periodic(&self, watcher: Periodic<'t>) {
         self.stop_periodic(watcher);
         self.start_periodic(watcher);
     }

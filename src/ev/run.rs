@@ -6,8 +6,9 @@ use super::clock::{due_by, instant, sleep, span};
 use super::failure::retry_forever;
 use super::layout::ev_watcher;
 use super::pending::{Entry, OwnWork};
+use super::phases::Phases;
 use super::sets::WatcherArray;
-use super::{Break, Events, Flags, Loop, Run};
+use super::{Break, Dispatcher, Events, Flags, Loop, Run, Watcher};
 use crate::engine::time::Span;
 use crate::probe;
 use crate::sys::{Fd, process};
@@ -15,114 +16,142 @@ use crate::sys::{Fd, process};
 /// How often a loop with periodics looks at the wall clock, if nothing tells it when that is set.
 const CLOCK_CHECK: Span = Span::from_secs(60);
 
-impl Loop {
+impl Dispatcher {
     /// Returns the number of references left.
-    pub fn run(&self, how: Run) -> c_int {
-        self.depth.set(self.depth.get().wrapping_add(1));
-        self.breaking.set(Break::None);
-        self.descriptors.monitor.enter();
+    pub fn run(&mut self, how: Run) -> c_int {
+        self.get().depth.update(|depth| depth.wrapping_add(1));
+        self.get().breaking.set(Break::None);
+        self.get().descriptors.monitor.enter();
         self.dispatch();
         while self.prepare() {
             self.collect(!how.intersects(Run::NO_WAIT));
             self.dispatch();
-            self.trim();
+            let this = self.get();
+            this.trim();
             if how.intersects(Run::NO_WAIT | Run::ONCE)
-                || self.references() == 0
-                || self.breaking.get() != Break::None
+                || this.references() == 0
+                || this.breaking.get() != Break::None
             {
                 break;
             }
         }
-        if self.breaking.get() == Break::Innermost {
-            self.breaking.set(Break::None);
+        let this = self.get();
+        if this.breaking.get() == Break::Innermost {
+            this.breaking.set(Break::None);
         }
-        self.descriptors.monitor.leave().inspect(|slow| slow.log());
-        self.depth.set(self.depth.get().wrapping_sub(1));
-        self.references()
+        this.descriptors.monitor.leave().inspect(|slow| slow.log());
+        this.depth.update(|depth| depth.wrapping_sub(1));
+        this.references()
     }
 
     /// Runs what comes before the poll. Returns whether to go on to it.
-    fn prepare(&self) -> bool {
-        if self.flags.intersects(Flags::FORK_CHECK) && self.process.get() != process::id() {
-            self.process.set(process::id());
-            self.note_fork();
+    fn prepare(&mut self) -> bool {
+        let this = self.get();
+        if this.flags.intersects(Flags::FORK_CHECK) && this.process.get() != process::id() {
+            this.process.set(process::id());
+            this.note_fork();
         }
-        if self.forked.get() {
-            self.run_phase(&self.phases.fork, Events::FORK);
+        if this.forked.get() {
+            self.run_phase(|phases| &phases.fork, Events::FORK);
         }
-        self.run_phase(&self.phases.prepare, Events::PREPARE);
-        self.breaking.get() == Break::None && !self.is_closed()
+        self.run_phase(|phases| &phases.prepare, Events::PREPARE);
+        self.get().breaking.get() == Break::None && !self.get().is_closed()
     }
 
-    pub(super) fn run_phase(&self, watchers: &WatcherArray<ev_watcher>, events: Events) {
+    #[inline]
+    pub(super) fn run_phase(
+        &mut self,
+        phase: for<'t> fn(&'t Phases<'t>) -> &'t WatcherArray<'t, ev_watcher>,
+        events: Events,
+    ) {
+        let watchers = phase(&self.get().phases);
         if !watchers.is_empty() {
-            self.feed_all(watchers, events);
+            self.get().feed_all(watchers, events);
             self.dispatch();
         }
     }
 
     /// Polls, and makes pending whatever has happened. What is fed last is called first.
-    fn collect(&self, may_sleep: bool) {
-        if self.forked.get() {
-            self.renew_kernel_state();
+    fn collect(&mut self, may_sleep: bool) {
+        let this = self.get();
+        if this.forked.get() {
+            this.renew_kernel_state();
         }
-        self.iteration.set(self.iteration.get().wrapping_add(1));
-        let (last_poll, left_over) = (self.clock.steady(), self.pending.len());
+        this.iteration.set(this.iteration.get().wrapping_add(1));
+        let (last_poll, left_over) = (this.clock.steady(), this.pending.len());
         loop {
-            self.flush_changes();
-            let (monitor, timers) = (&self.descriptors.monitor, self.timers.len() + self.periodics.len());
-            monitor.end_iteration(self.active.get(), timers).inspect(|slow| slow.log());
-            let end = self.wait(may_sleep && self.pending.len() <= left_over, last_poll);
-            self.update_time();
-            monitor.wake(self.clock.monotonic().0);
-            if self.has_news() {
-                self.delivery_is_due.set(true);
-                self.pending.add_own_work(OwnWork::Deliver);
-            }
-            if !self.timers.is_empty() {
-                if probe::is_on() { self.feed_due_timers::<true>() } else { self.feed_due_timers::<false>() }
-            }
-            if !self.periodics.is_empty() {
-                if probe::is_on() {
-                    self.feed_due_periodics::<true>()
-                } else {
-                    self.feed_due_periodics::<false>()
-                }
-            }
+            let this = self.get();
+            this.flush_changes();
+            let timers = this.timers.len() + this.periodics.len();
+            this.descriptors.monitor.end_iteration(this.active.get(), timers).inspect(|slow| slow.log());
+            let end = self.wait(may_sleep && this.pending.len() <= left_over, last_poll);
+            let this = self.get();
+            this.feed_what_is_due();
             // The timer queue also asks to be woken for work of its own, which the program must not notice.
-            let slept_out = end.is_some_and(|end| self.clock.steady() >= end);
-            if !slept_out || self.pending.len() > 0 || self.breaking.get() != Break::None {
-                break;
+            let slept_out = end.is_some_and(|end| this.clock.steady() >= end);
+            if !slept_out || this.pending.len() > 0 || this.breaking.get() != Break::None {
+                this.feed_idle();
+                return this.feed_all(&this.phases.check, Events::CHECK);
             }
         }
-        self.feed_idle();
-        self.feed_all(&self.phases.check, Events::CHECK);
     }
 
     /// Polls once. If that was allowed to sleep until some time, returns the time.
-    fn wait(&self, may_sleep: bool, last_poll: f64) -> Option<f64> {
-        let may_sleep =
-            may_sleep && self.references() != 0 && self.always_ready.is_empty() && !self.phases.has_idle();
-        if !may_sleep {
+    fn wait(&mut self, may_sleep: bool, last_poll: f64) -> Option<f64> {
+        let this = self.get();
+        if !may_sleep || this.references() == 0 || !this.always_ready.is_empty() || this.phases.has_idle() {
             // For its slice of the queue's work, which a loop that never sleeps needs too.
-            self.timers.next_wake(instant(self.clock.steady()));
+            this.timers.next_wake(instant(this.clock.steady()));
             self.poll(Some(Span::ZERO));
             return None;
         }
-        let mut timeout = self.time_to_next_timer();
-        let end = timeout.map(|timeout| self.clock.steady() + timeout.0 as f64 * 1e-9);
-        if self.settings.io_collect.get() > 0.0 && !self.has_news() {
-            self.update_time();
-            let pause = span(last_poll + self.settings.io_collect.get() - self.clock.steady());
+        let mut timeout = this.time_to_next_timer();
+        let end = timeout.map(|timeout| this.clock.steady() + timeout.0 as f64 * 1e-9);
+        if this.settings.io_collect.get() > 0.0 && !this.has_news() {
+            this.update_time();
+            let pause = span(last_poll + this.settings.io_collect.get() - this.clock.steady());
             let pause = pause.min(timeout.unwrap_or(pause)).max(Span::ZERO);
-            self.descriptors.monitor.sleep();
+            this.descriptors.monitor.sleep();
             sleep(pause.0 as f64 * 1e-9);
             timeout = timeout.map(|timeout| Span(timeout.0 - pause.0));
         }
-        self.asyncs.announce_sleep();
-        self.poll(if self.has_news() { Some(Span::ZERO) } else { timeout });
-        self.asyncs.end_sleep();
+        this.asyncs.announce_sleep();
+        self.poll(if this.has_news() { Some(Span::ZERO) } else { timeout });
+        self.get().asyncs.end_sleep();
         end
+    }
+
+    fn dispatch(&mut self) {
+        match self.get().settings.invoke_pending.get() {
+            Some(hook) => self.call_hook(hook),
+            None => self.invoke_pending(),
+        }
+    }
+
+    /// Keeps no state of its own, so a callback may run it again, or never return.
+    pub fn invoke_pending(&mut self) {
+        while self.invoke(|this| this.next_call()) {}
+    }
+}
+
+impl<'t> Loop<'t> {
+    fn feed_what_is_due(&self) {
+        self.update_time();
+        self.descriptors.monitor.wake(self.clock.monotonic().0);
+        if self.has_news() {
+            self.delivery_is_due.set(true);
+            self.pending.add_own_work(OwnWork::Deliver);
+        }
+        if !self.timers.is_empty() {
+            if probe::is_on() { self.feed_due_timers::<true>() } else { self.feed_due_timers::<false>() }
+        }
+        if !self.periodics.is_empty() {
+            if probe::is_on() {
+                self.feed_due_periodics::<true>()
+            } else {
+                self.feed_due_periodics::<false>()
+            }
+        }
     }
 
     fn time_to_next_timer(&self) -> Option<Span> {
@@ -144,18 +173,12 @@ impl Loop {
         (self.signals.have_news() || self.asyncs.has_news()) && !self.delivery_is_due.get()
     }
 
-    fn dispatch(&self) {
-        match self.settings.invoke_pending.get() {
-            Some(hook) => hook.call(self),
-            None => self.invoke_pending(),
-        }
-    }
-
-    /// Keeps no state of its own, so a callback may run it again, or never return.
-    pub fn invoke_pending(&self) {
-        while let Some(entry) = self.pending.pop() {
-            match entry {
-                Entry::Call(watcher, events) => watcher.invoke(self, events.0),
+    /// Takes the next pending call, after the loop's own work that comes before it.
+    #[inline(always)]
+    pub fn next_call(&self) -> Option<(Watcher<'t>, Events)> {
+        loop {
+            match self.pending.pop()? {
+                Entry::Call(watcher, events) => return Some((watcher, events)),
                 Entry::OwnWork(work) => self.do_own_work(work),
                 Entry::Withdrawn => {}
             }

@@ -12,14 +12,14 @@ use super::{Events, Flags, Loop, Role, Signal, feed_signal};
 use crate::engine::signals::{Afterwards, AtFork, Inbox, Signal as Number};
 use crate::sys::{Errno, Fd, Result, process, signalfd};
 
-type Child = Handle<ev_child, Loop>;
+type Child<'t> = Handle<'t, ev_child>;
 
 #[derive(Default)]
-pub(super) struct Signals {
+pub(super) struct Signals<'t> {
     /// By signal number.
-    pub watchers: Chains<ev_signal>,
+    pub watchers: Chains<'t, ev_signal>,
     /// By process id, which is 0 for any child.
-    pub children: Chains<ev_child>,
+    pub children: Chains<'t, ev_child>,
     /// Under `EVFLAG_SIGNALFD`. What it reads goes through the hub like any other arrival.
     pub signalfd: OwnFd,
     inbox: RefCell<Option<Inbox>>,
@@ -27,7 +27,7 @@ pub(super) struct Signals {
     arrived: Cell<u64>,
 }
 
-impl Signals {
+impl<'t> Signals<'t> {
     fn with_inbox<R>(&self, work: impl FnOnce(&Inbox) -> R) -> Option<R> {
         self.inbox.borrow().as_ref().map(work)
     }
@@ -48,14 +48,14 @@ impl Signals {
     }
 }
 
-impl Loop {
-    pub fn start_signal(&self, watcher: Signal) {
+impl<'t> Loop<'t> {
+    pub fn start_signal(&self, watcher: Signal<'t>) {
         if !watcher.is_active() {
             self.report(watcher.base(), self.try_start_signal(watcher));
         }
     }
 
-    pub(super) fn try_start_signal(&self, watcher: Signal) -> Result<()> {
+    pub(super) fn try_start_signal(&self, watcher: Signal<'t>) -> Result<()> {
         let number = watcher.signum.get();
         require(Number::new(number).is_some(), "an ev_signal was started with a number that is no signal");
         self.try_start(watcher.base(), || {
@@ -67,7 +67,7 @@ impl Loop {
         })
     }
 
-    pub fn stop_signal(&self, watcher: Signal) {
+    pub fn stop_signal(&self, watcher: Signal<'t>) {
         let number = || watcher.signum.get();
         if self.stop(watcher.base(), || self.signals.watchers.remove(number(), watcher))
             && !self.listens_for(number())
@@ -168,7 +168,7 @@ impl Loop {
         }
     }
 
-    pub fn start_child(&self, watcher: Child) {
+    pub fn start_child(&self, watcher: Child<'t>) {
         require(self.role == Role::Default, "an ev_child was started outside the default loop");
         if !watcher.is_active() {
             let started = self.try_start(watcher.base(), || {
@@ -180,7 +180,7 @@ impl Loop {
         }
     }
 
-    pub fn stop_child(&self, watcher: Child) {
+    pub fn stop_child(&self, watcher: Child<'t>) {
         self.stop(watcher.base(), || self.signals.children.remove(watcher.pid.get(), watcher));
     }
 

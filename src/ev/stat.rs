@@ -3,12 +3,12 @@
 use core::ffi::{CStr, c_int};
 
 use super::io::OwnFd;
-use super::layout::{Handle, Part, ev_stat};
+use super::layout::{Composite, Handle, LastStep, ev_stat};
 use super::sets::Chains;
-use super::{Events, Flags, Loop, Timer};
+use super::{Events, Flags, Loop, Timer, Watcher};
 use crate::sys::{Errno, Fd, inotify};
 
-type Stat = Handle<ev_stat, Loop>;
+type Stat<'t> = Handle<'t, ev_stat>;
 
 const DEFAULT_INTERVAL: f64 = 5.0;
 const MIN_INTERVAL: f64 = 0.1;
@@ -19,17 +19,26 @@ const CHANGES: u32 =
     ARRIVALS | libc::IN_MODIFY | libc::IN_DELETE | libc::IN_MOVED_FROM | libc::IN_DONT_FOLLOW;
 
 #[derive(Default)]
-pub(super) struct Files {
+pub(super) struct Files<'t> {
     pub inotify: OwnFd,
     /// By inotify watch. Watchers of one file share theirs.
-    pub watchers: Chains<ev_stat>,
+    pub watchers: Chains<'t, ev_stat>,
 }
 
-fn timer_of(watcher: Stat) -> Timer {
-    extern "C" fn on_timer(owner: &Loop, timer: Part<ev_stat, Loop>, _: c_int) {
-        owner.look_again(timer.whole());
+fn timer_of<'t>(watcher: Stat<'t>) -> Timer<'t> {
+    watcher.part(|watcher| &watcher.timer)
+}
+
+impl Composite for ev_stat {
+    fn on_part<'t>(
+        owner: &'t Loop<'t>,
+        watcher: Stat<'t>,
+        _: Watcher<'t>,
+        _: Events,
+    ) -> Option<LastStep<'t>> {
+        owner.look_again(watcher);
+        None
     }
-    watcher.part(|watcher| &watcher.timer, on_timer)
 }
 
 /// Compares what libev's manual lists, so times count in whole seconds.
@@ -51,8 +60,8 @@ fn watch_ancestor(inotify: Fd, path: &CStr) -> Option<c_int> {
     })
 }
 
-impl Loop {
-    pub fn start_stat(&self, watcher: Stat) {
+impl<'t> Loop<'t> {
+    pub fn start_stat(&self, watcher: Stat<'t>) {
         if watcher.is_active() {
             return;
         }
@@ -76,7 +85,7 @@ impl Loop {
         }
     }
 
-    pub fn stop_stat(&self, watcher: Stat) {
+    pub fn stop_stat(&self, watcher: Stat<'t>) {
         if self.stop(watcher.base(), || self.files.watchers.remove(watcher.wd.get(), watcher)) {
             self.release_watch(watcher.wd.replace(NO_WATCH));
             self.add_references(1);
@@ -84,7 +93,7 @@ impl Loop {
         }
     }
 
-    pub fn read_attributes(&self, watcher: Stat) {
+    pub fn read_attributes(&self, watcher: Stat<'t>) {
         watcher.attr.set(inotify::attributes(watcher.path()));
     }
 
@@ -96,7 +105,7 @@ impl Loop {
     }
 
     /// Moves the watch to whatever the path now names, and sets the timer for the next look.
-    fn follow(&self, watcher: Stat) {
+    fn follow(&self, watcher: Stat<'t>) {
         let (watch, complete) = self.place_watch(watcher.path());
         let before = watcher.wd.replace(watch);
         if before != watch {
@@ -135,7 +144,7 @@ impl Loop {
     }
 
     /// The watch is placed before the look, so that no change falls between the two.
-    fn look_again(&self, watcher: Stat) {
+    fn look_again(&self, watcher: Stat<'t>) {
         self.follow(watcher);
         let before = watcher.attr.get();
         self.read_attributes(watcher);

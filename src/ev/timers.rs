@@ -41,18 +41,18 @@ macro_rules! queued_by_at {
     )*};
 }
 
-queued_by_at!(Timer, Periodic);
+queued_by_at!(Timer<'_>, Periodic<'_>);
 
-impl Loop {
+impl<'t> Loop<'t> {
     #[inline]
-    pub fn start_timer(&self, timer: Timer) {
+    pub fn start_timer(&self, timer: Timer<'t>) {
         if !timer.is_active() {
             self.report(timer.base(), self.try_start_timer(timer));
         }
     }
 
     #[inline(always)]
-    pub(super) fn try_start_timer(&self, timer: Timer) -> Result<()> {
+    pub(super) fn try_start_timer(&self, timer: Timer<'t>) -> Result<()> {
         require(timer.repeat.get() >= 0.0, "an ev_timer was started with a negative repeat");
         self.try_start(timer.base(), || {
             self.timers.reserve(1)?;
@@ -64,7 +64,7 @@ impl Loop {
     }
 
     #[inline]
-    pub fn stop_timer(&self, timer: Timer) {
+    pub fn stop_timer(&self, timer: Timer<'t>) {
         self.stop(timer.base(), || {
             self.timers.remove(timer);
             timer.at.set(timer.at.get() - self.clock.steady());
@@ -74,7 +74,7 @@ impl Loop {
 
     /// The common case is a later deadline for a timer in a far bucket, which the queue need not hear of.
     #[inline(always)]
-    pub fn restart_timer(&self, timer: Timer) {
+    pub fn restart_timer(&self, timer: Timer<'t>) {
         let repeat = timer.repeat.get();
         let at = self.clock.steady() + repeat;
         if timers::Timer::slot(timer).is_far() && !timer.is_pending() && repeat > 0.0 && at >= timer.at.get()
@@ -86,7 +86,7 @@ impl Loop {
     }
 
     #[inline(never)]
-    fn restart_timer_in_full(&self, timer: Timer) {
+    fn restart_timer_in_full(&self, timer: Timer<'t>) {
         match timer.repeat.get() {
             0.0 => self.stop_timer(timer),
             repeat => _ = self.report(timer.base(), self.try_move_timer(timer, repeat)),
@@ -95,7 +95,7 @@ impl Loop {
 
     /// Makes the timer due after `delay`, and not pending. That cannot fail if it is active.
     #[inline]
-    pub(super) fn try_move_timer(&self, timer: Timer, delay: f64) -> Result<()> {
+    pub(super) fn try_move_timer(&self, timer: Timer<'t>, delay: f64) -> Result<()> {
         if timer.is_active() {
             self.timers.remove(timer);
             timer.at.set(self.clock.steady() + delay);
@@ -108,7 +108,7 @@ impl Loop {
         Ok(())
     }
 
-    pub fn timer_remaining(&self, timer: Timer) -> f64 {
+    pub fn timer_remaining(&self, timer: Timer<'t>) -> f64 {
         timer.at.get() - if timer.is_active() { self.clock.steady() } else { 0.0 }
     }
 

@@ -17,7 +17,7 @@ impl<T> Global<T> {
         Self { mutex: UnsafeCell::new(libc::PTHREAD_MUTEX_INITIALIZER), value: UnsafeCell::new(value) }
     }
 
-    /// The mutex is not recursive: `work` must not reach this global again, so it must not allocate or free.
+    /// Reaching this global again from `work` would deadlock, so it must not allocate or free.
     pub fn with<R>(&'static self, work: impl FnOnce(&mut T) -> R) -> R {
         // SAFETY: the mutex is initialised and never moves, and it makes the borrow exclusive.
         unsafe {

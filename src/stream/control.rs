@@ -2,7 +2,7 @@
 
 use core::ffi::c_int;
 
-use super::transport::Kind;
+use super::kind::Kind;
 use super::{Bev, Flush, Side, UNSUPPORTED, Ways};
 use crate::buffer;
 use crate::event::Base;

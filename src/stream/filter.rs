@@ -4,7 +4,7 @@ use core::cell::Cell;
 
 use super::flow::Pause;
 use super::layout::Filters;
-use super::transport::{Kind, Transport};
+use super::transport::Transport;
 use super::{Bev, Flush, Options, Side, Trigger, Ways, What};
 use crate::buffer::Buffer;
 use crate::mem::{Box, hooks};
@@ -37,7 +37,7 @@ pub fn new(under: &Bev, filters: Filters, options: Options) -> Result<Bev> {
         writing: Cell::new(false),
         wrote_last: Cell::new(false),
     };
-    let bev = Bev::create(under.base().as_ref(), options, Kind::Filter(Box::new(filter)?), None)?;
+    let bev = Bev::create(under.base().as_ref(), options, Box::new(filter)?.into(), None)?;
     bev.take_underlying(under);
     Ok(bev)
 }

@@ -1,7 +1,7 @@
 //! Streams on top of other streams: filters, and TLS over a bufferevent.
 
 use super::flow::Pause;
-use super::transport::Kind;
+use super::kind::Kind;
 use super::{Bev, Options, Owner, Side, Stream, Trigger, Ways, What};
 
 impl Bev {

@@ -5,7 +5,7 @@
 
 use libc::timeval;
 
-use super::transport::Kind;
+use super::kind::Kind;
 use super::{Bev, Options, Owner, Side, Ways, What};
 use crate::event::{self, Deferred, Scheduled};
 use crate::mem::Shared;

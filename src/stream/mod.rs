@@ -13,6 +13,7 @@ mod census;
 mod control;
 pub mod filter;
 mod flow;
+mod kind;
 mod layers;
 mod linger;
 mod listener;

@@ -2,7 +2,7 @@
 
 use core::cell::Cell;
 
-use super::transport::{Kind, Transport};
+use super::transport::Transport;
 use super::{Bev, Flush, Options, Side, Stream, Trigger, Ways, What};
 use crate::buffer::End;
 use crate::event::Base;
@@ -18,9 +18,9 @@ pub(super) struct Pair {
 /// Callbacks are always deferred, or two partners that answer each other would recurse without end.
 pub fn new(base: Option<&Shared<Base>>, options: Options) -> Result<[Bev; 2]> {
     let options = options | Options::DEFER_CALLBACKS;
-    let first = Bev::create(base, options, Kind::Pair(Pair::default()), None)?;
-    let second = Bev::create(base, options, Kind::Pair(Pair::default()), Some(&first))
-        .inspect_err(|_| first.free())?;
+    let first = Bev::create(base, options, Pair::default().into(), None)?;
+    let second =
+        Bev::create(base, options, Pair::default().into(), Some(&first)).inspect_err(|_| first.free())?;
     for (bev, partner) in [(&first, &second), (&second, &first)] {
         bev.set_partner(partner.downgrade());
         bev.input().freeze(End::Back);
@@ -32,13 +32,13 @@ pub fn new(base: Option<&Shared<Base>>, options: Options) -> Result<[Bev; 2]> {
 impl Bev {
     /// The other stream of a pair, until either is closed.
     pub fn partner(&self) -> Option<Bev> {
-        let Kind::Pair(pair) = &self.kind else { return None };
+        let pair = self.kind.pair()?;
         let _guard = self.guard();
         cloned(&pair.partner).upgrade()
     }
 
     fn set_partner(&self, partner: Weak<Stream>) {
-        if let Kind::Pair(pair) = &self.kind {
+        if let Some(pair) = self.kind.pair() {
             pair.partner.set(partner);
         }
     }

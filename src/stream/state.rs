@@ -5,10 +5,11 @@ use core::ffi::c_int;
 use core::ptr;
 
 use super::flow::Pause;
+use super::kind::Kind;
 use super::layout::Fields;
 use super::notify::Due;
 use super::socket::Resolution;
-use super::transport::{Kind, Transport};
+use super::transport::Transport;
 use super::watermark::Reminder;
 use super::{Options, Side, Ways, rate};
 use crate::buffer::{Buffer, Change, Duplex};

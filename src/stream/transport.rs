@@ -1,12 +1,7 @@
 //! The seam between a stream and whatever carries its bytes.
 
-use super::filter::Filter;
-use super::pair::Pair;
-use super::socket::Socket;
-use super::tls::Tls;
 use super::{Bev, Flush, Side, Trigger, UNSUPPORTED, Ways, What};
 use crate::event;
-use crate::mem::Box;
 use crate::sys::{Fd, Result};
 
 /// Every method runs with the stream's lock held. The defaults suit a transport with no descriptor of its
@@ -70,24 +65,4 @@ pub(super) trait Transport {
     /// Runs once after [`Transport::close`], from the loop: release what `CLOSE_ON_FREE` and the program's
     /// context stand for.
     fn finalize(&self, _: &Bev) {}
-}
-
-/// Anything larger than a pointer is boxed, so that a socket stream stays small.
-pub(super) enum Kind {
-    Socket(Socket),
-    Pair(Pair),
-    Filter(Box<Filter>),
-    Tls(Box<Tls>),
-}
-
-impl Kind {
-    #[inline]
-    pub(super) fn transport(&self) -> &dyn Transport {
-        match self {
-            Self::Socket(socket) => socket,
-            Self::Pair(pair) => pair,
-            Self::Filter(filter) => &**filter,
-            Self::Tls(tls) => &**tls,
-        }
-    }
 }

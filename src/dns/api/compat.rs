@@ -2,11 +2,11 @@
 
 use core::ffi::{c_char, c_int, c_ulong, c_void};
 use core::ptr;
-use core::sync::atomic::AtomicPtr;
-use core::sync::atomic::Ordering::{AcqRel, Acquire, Release};
+use core::sync::atomic::Ordering::{Acquire, Release};
 
 use libc::{in_addr, in6_addr};
 
+use super::global::GLOBAL;
 use super::lookup::*;
 use super::resolver::*;
 use super::retain;
@@ -14,23 +14,7 @@ use super::server::{evdns_add_server_port_with_base, evdns_request_callback_fn_t
 use crate::dns::resolver::{Parts, Resolver as evdns_base, SYSTEM_FILE};
 use crate::dns::server::Port as evdns_server_port;
 use crate::event::api::current_base;
-use crate::mem::Shared;
 use crate::sys::convert::status;
-
-/// Null, or a count of the global resolver.
-static GLOBAL: AtomicPtr<evdns_base> = AtomicPtr::new(ptr::null_mut());
-
-/// Stops `base` being the global resolver, if it is.
-pub(super) fn disown(base: *mut evdns_base) {
-    let _ = GLOBAL.compare_exchange(base, ptr::null_mut(), AcqRel, Acquire);
-}
-
-/// # Safety
-/// `base` is a live resolver, or else it is null and no other thread frees the global one.
-pub(super) unsafe fn or_global(base: *mut evdns_base) -> Option<Shared<evdns_base>> {
-    // SAFETY: the caller's promise.
-    unsafe { Shared::try_retain_raw(if base.is_null() { evdns_get_global_base() } else { base }) }
-}
 
 /// Runs `call` on the global resolver, which is made if there is none. Gives -1 if it cannot be.
 fn on_global(call: impl FnOnce(*mut evdns_base) -> c_int) -> c_int {

@@ -6,7 +6,7 @@ use core::ptr;
 
 use libc::{addrinfo, in_addr, in6_addr};
 
-use super::{compat, retain};
+use super::{global, retain};
 use crate::dns::layout::{OnAddresses, OnRecords};
 use crate::dns::resolver::{
     AddressLookup as evdns_getaddrinfo_request, Query as evdns_request, Receiver, Resolver as evdns_base,
@@ -183,7 +183,7 @@ pub unsafe extern "C" fn evdns_getaddrinfo(
     // SAFETY: the caller's promise.
     let (resolver, host, service, hints, callback) = unsafe {
         (
-            compat::or_global(dns_base),
+            global::or_global(dns_base),
             c_str(nodename),
             c_str(servname),
             hints_in.as_ref(),

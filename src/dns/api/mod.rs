@@ -2,6 +2,7 @@
 
 pub mod compat;
 mod connect;
+mod global;
 pub mod lookup;
 pub mod resolver;
 pub mod server;

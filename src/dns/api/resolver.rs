@@ -6,7 +6,7 @@ use core::ptr;
 
 use libc::sockaddr;
 
-use super::{compat, retain};
+use super::{global, retain};
 use crate::dns::layout::{LOG_HOOK, log};
 use crate::dns::resolver::{AddError, ConfigError, Error, PORT, Parts, Pending, Resolver as evdns_base};
 use crate::event::api::current_base;
@@ -62,7 +62,7 @@ pub unsafe extern "C" fn evdns_base_new(event_base: *mut event_base, mut flags: 
 /// `base` is a live resolver, and is not used again.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn evdns_base_free(base: *mut evdns_base, fail_requests: c_int) {
-    compat::disown(base);
+    global::disown(base);
     // SAFETY: the caller gives up its count.
     unsafe { Shared::from_raw(base) }.close(if fail_requests == 0 { Pending::Forget } else { Pending::Fail });
 }
@@ -236,7 +236,7 @@ pub unsafe extern "C" fn evdns_base_resolv_conf_parse(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn evdns_base_load_hosts(base: *mut evdns_base, hosts_fname: *const c_char) -> c_int {
     // SAFETY: the caller's promise.
-    let (resolver, path) = unsafe { (compat::or_global(base), c_str(hosts_fname)) };
+    let (resolver, path) = unsafe { (global::or_global(base), c_str(hosts_fname)) };
     resolver.map_or(-1, |resolver| status(resolver.read_hosts(path)))
 }
 

@@ -12,9 +12,10 @@ use libc::timeval;
 use names::event_callback_fn;
 
 use super::loops::{ev_default_loop, ev_default_loop_ptr, ev_loop_destroy, ev_loop_new, ev_run};
+use super::open;
 use crate::ev::emulation::{Event, seconds};
 use crate::ev::layout::{Reply, event};
-use crate::ev::{Events, Loop as event_base};
+use crate::ev::{Base as event_base, Events};
 use crate::sys::Fd;
 use crate::sys::convert::{status, store};
 
@@ -99,8 +100,8 @@ pub unsafe extern "C" fn libev_event_base_dispatch(base: *mut event_base) -> c_i
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn libev_event_base_loopexit(base: *mut event_base, tv: *mut timeval) -> c_int {
     // SAFETY: the caller's promise.
-    let (base, tv) = unsafe { (base.as_ref(), tv.as_ref()) };
-    base.map_or(-1, |base| status(base.break_after(tv.map_or(0.0, seconds))))
+    let (base, tv) = unsafe { (base.as_ref().map(|base| open(base)), tv.as_ref()) };
+    base.map_or(-1, |base| status(base.once(Fd::NONE, Events::NONE, tv.map_or(0.0, seconds), None)))
 }
 
 /// Calls `cb` once, when `fd` is ready for `events` or `tv` has passed. Returns 0, or -1 on failure.
@@ -117,8 +118,9 @@ pub unsafe extern "C" fn libev_event_base_once(
     tv: *mut timeval,
 ) -> c_int {
     // SAFETY: the caller's promise.
-    let (base, reply, tv) =
-        unsafe { (base.as_ref(), cb.map(|cb| Reply::emulated(cb, fd, arg)), tv.as_ref()) };
+    let (base, reply, tv) = unsafe {
+        (base.as_ref().map(|base| open(base)), cb.map(|cb| Reply::emulated(cb, fd, arg)), tv.as_ref())
+    };
     let (Some(base), Some(reply)) = (base, reply) else { return -1 };
     status(base.emulated_once(Fd(fd), Events(events.into()), tv.map(seconds), reply))
 }

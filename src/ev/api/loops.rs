@@ -5,9 +5,9 @@ use core::ptr;
 use core::sync::atomic::AtomicPtr;
 use core::sync::atomic::Ordering::Relaxed;
 
-use super::{ev_loop, ev_tstamp};
+use super::{ev_loop, ev_tstamp, open};
 use crate::ev::layout::LoopHook;
-use crate::ev::{Break, Flags, Role, Run};
+use crate::ev::{Break, Dispatcher, Flags, Role, Run};
 use crate::mem::Shared;
 use crate::sys::convert::or_null;
 
@@ -43,9 +43,8 @@ pub extern "C" fn ev_loop_new(flags: c_uint) -> *mut ev_loop {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ev_loop_destroy(l: *mut ev_loop) {
     // SAFETY: the caller's promise.
-    let Some(held) = (unsafe { Shared::try_retain_raw(l) }) else { return };
-    held.run_cleanups();
-    if held.close() {
+    let Some(mut dispatcher) = (unsafe { Dispatcher::new(l) }) else { return };
+    if dispatcher.destroy() {
         let _ = ev_default_loop_ptr.compare_exchange(l, ptr::null_mut(), Relaxed, Relaxed);
         // SAFETY: only the call that closes the loop takes back the program's count.
         drop(unsafe { Shared::from_raw(l) });
@@ -61,7 +60,7 @@ pub unsafe extern "C" fn ev_loop_destroy(l: *mut ev_loop) {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ev_loop_fork(l: *mut ev_loop) {
     // SAFETY: the caller's promise.
-    unsafe { &*l }.note_fork();
+    unsafe { open(l) }.note_fork();
 }
 
 /// Returns the `EVBACKEND_*` bit of the loop's backend.
@@ -72,7 +71,7 @@ pub unsafe extern "C" fn ev_loop_fork(l: *mut ev_loop) {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ev_backend(l: *mut ev_loop) -> c_uint {
     // SAFETY: the caller's promise.
-    unsafe { &*l }.backend().0
+    unsafe { open(l) }.backend().0
 }
 
 /// Runs iterations until `ev_break`, or until no watcher holds a reference; `EVRUN_*` flags make it one
@@ -83,7 +82,7 @@ pub unsafe extern "C" fn ev_backend(l: *mut ev_loop) -> c_uint {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ev_run(l: *mut ev_loop, flags: c_int) -> c_int {
     // SAFETY: the caller's promise.
-    unsafe { Shared::retain_raw(l) }.run(Run(flags))
+    unsafe { Dispatcher::new(l) }.map_or(0, |mut dispatcher| dispatcher.run(Run(flags)))
 }
 
 /// Makes `ev_run` return once the pending callbacks have run. `how` is an `EVBREAK_*` value.
@@ -94,7 +93,7 @@ pub unsafe extern "C" fn ev_run(l: *mut ev_loop, flags: c_int) -> c_int {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ev_break(l: *mut ev_loop, how: c_int) {
     // SAFETY: the caller's promise.
-    unsafe { &*l }.request_break(Break::from(how));
+    unsafe { open(l) }.request_break(Break::from(how));
 }
 
 /// Adds a reference, which keeps `ev_run` going as an active watcher does.
@@ -105,7 +104,7 @@ pub unsafe extern "C" fn ev_break(l: *mut ev_loop, how: c_int) {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ev_ref(l: *mut ev_loop) {
     // SAFETY: the caller's promise.
-    unsafe { &*l }.add_references(1);
+    unsafe { open(l) }.add_references(1);
 }
 
 /// Takes a reference away, so that one active watcher no longer keeps `ev_run` going.
@@ -116,7 +115,7 @@ pub unsafe extern "C" fn ev_ref(l: *mut ev_loop) {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ev_unref(l: *mut ev_loop) {
     // SAFETY: the caller's promise.
-    unsafe { &*l }.add_references(-1);
+    unsafe { open(l) }.add_references(-1);
 }
 
 /// Returns how often the loop has polled.
@@ -127,7 +126,7 @@ pub unsafe extern "C" fn ev_unref(l: *mut ev_loop) {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ev_iteration(l: *mut ev_loop) -> c_uint {
     // SAFETY: the caller's promise.
-    unsafe { &*l }.iteration()
+    unsafe { open(l) }.iteration()
 }
 
 /// Returns how many calls of `ev_run` have not returned.
@@ -138,7 +137,7 @@ pub unsafe extern "C" fn ev_iteration(l: *mut ev_loop) -> c_uint {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ev_depth(l: *mut ev_loop) -> c_uint {
     // SAFETY: the caller's promise.
-    unsafe { &*l }.depth()
+    unsafe { open(l) }.depth()
 }
 
 /// Checks the loop's structures, and aborts with a message if they are damaged.
@@ -149,7 +148,7 @@ pub unsafe extern "C" fn ev_depth(l: *mut ev_loop) -> c_uint {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ev_verify(l: *mut ev_loop) {
     // SAFETY: the caller's promise.
-    unsafe { &*l }.check_invariants();
+    unsafe { open(l) }.check_invariants();
 }
 
 /// Has the loop sleep so that it polls at most once per `interval`, unless a timer is due sooner.
@@ -160,7 +159,7 @@ pub unsafe extern "C" fn ev_verify(l: *mut ev_loop) {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ev_set_io_collect_interval(l: *mut ev_loop, interval: ev_tstamp) {
     // SAFETY: the caller's promise.
-    unsafe { &*l }.settings.io_collect.set(interval);
+    unsafe { open(l) }.settings.io_collect.set(interval);
 }
 
 /// Lets timers wait so that the loop wakes for them at most once per `interval`.
@@ -171,7 +170,7 @@ pub unsafe extern "C" fn ev_set_io_collect_interval(l: *mut ev_loop, interval: e
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ev_set_timeout_collect_interval(l: *mut ev_loop, interval: ev_tstamp) {
     // SAFETY: the caller's promise.
-    unsafe { &*l }.settings.timeout_collect.set(interval);
+    unsafe { open(l) }.settings.timeout_collect.set(interval);
 }
 
 /// Stores a pointer of the program's in the loop.
@@ -182,7 +181,7 @@ pub unsafe extern "C" fn ev_set_timeout_collect_interval(l: *mut ev_loop, interv
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ev_set_userdata(l: *mut ev_loop, data: *mut c_void) {
     // SAFETY: the caller's promise.
-    unsafe { &*l }.settings.user_data.set(data);
+    unsafe { open(l) }.settings.user_data.set(data);
 }
 
 /// Returns what `ev_set_userdata` stored, or null.
@@ -193,7 +192,7 @@ pub unsafe extern "C" fn ev_set_userdata(l: *mut ev_loop, data: *mut c_void) {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ev_userdata(l: *mut ev_loop) -> *mut c_void {
     // SAFETY: the caller's promise.
-    unsafe { &*l }.settings.user_data.get()
+    unsafe { open(l) }.settings.user_data.get()
 }
 
 /// Has `ev_run` call `invoke_pending_cb` wherever it would call `ev_invoke_pending`.
@@ -207,7 +206,7 @@ pub unsafe extern "C" fn ev_set_invoke_pending_cb(
     invoke_pending_cb: Option<unsafe extern "C" fn(l: *mut ev_loop)>,
 ) {
     // SAFETY: the caller's promise.
-    unsafe { (*l).settings.invoke_pending.set(LoopHook::new(invoke_pending_cb)) }
+    unsafe { open(l).settings.invoke_pending.set(LoopHook::new(invoke_pending_cb)) }
 }
 
 /// Has `release` called just before each poll and `acquire` just after, so that other threads can use the
@@ -224,7 +223,7 @@ pub unsafe extern "C" fn ev_set_loop_release_cb(
 ) {
     // SAFETY: the caller's promise.
     unsafe {
-        (*l).settings.release.set(LoopHook::new(release));
-        (*l).settings.acquire.set(LoopHook::new(acquire));
+        open(l).settings.release.set(LoopHook::new(release));
+        open(l).settings.acquire.set(LoopHook::new(acquire));
     }
 }

@@ -2,10 +2,9 @@
 
 use core::ffi::{c_int, c_uint, c_void};
 
-use super::{ev_loop, ev_tstamp};
+use super::{ev_loop, ev_tstamp, open};
 use crate::ev::layout::Reply;
-use crate::ev::{Events, Watcher};
-use crate::mem::Shared;
+use crate::ev::{Dispatcher, Events, Watcher};
 use crate::sys::Fd;
 
 /// Makes any watcher pending with `revents`, whether it is active or not.
@@ -16,7 +15,7 @@ use crate::sys::Fd;
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ev_feed_event(l: *mut ev_loop, w: *mut c_void, revents: c_int) {
     // SAFETY: the caller's promise.
-    unsafe { (*l).feed_by_request(Watcher::from_ptr(w.cast()), Events(revents)) }
+    unsafe { open(l).feed_by_request(Watcher::from_ptr(w.cast()), Events(revents)) }
 }
 
 /// Acts as if the poll had found `fd` ready for `revents`.
@@ -27,7 +26,7 @@ pub unsafe extern "C" fn ev_feed_event(l: *mut ev_loop, w: *mut c_void, revents:
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ev_feed_fd_event(l: *mut ev_loop, fd: c_int, revents: c_int) {
     // SAFETY: the caller's promise.
-    unsafe { &*l }.feed_fd(Fd(fd), Events(revents));
+    unsafe { open(l) }.feed_fd(Fd(fd), Events(revents));
 }
 
 /// Makes the loop's watchers of `signum` pending. Not for signal handlers: see `ev_feed_signal`.
@@ -38,7 +37,7 @@ pub unsafe extern "C" fn ev_feed_fd_event(l: *mut ev_loop, fd: c_int, revents: c
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ev_feed_signal_event(l: *mut ev_loop, signum: c_int) {
     // SAFETY: the caller's promise.
-    unsafe { &*l }.feed_signal_watchers(signum);
+    unsafe { open(l) }.feed_signal_watchers(signum);
 }
 
 /// Withdraws a watcher's pending events, and returns them. Returns 0 if it was not pending.
@@ -49,7 +48,7 @@ pub unsafe extern "C" fn ev_feed_signal_event(l: *mut ev_loop, signum: c_int) {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ev_clear_pending(l: *mut ev_loop, w: *mut c_void) -> c_int {
     // SAFETY: the caller's promise.
-    unsafe { (*l).clear_pending(Watcher::from_ptr(w.cast())) }.0
+    unsafe { open(l).clear_pending(Watcher::from_ptr(w.cast())) }.0
 }
 
 /// Returns the length of the pending queues: 0 once `ev_invoke_pending` has nothing to do.
@@ -60,7 +59,7 @@ pub unsafe extern "C" fn ev_clear_pending(l: *mut ev_loop, w: *mut c_void) -> c_
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ev_pending_count(l: *mut ev_loop) -> c_uint {
     // SAFETY: the caller's promise.
-    unsafe { &*l }.pending_count() as c_uint
+    unsafe { open(l) }.pending_count() as c_uint
 }
 
 /// Calls the pending watchers: the highest priority first, and within one the last to become pending.
@@ -70,7 +69,7 @@ pub unsafe extern "C" fn ev_pending_count(l: *mut ev_loop) -> c_uint {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ev_invoke_pending(l: *mut ev_loop) {
     // SAFETY: the caller's promise.
-    unsafe { Shared::retain_raw(l) }.invoke_pending();
+    unsafe { Dispatcher::new(l) }.as_mut().map(Dispatcher::invoke_pending);
 }
 
 /// Calls the watcher's callback at once, with these arguments.
@@ -80,7 +79,7 @@ pub unsafe extern "C" fn ev_invoke_pending(l: *mut ev_loop) {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ev_invoke(l: *mut ev_loop, w: *mut c_void, revents: c_int) {
     // SAFETY: the caller's promise.
-    unsafe { Watcher::from_ptr(w.cast()).invoke_with(l, revents) }
+    unsafe { Watcher::from_ptr(w.cast()).invoke(l, revents) }
 }
 
 /// Calls `cb` once, when `fd` is ready for `events` or `timeout` has passed. A negative `fd` or `timeout`
@@ -99,8 +98,11 @@ pub unsafe extern "C" fn ev_once(
     arg: *mut c_void,
 ) {
     // SAFETY: the caller's promise.
-    let (l, reply) = unsafe { (&*l, cb.map(|cb| Reply::native(cb, arg))) };
-    if let Some(reply) = reply {
-        l.once(Fd(fd), Events(events), timeout, reply);
+    let (l, reply) = unsafe { (open(l), cb.map(|cb| Reply::native(cb, arg))) };
+    if let Some(reply) = reply
+        && l.once(Fd(fd), Events(events), timeout, Some(reply)).is_err()
+    {
+        // SAFETY: this is the last step.
+        unsafe { reply.call(Events::ERROR | Events::IO | Events::TIMER) }
     }
 }

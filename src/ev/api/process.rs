@@ -3,7 +3,7 @@
 use core::ffi::{c_char, c_int, c_long, c_uint, c_void};
 
 use super::ev_tstamp;
-use crate::ev::{self, Flags, layout as watcher};
+use crate::ev::{self, Flags, layout};
 
 /// Returns the major number of the libev that this library stands in for: 4.
 /// cbindgen:postfix=EV_NOEXCEPT
@@ -64,7 +64,7 @@ pub unsafe extern "C" fn ev_set_allocator(
     cb: Option<unsafe extern "C" fn(ptr: *mut c_void, size: c_long) -> *mut c_void>,
 ) {
     // SAFETY: the caller's promise.
-    unsafe { watcher::set_allocator(cb) }
+    unsafe { layout::set_allocator(cb) }
 }
 
 /// Has `cb` called, with `errno` set, when a system call that a loop depends on fails. The loop tries again
@@ -76,7 +76,7 @@ pub unsafe extern "C" fn ev_set_allocator(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ev_set_syserr_cb(cb: Option<unsafe extern "C" fn(msg: *const c_char)>) {
     // SAFETY: the caller's promise.
-    unsafe { watcher::SYSERR_HOOK.set(cb) }
+    unsafe { layout::SYSERR_HOOK.set(cb) }
 }
 
 /// Acts as if `signum` had arrived. Safe in any thread and in a signal handler.

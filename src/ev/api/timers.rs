@@ -1,6 +1,6 @@
 //! The loop's time, and the watchers that wait for one.
 
-use super::{ev_loop, ev_tstamp};
+use super::{ev_loop, ev_tstamp, open};
 use crate::ev::layout::{Handle, ev_periodic, ev_timer};
 
 /// Returns the wall clock as it was after the last poll. Timers count from that moment.
@@ -11,7 +11,7 @@ use crate::ev::layout::{Handle, ev_periodic, ev_timer};
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ev_now(l: *mut ev_loop) -> ev_tstamp {
     // SAFETY: the caller's promise.
-    unsafe { &*l }.now()
+    unsafe { open(l) }.now()
 }
 
 /// Reads the clocks again for `ev_now`.
@@ -22,7 +22,7 @@ pub unsafe extern "C" fn ev_now(l: *mut ev_loop) -> ev_tstamp {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ev_now_update(l: *mut ev_loop) {
     // SAFETY: the caller's promise.
-    unsafe { &*l }.update_time();
+    unsafe { open(l) }.update_time();
 }
 
 /// Stops the timers' clock. The next call on this loop must be `ev_resume`.
@@ -33,7 +33,7 @@ pub unsafe extern "C" fn ev_now_update(l: *mut ev_loop) {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ev_suspend(l: *mut ev_loop) {
     // SAFETY: the caller's promise.
-    unsafe { &*l }.update_time();
+    unsafe { open(l) }.update_time();
 }
 
 /// Lets timers go on from where `ev_suspend` stopped them. Periodics skip what they missed.
@@ -44,7 +44,7 @@ pub unsafe extern "C" fn ev_suspend(l: *mut ev_loop) {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ev_resume(l: *mut ev_loop) {
     // SAFETY: the caller's promise.
-    unsafe { &*l }.resume();
+    unsafe { open(l) }.resume();
 }
 
 /// Starts the timer, counting its delay from `ev_now`. Does nothing if it is active.
@@ -55,7 +55,7 @@ pub unsafe extern "C" fn ev_resume(l: *mut ev_loop) {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ev_timer_start(l: *mut ev_loop, w: *mut ev_timer) {
     // SAFETY: the caller's promise.
-    unsafe { (*l).start_timer(Handle::from_ptr(w)) }
+    unsafe { open(l).start_timer(Handle::from_ptr(w)) }
 }
 
 /// Stops the timer, and withdraws its pending events. What remained becomes its delay.
@@ -66,7 +66,7 @@ pub unsafe extern "C" fn ev_timer_start(l: *mut ev_loop, w: *mut ev_timer) {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ev_timer_stop(l: *mut ev_loop, w: *mut ev_timer) {
     // SAFETY: the caller's promise.
-    unsafe { (*l).stop_timer(Handle::from_ptr(w)) }
+    unsafe { open(l).stop_timer(Handle::from_ptr(w)) }
 }
 
 /// Withdraws the timer's pending events, and makes it due `repeat` from now; or stops it, if `repeat` is 0.
@@ -78,7 +78,7 @@ pub unsafe extern "C" fn ev_timer_stop(l: *mut ev_loop, w: *mut ev_timer) {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ev_timer_again(l: *mut ev_loop, w: *mut ev_timer) {
     // SAFETY: the caller's promise.
-    unsafe { (*l).restart_timer(Handle::from_ptr(w)) }
+    unsafe { open(l).restart_timer(Handle::from_ptr(w)) }
 }
 
 /// Returns the seconds from `ev_now` until an active timer is due, or the delay of a stopped one.
@@ -89,7 +89,7 @@ pub unsafe extern "C" fn ev_timer_again(l: *mut ev_loop, w: *mut ev_timer) {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ev_timer_remaining(l: *mut ev_loop, w: *mut ev_timer) -> ev_tstamp {
     // SAFETY: the caller's promise.
-    unsafe { (*l).timer_remaining(Handle::from_ptr(w)) }
+    unsafe { open(l).timer_remaining(Handle::from_ptr(w)) }
 }
 
 /// Works out the watcher's next time and starts it. Does nothing if it is active.
@@ -100,7 +100,7 @@ pub unsafe extern "C" fn ev_timer_remaining(l: *mut ev_loop, w: *mut ev_timer) -
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ev_periodic_start(l: *mut ev_loop, w: *mut ev_periodic) {
     // SAFETY: the caller's promise.
-    unsafe { (*l).start_periodic(Handle::from_ptr(w)) }
+    unsafe { open(l).start_periodic(Handle::from_ptr(w)) }
 }
 
 /// Stops the watcher, and withdraws its pending events.
@@ -111,7 +111,7 @@ pub unsafe extern "C" fn ev_periodic_start(l: *mut ev_loop, w: *mut ev_periodic)
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ev_periodic_stop(l: *mut ev_loop, w: *mut ev_periodic) {
     // SAFETY: the caller's promise.
-    unsafe { (*l).stop_periodic(Handle::from_ptr(w)) }
+    unsafe { open(l).stop_periodic(Handle::from_ptr(w)) }
 }
 
 /// Stops and starts the watcher, so that changed members take effect.
@@ -122,5 +122,5 @@ pub unsafe extern "C" fn ev_periodic_stop(l: *mut ev_loop, w: *mut ev_periodic) 
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ev_periodic_again(l: *mut ev_loop, w: *mut ev_periodic) {
     // SAFETY: the caller's promise.
-    unsafe { (*l).restart_periodic(Handle::from_ptr(w)) }
+    unsafe { open(l).restart_periodic(Handle::from_ptr(w)) }
 }

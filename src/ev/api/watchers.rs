@@ -3,7 +3,7 @@
 //! Starting an active watcher does nothing. One that cannot start for lack of memory stays stopped, and is
 //! called with `EV_ERROR`.
 
-use super::ev_loop;
+use super::{ev_loop, open};
 use crate::ev::layout::{
     Handle, ev_async, ev_check, ev_child, ev_cleanup, ev_embed, ev_fork, ev_idle, ev_io, ev_prepare,
     ev_signal, ev_stat,
@@ -18,7 +18,7 @@ use crate::ev::layout::{
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ev_io_start(l: *mut ev_loop, w: *mut ev_io) {
     // SAFETY: the caller's promise.
-    unsafe { (*l).start_io(Handle::from_ptr(w)) }
+    unsafe { open(l).start_io(Handle::from_ptr(w)) }
 }
 
 /// Stops the watcher, and withdraws its pending events.
@@ -29,7 +29,7 @@ pub unsafe extern "C" fn ev_io_start(l: *mut ev_loop, w: *mut ev_io) {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ev_io_stop(l: *mut ev_loop, w: *mut ev_io) {
     // SAFETY: the caller's promise.
-    unsafe { (*l).stop_io(Handle::from_ptr(w)) }
+    unsafe { open(l).stop_io(Handle::from_ptr(w)) }
 }
 
 /// Starts watching the signal, whose handler it replaces. A signal belongs to one loop at a time.
@@ -40,7 +40,7 @@ pub unsafe extern "C" fn ev_io_stop(l: *mut ev_loop, w: *mut ev_io) {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ev_signal_start(l: *mut ev_loop, w: *mut ev_signal) {
     // SAFETY: the caller's promise.
-    unsafe { (*l).start_signal(Handle::from_ptr(w)) }
+    unsafe { open(l).start_signal(Handle::from_ptr(w)) }
 }
 
 /// Stops the watcher, and withdraws its pending events.
@@ -51,7 +51,7 @@ pub unsafe extern "C" fn ev_signal_start(l: *mut ev_loop, w: *mut ev_signal) {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ev_signal_stop(l: *mut ev_loop, w: *mut ev_signal) {
     // SAFETY: the caller's promise.
-    unsafe { (*l).stop_signal(Handle::from_ptr(w)) }
+    unsafe { open(l).stop_signal(Handle::from_ptr(w)) }
 }
 
 /// Starts watching a child process. Only the default loop can.
@@ -62,7 +62,7 @@ pub unsafe extern "C" fn ev_signal_stop(l: *mut ev_loop, w: *mut ev_signal) {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ev_child_start(l: *mut ev_loop, w: *mut ev_child) {
     // SAFETY: the caller's promise.
-    unsafe { (*l).start_child(Handle::from_ptr(w)) }
+    unsafe { open(l).start_child(Handle::from_ptr(w)) }
 }
 
 /// Stops the watcher, and withdraws its pending events.
@@ -73,7 +73,7 @@ pub unsafe extern "C" fn ev_child_start(l: *mut ev_loop, w: *mut ev_child) {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ev_child_stop(l: *mut ev_loop, w: *mut ev_child) {
     // SAFETY: the caller's promise.
-    unsafe { (*l).stop_child(Handle::from_ptr(w)) }
+    unsafe { open(l).stop_child(Handle::from_ptr(w)) }
 }
 
 /// Reads the file's attributes, and starts watching for them to change.
@@ -84,7 +84,7 @@ pub unsafe extern "C" fn ev_child_stop(l: *mut ev_loop, w: *mut ev_child) {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ev_stat_start(l: *mut ev_loop, w: *mut ev_stat) {
     // SAFETY: the caller's promise.
-    unsafe { (*l).start_stat(Handle::from_ptr(w)) }
+    unsafe { open(l).start_stat(Handle::from_ptr(w)) }
 }
 
 /// Stops the watcher, and withdraws its pending events.
@@ -95,7 +95,7 @@ pub unsafe extern "C" fn ev_stat_start(l: *mut ev_loop, w: *mut ev_stat) {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ev_stat_stop(l: *mut ev_loop, w: *mut ev_stat) {
     // SAFETY: the caller's promise.
-    unsafe { (*l).stop_stat(Handle::from_ptr(w)) }
+    unsafe { open(l).stop_stat(Handle::from_ptr(w)) }
 }
 
 /// Reads the file's attributes into `attr` now, without reporting a change.
@@ -106,7 +106,7 @@ pub unsafe extern "C" fn ev_stat_stop(l: *mut ev_loop, w: *mut ev_stat) {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ev_stat_stat(l: *mut ev_loop, w: *mut ev_stat) {
     // SAFETY: the caller's promise.
-    unsafe { (*l).read_attributes(Handle::from_ptr(w)) }
+    unsafe { open(l).read_attributes(Handle::from_ptr(w)) }
 }
 
 /// Starts a watcher that runs whenever nothing of its priority or above is pending.
@@ -117,7 +117,7 @@ pub unsafe extern "C" fn ev_stat_stat(l: *mut ev_loop, w: *mut ev_stat) {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ev_idle_start(l: *mut ev_loop, w: *mut ev_idle) {
     // SAFETY: the caller's promise.
-    unsafe { (*l).start_idle(Handle::from_ptr(w)) }
+    unsafe { open(l).start_idle(Handle::from_ptr(w)) }
 }
 
 /// Stops the watcher, and withdraws its pending events.
@@ -128,7 +128,7 @@ pub unsafe extern "C" fn ev_idle_start(l: *mut ev_loop, w: *mut ev_idle) {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ev_idle_stop(l: *mut ev_loop, w: *mut ev_idle) {
     // SAFETY: the caller's promise.
-    unsafe { (*l).stop_idle(Handle::from_ptr(w)) }
+    unsafe { open(l).stop_idle(Handle::from_ptr(w)) }
 }
 
 /// Starts a watcher that runs before each poll.
@@ -139,7 +139,7 @@ pub unsafe extern "C" fn ev_idle_stop(l: *mut ev_loop, w: *mut ev_idle) {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ev_prepare_start(l: *mut ev_loop, w: *mut ev_prepare) {
     // SAFETY: the caller's promise.
-    unsafe { (*l).start_prepare(Handle::from_ptr(w)) }
+    unsafe { open(l).start_prepare(Handle::from_ptr(w)) }
 }
 
 /// Stops the watcher, and withdraws its pending events.
@@ -150,7 +150,7 @@ pub unsafe extern "C" fn ev_prepare_start(l: *mut ev_loop, w: *mut ev_prepare) {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ev_prepare_stop(l: *mut ev_loop, w: *mut ev_prepare) {
     // SAFETY: the caller's promise.
-    unsafe { (*l).stop_prepare(Handle::from_ptr(w)) }
+    unsafe { open(l).stop_prepare(Handle::from_ptr(w)) }
 }
 
 /// Starts a watcher that runs after each poll.
@@ -161,7 +161,7 @@ pub unsafe extern "C" fn ev_prepare_stop(l: *mut ev_loop, w: *mut ev_prepare) {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ev_check_start(l: *mut ev_loop, w: *mut ev_check) {
     // SAFETY: the caller's promise.
-    unsafe { (*l).start_check(Handle::from_ptr(w)) }
+    unsafe { open(l).start_check(Handle::from_ptr(w)) }
 }
 
 /// Stops the watcher, and withdraws its pending events.
@@ -172,7 +172,7 @@ pub unsafe extern "C" fn ev_check_start(l: *mut ev_loop, w: *mut ev_check) {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ev_check_stop(l: *mut ev_loop, w: *mut ev_check) {
     // SAFETY: the caller's promise.
-    unsafe { (*l).stop_check(Handle::from_ptr(w)) }
+    unsafe { open(l).stop_check(Handle::from_ptr(w)) }
 }
 
 /// Starts a watcher that runs in the first iteration after a fork.
@@ -183,7 +183,7 @@ pub unsafe extern "C" fn ev_check_stop(l: *mut ev_loop, w: *mut ev_check) {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ev_fork_start(l: *mut ev_loop, w: *mut ev_fork) {
     // SAFETY: the caller's promise.
-    unsafe { (*l).start_fork(Handle::from_ptr(w)) }
+    unsafe { open(l).start_fork(Handle::from_ptr(w)) }
 }
 
 /// Stops the watcher, and withdraws its pending events.
@@ -194,7 +194,7 @@ pub unsafe extern "C" fn ev_fork_start(l: *mut ev_loop, w: *mut ev_fork) {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ev_fork_stop(l: *mut ev_loop, w: *mut ev_fork) {
     // SAFETY: the caller's promise.
-    unsafe { (*l).stop_fork(Handle::from_ptr(w)) }
+    unsafe { open(l).stop_fork(Handle::from_ptr(w)) }
 }
 
 /// Starts a watcher that runs when the loop is destroyed.
@@ -205,7 +205,7 @@ pub unsafe extern "C" fn ev_fork_stop(l: *mut ev_loop, w: *mut ev_fork) {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ev_cleanup_start(l: *mut ev_loop, w: *mut ev_cleanup) {
     // SAFETY: the caller's promise.
-    unsafe { (*l).start_cleanup(Handle::from_ptr(w)) }
+    unsafe { open(l).start_cleanup(Handle::from_ptr(w)) }
 }
 
 /// Stops the watcher, and withdraws its pending events.
@@ -216,7 +216,7 @@ pub unsafe extern "C" fn ev_cleanup_start(l: *mut ev_loop, w: *mut ev_cleanup) {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ev_cleanup_stop(l: *mut ev_loop, w: *mut ev_cleanup) {
     // SAFETY: the caller's promise.
-    unsafe { (*l).stop_cleanup(Handle::from_ptr(w)) }
+    unsafe { open(l).stop_cleanup(Handle::from_ptr(w)) }
 }
 
 /// Starts watching another loop, which must use epoll. With a null callback, that loop is swept whenever it
@@ -228,7 +228,7 @@ pub unsafe extern "C" fn ev_cleanup_stop(l: *mut ev_loop, w: *mut ev_cleanup) {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ev_embed_start(l: *mut ev_loop, w: *mut ev_embed) {
     // SAFETY: the caller's promise.
-    unsafe { (*l).start_embed(Handle::from_ptr(w)) }
+    unsafe { open(l).start_embed(Handle::from_ptr(w)) }
 }
 
 /// Stops the watcher, and withdraws its pending events.
@@ -239,7 +239,7 @@ pub unsafe extern "C" fn ev_embed_start(l: *mut ev_loop, w: *mut ev_embed) {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ev_embed_stop(l: *mut ev_loop, w: *mut ev_embed) {
     // SAFETY: the caller's promise.
-    unsafe { (*l).stop_embed(Handle::from_ptr(w)) }
+    unsafe { open(l).stop_embed(Handle::from_ptr(w)) }
 }
 
 /// Runs one iteration of the embedded loop, without sleeping.
@@ -250,7 +250,7 @@ pub unsafe extern "C" fn ev_embed_stop(l: *mut ev_loop, w: *mut ev_embed) {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ev_embed_sweep(l: *mut ev_loop, w: *mut ev_embed) {
     // SAFETY: the caller's promise.
-    unsafe { (*l).sweep_embedded(Handle::from_ptr(w)) }
+    let _ = (l, unsafe { Handle::from_ptr(w).sweep() });
 }
 
 /// Starts a watcher that `ev_async_send` can wake.
@@ -261,7 +261,7 @@ pub unsafe extern "C" fn ev_embed_sweep(l: *mut ev_loop, w: *mut ev_embed) {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ev_async_start(l: *mut ev_loop, w: *mut ev_async) {
     // SAFETY: the caller's promise.
-    unsafe { (*l).start_async(Handle::from_ptr(w)) }
+    unsafe { open(l).start_async(Handle::from_ptr(w)) }
 }
 
 /// Stops the watcher, and withdraws its pending events.
@@ -272,7 +272,7 @@ pub unsafe extern "C" fn ev_async_start(l: *mut ev_loop, w: *mut ev_async) {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ev_async_stop(l: *mut ev_loop, w: *mut ev_async) {
     // SAFETY: the caller's promise.
-    unsafe { (*l).stop_async(Handle::from_ptr(w)) }
+    unsafe { open(l).stop_async(Handle::from_ptr(w)) }
 }
 
 /// Has the watcher's callback run soon; sends that come close together are merged. Safe in any thread and
@@ -284,5 +284,5 @@ pub unsafe extern "C" fn ev_async_stop(l: *mut ev_loop, w: *mut ev_async) {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ev_async_send(l: *mut ev_loop, w: *mut ev_async) {
     // SAFETY: the caller's promise.
-    unsafe { (*l).send_async(Handle::from_ptr(w)) }
+    unsafe { open(l).send_async(Handle::from_ptr(w)) }
 }

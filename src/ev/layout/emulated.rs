@@ -3,9 +3,10 @@
 use core::cell::Cell;
 use core::ffi::{c_int, c_short, c_void};
 use core::marker::PhantomData;
+use core::ptr::NonNull;
 
-use super::{Handle, PartHandler, Reply, ev_io, ev_signal, ev_timer};
-use crate::mem::Shared;
+use super::{Base, Handle, Reply, ev_io, ev_signal, ev_timer};
+use crate::ev::Loop;
 
 pub type EventCallback = unsafe extern "C" fn(c_int, c_short, *mut c_void);
 
@@ -28,14 +29,14 @@ pub struct event {
 
 const _: () = assert!(size_of::<event>() == 144 && size_of::<ev_signal>() <= size_of::<ev_io>());
 
-impl<L> Handle<event, L> {
+impl<'t> Handle<'t, event> {
     /// Makes an event, with all numbers zero, of memory that may hold anything.
     ///
     /// # Safety
     /// As for [`Handle::from_ptr`] and [`Handle::set_base`]; and `function` may be called with `argument`.
     pub unsafe fn create(
         place: *mut event,
-        base: *mut L,
+        base: *mut Base,
         function: Option<EventCallback>,
         argument: *mut c_void,
     ) -> Self {
@@ -48,18 +49,18 @@ impl<L> Handle<event, L> {
     }
 
     /// # Safety
-    /// `base` is null, or a shared loop that lasts as long as the event is used.
-    pub unsafe fn set_base(self, base: *mut L) {
+    /// `base` is null, or a loop that lasts as long as the event is used.
+    pub unsafe fn set_base(self, base: *mut Base) {
         self.ev_base.set(base.cast());
     }
 
-    pub fn owner(self) -> Option<Shared<L>> {
+    pub fn owner(self) -> Option<&'t Loop<'t>> {
         // SAFETY: the promise of `set_base`.
-        unsafe { Shared::try_retain_raw(self.ev_base.get().cast()) }
+        NonNull::new(self.ev_base.get()).map(|base| unsafe { Base::open(base.as_ptr().cast()) })
     }
 
-    pub fn signal_part(self, handler: PartHandler<event, L>) -> Handle<ev_signal, L> {
-        Handle(self.part(|event| &event.iosig, handler).0.cast(), PhantomData)
+    pub fn signal_part(self) -> Handle<'t, ev_signal> {
+        Handle(self.part(|event| &event.iosig).0.cast(), PhantomData)
     }
 
     pub fn callback(self) -> Option<EventCallback> {

@@ -3,30 +3,26 @@
 use core::ffi::{CStr, c_char, c_long, c_void};
 use core::ptr;
 
+use super::Base;
 use crate::mem::hooks;
 use crate::sys::hook::Hook;
 
 /// A function of the program that takes a loop.
-pub struct LoopHook<L>(unsafe extern "C" fn(*mut L));
+#[derive(Clone, Copy)]
+pub struct LoopHook(unsafe extern "C" fn(*mut Base));
 
-impl<L> Clone for LoopHook<L> {
-    fn clone(&self) -> Self {
-        *self
-    }
-}
-
-impl<L> Copy for LoopHook<L> {}
-
-impl<L> LoopHook<L> {
+impl LoopHook {
     /// # Safety
     /// `function` may be called with the loop in which it is stored.
-    pub unsafe fn new(function: Option<unsafe extern "C" fn(*mut L)>) -> Option<Self> {
+    pub unsafe fn new(function: Option<unsafe extern "C" fn(*mut Base)>) -> Option<Self> {
         function.map(Self)
     }
 
-    pub fn call(self, owner: &L) {
+    /// # Safety
+    /// `owner` is that loop. No watcher that is borrowed now is used afterwards.
+    pub(super) unsafe fn call(self, owner: *mut Base) {
         // SAFETY: the promise of `new`.
-        unsafe { self.0(ptr::from_ref(owner).cast_mut()) }
+        unsafe { self.0(owner) }
     }
 }
 

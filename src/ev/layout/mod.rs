@@ -1,8 +1,9 @@
 //! libev's watchers, which the program owns, and the calls that libev's loop makes into the program.
 
+mod access;
 mod emulated;
 mod hooks;
-mod once;
+mod parts;
 mod structs;
 
 use core::ffi::{CStr, c_int, c_void};
@@ -10,37 +11,34 @@ use core::marker::PhantomData;
 use core::ops::Deref;
 use core::ptr::{self, NonNull};
 
+pub use access::{Base, Dispatcher};
 pub use emulated::{EventCallback, event};
 pub use hooks::{LoopHook, SYSERR_HOOK, report_system_error, set_allocator};
-pub use once::{Once, Reply};
+pub use parts::{Composite, LastStep, Once, Onces, Reply};
 pub use structs::*;
 
 use crate::engine::call;
-use crate::mem::{Shared, prefetch};
-use crate::probe;
+use crate::mem::prefetch;
 
-/// A `W` that belongs to loops of type `L`.
-///
-/// The program keeps a watcher in place while it is active or pending, so the loop may store the handle
-/// for that long. Its callback may free it: nothing touches it after the call.
+/// A `W` of the program's, for as long as no callback can run and free it.
 #[repr(transparent)]
-pub struct Handle<W, L>(NonNull<W>, PhantomData<*const L>);
+pub struct Handle<'t, W>(NonNull<W>, PhantomData<&'t ()>);
 
-impl<W, L> Clone for Handle<W, L> {
+impl<'t, W> Clone for Handle<'t, W> {
     fn clone(&self) -> Self {
         *self
     }
 }
 
-impl<W, L> Copy for Handle<W, L> {}
+impl<'t, W> Copy for Handle<'t, W> {}
 
-impl<W, L> PartialEq for Handle<W, L> {
+impl<'t, W> PartialEq for Handle<'t, W> {
     fn eq(&self, other: &Self) -> bool {
         self.0 == other.0
     }
 }
 
-impl<W, L> Deref for Handle<W, L> {
+impl<'t, W> Deref for Handle<'t, W> {
     type Target = W;
     #[inline]
     fn deref(&self) -> &W {
@@ -49,10 +47,10 @@ impl<W, L> Deref for Handle<W, L> {
     }
 }
 
-impl<W, L> Handle<W, L> {
+impl<'t, W> Handle<'t, W> {
     /// # Safety
-    /// `pointer` leads to a struct set up by its header's macros or functions, for loops of type `L`. It
-    /// stays in place during the call, and afterwards while it is active or pending.
+    /// `pointer` leads to a struct set up by its header's macros or functions. It
+    /// stays in place for `'t`, and afterwards while it is active or pending.
     #[inline]
     pub unsafe fn from_ptr(pointer: *mut W) -> Self {
         // SAFETY: the caller's promise.
@@ -65,41 +63,16 @@ impl<W, L> Handle<W, L> {
         prefetch(self.0.as_ptr());
         prefetch(self.0.as_ptr().wrapping_byte_add(size_of::<W>() - 1));
     }
-
-    /// A watcher inside this struct, which will call `handler`.
-    pub fn part<P: Kind>(self, field: fn(&W) -> &P, handler: PartHandler<W, L>) -> Handle<P, L> {
-        let part = Handle(NonNull::from(field(&self)), PhantomData);
-        probe::exempt(handler as usize);
-        part.base().data.set(self.0.as_ptr().cast());
-        // SAFETY: the signatures differ only in the types of two pointers. `invoke` passes an `L` and this
-        // part, whose `data` is a `W`.
-        part.base().cb.set(Some(unsafe { core::mem::transmute::<PartHandler<W, L>, Callback>(handler) }));
-        part
-    }
 }
 
-/// What a watcher that the library keeps inside a `W` calls.
-pub type PartHandler<W, L> = extern "C" fn(&L, Part<W, L>, c_int);
-
-/// A watcher that [`Handle::part`] set up.
-#[repr(transparent)]
-pub struct Part<W, L>(Handle<ev_watcher, L>, PhantomData<*const W>);
-
-impl<W, L> Part<W, L> {
-    pub fn whole(self) -> Handle<W, L> {
-        // SAFETY: `part` stored the address of the struct around this watcher.
-        unsafe { Handle::from_ptr(self.0.data.get().cast()) }
-    }
-}
-
-impl<W: Kind, L> Handle<W, L> {
+impl<'t, W: Kind> Handle<'t, W> {
     #[inline]
     pub fn address(self) -> usize {
         self.0.addr().get()
     }
 
     #[inline]
-    pub fn base(self) -> Handle<ev_watcher, L> {
+    pub fn base(self) -> Handle<'t, ev_watcher> {
         Handle(self.0.cast(), PhantomData)
     }
 
@@ -123,21 +96,15 @@ impl<W: Kind, L> Handle<W, L> {
     }
 }
 
-impl<L> Handle<ev_watcher, L> {
+impl<'t> Handle<'t, ev_watcher> {
     pub fn has_callback(self) -> bool {
         self.cb.get().is_some()
     }
 
-    #[inline]
-    pub fn invoke(self, owner: &L, events: c_int) {
-        // SAFETY: `owner` is a live loop.
-        unsafe { self.invoke_with(owner, events) }
-    }
-
     /// # Safety
-    /// The callback accepts `owner`.
+    /// The callback accepts `owner`. No watcher that is borrowed now is used afterwards.
     #[inline]
-    pub unsafe fn invoke_with(self, owner: *const L, events: c_int) {
+    pub unsafe fn invoke(self, owner: *const Base, events: c_int) {
         let Some(function) = self.cb.get() else { return };
         // SAFETY: a watcher's callback takes its loop and the watcher itself.
         call::enter_for(self.address(), function as usize, || unsafe {
@@ -146,7 +113,7 @@ impl<L> Handle<ev_watcher, L> {
     }
 }
 
-impl<W: Linked, L> Handle<W, L> {
+impl<'t, W: Linked> Handle<'t, W> {
     #[inline]
     fn link(&self) -> &ev_watcher_list {
         // SAFETY: `Linked` promises the layout.
@@ -165,7 +132,7 @@ impl<W: Linked, L> Handle<W, L> {
     }
 }
 
-impl<L> Handle<ev_periodic, L> {
+impl<'t> Handle<'t, ev_periodic> {
     pub fn has_rescheduler(self) -> bool {
         self.reschedule_cb.get().is_some()
     }
@@ -177,17 +144,10 @@ impl<L> Handle<ev_periodic, L> {
     }
 }
 
-impl<L> Handle<ev_stat, L> {
+impl<'t> Handle<'t, ev_stat> {
     pub fn path(&self) -> &CStr {
         let path = self.path.get();
         // SAFETY: the program keeps the string for as long as it uses the watcher.
         if path.is_null() { c"" } else { unsafe { CStr::from_ptr(path) } }
-    }
-}
-
-impl<L> Handle<ev_embed, L> {
-    pub fn other(self) -> Shared<L> {
-        // SAFETY: the program keeps the inner loop for as long as it uses the watcher.
-        unsafe { Shared::retain_raw(self.other.get().cast()) }
     }
 }

@@ -6,7 +6,7 @@ use core::cell::Cell;
 use core::ffi::{c_char, c_int, c_void};
 use core::sync::atomic::AtomicI32;
 
-pub(super) type Callback = unsafe extern "C" fn(*const c_void, *mut ev_watcher, c_int);
+pub(super) type WatcherFn = unsafe extern "C" fn(*const c_void, *mut ev_watcher, c_int);
 
 /// A struct that starts with an [`ev_watcher`].
 ///
@@ -29,7 +29,7 @@ pub struct ev_watcher {
     pub pending: Cell<c_int>,
     pub priority: Cell<c_int>,
     pub(super) data: Cell<*mut c_void>,
-    pub(super) cb: Cell<Option<Callback>>,
+    pub(super) cb: Cell<Option<WatcherFn>>,
 }
 
 #[derive(Default)]

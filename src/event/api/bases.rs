@@ -4,7 +4,7 @@ use core::ffi::{c_char, c_int};
 
 use libc::timeval;
 
-use super::compat::{current_base_ptr, forget_current_base};
+use super::current::{current_base_ptr, forget_current_base};
 use crate::engine::time::Instant;
 use crate::event::{Base as event_base, Config as event_config, Finalizers};
 use crate::mem::Shared;

@@ -2,35 +2,16 @@
 
 use core::ffi::{c_char, c_int, c_short, c_void};
 use core::ptr;
-use core::sync::atomic::AtomicPtr;
-use core::sync::atomic::Ordering::Relaxed;
 
 use libc::timeval;
 
 use super::bases::{event_base_new, event_base_priority_init};
+use super::current::{current_base, current_base_ptr, set_current_base};
 use super::events::event_assign;
 use super::running::{event_base_loop, event_base_loopbreak, event_base_loopexit, event_base_once};
 use crate::event::Base as event_base;
 use crate::event::layout::declared::event;
-use crate::mem::Shared;
 use crate::sys::log::{Exit, fatal};
-
-/// Null, or live: `event_base_free` clears it.
-static CURRENT: AtomicPtr<event_base> = AtomicPtr::new(ptr::null_mut());
-
-pub(super) fn current_base_ptr() -> *mut event_base {
-    CURRENT.load(Relaxed)
-}
-
-/// The base that `event_init` made last, unless it was freed.
-pub fn current_base() -> Option<Shared<event_base>> {
-    // SAFETY: the current base is live.
-    unsafe { super::base(current_base_ptr()) }
-}
-
-pub(super) fn forget_current_base(base: *mut event_base) {
-    let _ = CURRENT.compare_exchange(base, ptr::null_mut(), Relaxed, Relaxed);
-}
 
 /// Makes a new base, and makes it the current one. Failure is a fatal error.
 #[unsafe(no_mangle)]
@@ -39,7 +20,8 @@ pub extern "C" fn event_init() -> *mut event_base {
     if base.is_null() {
         fatal(Exit::Failure, format_args!("event_init: Unable to construct event_base"));
     }
-    CURRENT.store(base, Relaxed);
+    // SAFETY: the base is new, and `event_base_free` forgets it.
+    unsafe { set_current_base(base) };
     base
 }
 

@@ -5,7 +5,7 @@ use core::ptr;
 
 use libc::timeval;
 
-use super::compat::current_base_ptr;
+use super::current::current_base_ptr;
 use super::handle;
 use crate::event::layout::declared::event;
 use crate::event::layout::{Finalizer, FinalizerFn, State};

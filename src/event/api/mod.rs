@@ -3,13 +3,15 @@
 pub mod bases;
 pub mod compat;
 pub mod config;
+mod current;
 pub mod events;
 pub mod inspect;
 pub mod library;
 pub mod running;
 pub mod thread;
 
-pub use super::api::compat::current_base;
+pub use current::current_base;
+
 use super::layout::declared::event;
 use super::{Base, Event, Timeout};
 use crate::mem::Shared;

@@ -1,5 +1,6 @@
 //! What a program gives with a call: its two messages, and the function that hears how it ended.
 
+use core::cell::Cell;
 use core::ffi::{c_int, c_void};
 use core::ptr;
 
@@ -47,9 +48,9 @@ impl Default for Completion {
 pub struct Messages {
     request: *mut c_void,
     reply: *mut c_void,
-    marshal: Marshal,
-    clear: Dispose,
-    unmarshal: Unmarshal,
+    marshal: Cell<Marshal>,
+    clear: Cell<Dispose>,
+    unmarshal: Cell<Unmarshal>,
 }
 
 impl Messages {
@@ -62,26 +63,27 @@ impl Messages {
         clear: Dispose,
         unmarshal: Unmarshal,
     ) -> Self {
-        Self { request, reply, marshal, clear, unmarshal }
+        Self { request, reply, marshal: marshal.into(), clear: clear.into(), unmarshal: unmarshal.into() }
     }
 
     pub fn write_request(&self, body: &Held) {
         // SAFETY: the promise of `new`.
-        self.marshal.inspect(|marshal| unsafe { marshal(body.as_ptr(), self.request) });
+        self.marshal.get().inspect(|marshal| unsafe { marshal(body.as_ptr(), self.request) });
     }
 
     pub fn read_reply(&self, body: &Held) -> bool {
         // SAFETY: the promise of `new`.
-        self.unmarshal.is_some_and(|unmarshal| unsafe { unmarshal(self.reply, body.as_ptr()) } != -1)
+        self.unmarshal.get().is_some_and(|unmarshal| unsafe { unmarshal(self.reply, body.as_ptr()) } != -1)
     }
 
     pub fn clear_reply(&self) {
         // SAFETY: the promise of `new`.
-        self.clear.inspect(|clear| unsafe { clear(self.reply) });
+        self.clear.get().inspect(|clear| unsafe { clear(self.reply) });
     }
 
     /// Ends the call: the program may free its messages from here on.
     pub fn report(&self, to: Completion, result: Result<(), Failure>, http: Option<&Shared<Request>>) {
+        let _ = (self.marshal.take(), self.clear.take(), self.unmarshal.take());
         let Completion(Some(function), argument) = to else { return };
         let mut status = Status {
             error: result.map_or_else(|failure| failure as c_int, |()| 0),

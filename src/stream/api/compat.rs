@@ -5,7 +5,7 @@ use core::ffi::{c_int, c_void};
 use libc::timeval;
 
 use super::{bufferevent, bufferevent_data_cb, bufferevent_event_cb, handed_out, stream};
-use crate::event::api::compat::current_base;
+use crate::event::api::current_base;
 use crate::stream::{Options, socket};
 use crate::sys::Fd;
 

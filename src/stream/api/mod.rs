@@ -46,5 +46,5 @@ pub fn handed_out(bev: Option<Bev>) -> *mut bufferevent {
 /// `base` is a live base, or null for the current one.
 pub unsafe fn base_or_current(base: *mut event_base) -> Option<Shared<event_base>> {
     // SAFETY: the caller's promise.
-    unsafe { crate::event::api::base(base) }.or_else(crate::event::api::compat::current_base)
+    unsafe { crate::event::api::base(base) }.or_else(crate::event::api::current_base)
 }

@@ -12,7 +12,7 @@ use crate::engine::call::Handler;
 use crate::mem::cell::cloned;
 use crate::mem::{Shared, Vec};
 use crate::stream::flow::Pause;
-use crate::stream::transport::{Kind, Transport};
+use crate::stream::transport::Transport;
 use crate::stream::{Bev, Side, Trigger, Ways, What};
 use crate::sys::address::SocketAddress;
 use crate::sys::{Errno, Fd, OwnedFd, Result, socket};
@@ -88,8 +88,8 @@ impl Bev {
             self.notify_event(What::ERROR, Trigger::DEFER);
             return Ok(());
         }
-        match &self.kind {
-            Kind::Socket(socket) => {
+        match self.kind.socket() {
+            Some(socket) => {
                 // A write that is due would pass for the end of the attempt.
                 if !self.watch(Side::Write).is_added() {
                     self.watch(Side::Write).delete();

@@ -12,7 +12,7 @@ use core::cell::Cell;
 pub use connect::Lookup;
 pub(super) use connect::Resolution;
 
-use super::transport::{Kind, Transport};
+use super::transport::Transport;
 use super::{Bev, Options, Side, Ways, What};
 use crate::buffer::End;
 use crate::event::{self, Base};
@@ -39,7 +39,7 @@ pub(super) struct Socket {
 
 /// `fd` may be [`Fd::NONE`] until the stream connects, and `base` absent until it is enabled.
 pub fn new(base: Option<&Shared<Base>>, fd: Fd, options: Options) -> Result<Bev> {
-    let bev = Bev::create(base, options, Kind::Socket(Socket::default()), None)?;
+    let bev = Bev::create(base, options, Socket::default().into(), None)?;
     bev.watch_descriptor(fd);
     bev.input().freeze(End::Back);
     bev.output().freeze(End::Front);

@@ -11,7 +11,6 @@ use core::cell::Cell;
 
 use super::flow::Pause;
 pub use super::layout::openssl::{RawSsl, Ssl};
-use super::transport::Kind;
 use super::{Bev, Options, Side, UNSUPPORTED, Ways, What};
 use crate::buffer::End;
 use crate::event::Base;
@@ -139,7 +138,7 @@ fn create(
         failures: Default::default(),
     })?;
     tls.begin()?;
-    Bev::create(base, options, Kind::Tls(tls), None)
+    Bev::create(base, options, tls.into(), None)
 }
 
 impl Bev {
@@ -155,8 +154,8 @@ impl Bev {
 
     /// [`Bev::set_fd`] as programs know it: TLS does not take the descriptor from an underlying stream.
     pub fn replace_fd(&self, fd: Fd) -> Result<()> {
-        match &self.kind {
-            Kind::Tls(tls) if tls.under.is_some() && fd.0 < 0 => {
+        match self.kind.tls() {
+            Some(tls) if tls.under.is_some() && fd.0 < 0 => {
                 self.while_open(|| tls.restart(self, fd).and(tls.settle(self)))
             }
             _ => self.set_fd(fd),
@@ -164,7 +163,7 @@ impl Bev {
     }
 
     fn with_tls<R>(&self, work: impl FnOnce(&Tls) -> R) -> Option<R> {
-        let Kind::Tls(tls) = &self.kind else { return None };
+        let tls = self.kind.tls()?;
         let _guard = self.guard();
         Some(work(tls))
     }

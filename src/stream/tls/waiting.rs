@@ -221,6 +221,7 @@ impl Transport for Tls {
     }
 
     fn close(&self, bev: &Bev) {
+        self.ssl.let_go();
         if let Some(under) = &self.under {
             bev.release_underlying(under);
         }

@@ -53,7 +53,7 @@ pub enum Stop {
 
 /// OpenSSL may call the program, which may call us, so the methods that change the session refuse to nest.
 pub struct Ssl {
-    api: &'static Table,
+    api: Cell<&'static Table>,
     raw: NonNull<RawSsl>,
     owned: bool,
     busy: Cell<bool>,
@@ -69,7 +69,7 @@ pub struct Ssl {
 impl Ssl {
     /// # Safety
     /// `raw` is null or a live `SSL`, which no other thread uses during a method. Unless it is `owned`,
-    /// it stays live until the stream that gets this value is closed.
+    /// it stays live until [`Ssl::let_go`].
     pub unsafe fn new(raw: *mut RawSsl, owned: bool) -> Option<Self> {
         let raw = NonNull::new(raw)?;
         let Some(api) = table::get() else {
@@ -77,7 +77,23 @@ impl Ssl {
             return None;
         };
         let (busy, is_layered, allows_dirty_shutdown, errors, error_count) = Default::default();
-        Some(Self { api, raw, owned, busy, is_layered, allows_dirty_shutdown, errors, error_count })
+        Some(Self {
+            api: Cell::new(api),
+            raw,
+            owned,
+            busy,
+            is_layered,
+            allows_dirty_shutdown,
+            errors,
+            error_count,
+        })
+    }
+
+    /// From now on the program may free a session that is not owned, and no method reaches it.
+    pub(crate) fn let_go(&self) {
+        if !self.owned {
+            self.api.set(&table::INERT);
+        }
     }
 
     pub fn as_ptr(&self) -> *mut RawSsl {
@@ -92,46 +108,50 @@ impl Ssl {
     pub(crate) fn allow_partial_writes(&self) {
         let modes = SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER;
         // SAFETY: the object is live.
-        unsafe { (self.api.SSL_ctrl)(self.as_ptr(), SSL_CTRL_MODE, modes, ptr::null_mut()) };
+        unsafe { (self.api.get().SSL_ctrl)(self.as_ptr(), SSL_CTRL_MODE, modes, ptr::null_mut()) };
     }
 
     /// The descriptor that the program gave the session, if any, which OpenSSL will then not close.
     pub(crate) fn take_over_fd(&self) -> Option<Fd> {
         // SAFETY: the object is live, and owns the BIO. Neither command needs a pointer.
         unsafe {
-            let bio = NonNull::new((self.api.SSL_get_wbio)(self.as_ptr()))?.as_ptr();
-            let fd = (self.api.BIO_ctrl)(bio, BIO_C_GET_FD, 0, ptr::null_mut());
+            let bio = NonNull::new((self.api.get().SSL_get_wbio)(self.as_ptr()))?.as_ptr();
+            let fd = (self.api.get().BIO_ctrl)(bio, BIO_C_GET_FD, 0, ptr::null_mut());
             let fd = c_int::try_from(fd).ok().filter(|&fd| fd >= 0)?;
-            (self.api.BIO_ctrl)(bio, BIO_CTRL_SET_CLOSE, BIO_NOCLOSE.into(), ptr::null_mut());
+            (self.api.get().BIO_ctrl)(bio, BIO_CTRL_SET_CLOSE, BIO_NOCLOSE.into(), ptr::null_mut());
             Some(Fd(fd))
         }
     }
 
     pub(crate) fn use_fd(&self, fd: Fd) -> Result<()> {
         // SAFETY: no memory is involved.
-        self.use_bio(|| unsafe { (self.api.BIO_new_socket)(fd.0, BIO_NOCLOSE) })
+        self.use_bio(|| unsafe { (self.api.get().BIO_new_socket)(fd.0, BIO_NOCLOSE) })
     }
 
     pub(crate) fn use_stream(&self, stream: &Bev) -> Result<()> {
         self.is_layered.set(true);
-        self.use_bio(|| bio::new(self.api, stream))
+        self.use_bio(|| bio::new(self.api.get(), stream))
     }
 
     fn use_bio(&self, make: impl FnOnce() -> *mut Bio) -> Result<()> {
         self.guarded(|| {
             let bio = NonNull::new(make()).ok_or(Errno::NOMEM)?.as_ptr();
             // SAFETY: both are live. Given twice, a BIO hands over one reference.
-            unsafe { (self.api.SSL_set_bio)(self.as_ptr(), bio, bio) };
+            unsafe { (self.api.get().SSL_set_bio)(self.as_ptr(), bio, bio) };
             Ok(())
         })?
     }
 
     /// Forgets the connection, and prepares the first handshake of another.
     pub(crate) fn reset(&self, accepting: bool) -> Result<()> {
-        let choose = if accepting { self.api.SSL_set_accept_state } else { self.api.SSL_set_connect_state };
+        let choose = if accepting {
+            self.api.get().SSL_set_accept_state
+        } else {
+            self.api.get().SSL_set_connect_state
+        };
         // SAFETY: the object is live.
         self.guarded(|| unsafe {
-            if (self.api.SSL_clear)(self.as_ptr()) == 0 {
+            if (self.api.get().SSL_clear)(self.as_ptr()) == 0 {
                 self.collect_errors();
                 return Err(Errno::INVAL);
             }
@@ -144,31 +164,31 @@ impl Ssl {
     pub(crate) fn renegotiate(&self) -> Result<()> {
         // SAFETY: the object is live.
         self.guarded(|| unsafe {
-            if (self.api.SSL_renegotiate)(self.as_ptr()) == 0 {
-                (self.api.ERR_clear_error)();
+            if (self.api.get().SSL_renegotiate)(self.as_ptr()) == 0 {
+                (self.api.get().ERR_clear_error)();
             }
         })
     }
 
     pub(crate) fn is_in_handshake(&self) -> bool {
         // SAFETY: the object is live.
-        unsafe { (self.api.SSL_in_init)(self.as_ptr()) != 0 }
+        unsafe { (self.api.get().SSL_in_init)(self.as_ptr()) != 0 }
     }
 
     pub(crate) fn has_open_record(&self) -> bool {
         // SAFETY: the object is live.
-        unsafe { (self.api.SSL_pending)(self.as_ptr()) > 0 }
+        unsafe { (self.api.get().SSL_pending)(self.as_ptr()) > 0 }
     }
 
     /// Whether OpenSSL holds input, which may be only part of a record.
     pub(crate) fn holds_input(&self) -> bool {
         // SAFETY: the object is live.
-        unsafe { (self.api.SSL_has_pending)(self.as_ptr()) != 0 }
+        unsafe { (self.api.get().SSL_has_pending)(self.as_ptr()) != 0 }
     }
 
     /// The bytes that the carrier has read and written so far.
     pub(crate) fn traffic(&self) -> [u64; 2] {
-        let (api, ssl) = (self.api, self.as_ptr());
+        let (api, ssl) = (self.api.get(), self.as_ptr());
         // SAFETY: the object is live, and both counters take a null BIO.
         unsafe {
             [
@@ -180,7 +200,7 @@ impl Ssl {
 
     pub(crate) fn handshake(&self) -> core::result::Result<(), Stop> {
         // SAFETY: the object is live.
-        self.attempt(|ssl| unsafe { (self.api.SSL_do_handshake)(ssl) }).map(drop)
+        self.attempt(|ssl| unsafe { (self.api.get().SSL_do_handshake)(ssl) }).map(drop)
     }
 
     /// Decrypts the next record unless one is open, and returns how much of it [`Ssl::read`] can give.
@@ -189,10 +209,10 @@ impl Ssl {
         // SAFETY: the object is live, and `first` has room for one byte.
         self.attempt(|ssl| unsafe {
             // After a quiet shutdown a peek fails too, but leaves the reason of the call before it.
-            let has_ended = (self.api.SSL_get_shutdown)(ssl) & SSL_RECEIVED_SHUTDOWN != 0;
-            let look = if has_ended { self.api.SSL_read } else { self.api.SSL_peek };
+            let has_ended = (self.api.get().SSL_get_shutdown)(ssl) & SSL_RECEIVED_SHUTDOWN != 0;
+            let look = if has_ended { self.api.get().SSL_read } else { self.api.get().SSL_peek };
             match look(ssl, (&raw mut first).cast(), 1) {
-                1 => (self.api.SSL_pending)(ssl).max(1),
+                1 => (self.api.get().SSL_pending)(ssl).max(1),
                 failure => failure,
             }
         })
@@ -201,7 +221,7 @@ impl Ssl {
     /// Takes bytes from the record that was just opened. Even that can stop, if OpenSSL begins a
     /// renegotiation that was waiting for its input to run out.
     pub(crate) fn read<'a>(&self, room: &'a mut [MaybeUninit<u8>]) -> core::result::Result<&'a [u8], Stop> {
-        let (api, ssl) = (self.api, self.as_ptr());
+        let (api, ssl) = (self.api.get(), self.as_ptr());
         let (start, size) = (room.as_mut_ptr(), c_int::try_from(room.len()).unwrap_or(c_int::MAX));
         // SAFETY: the object is live, `room` is writable for `size` bytes, and OpenSSL wrote `count` of them.
         let read = || unsafe {
@@ -220,12 +240,12 @@ impl Ssl {
     pub(crate) fn write(&self, bytes: &[u8]) -> core::result::Result<usize, Stop> {
         let size = c_int::try_from(bytes.len()).unwrap_or(c_int::MAX);
         // SAFETY: the object is live, and `bytes` is readable for `size` bytes.
-        self.attempt(|ssl| unsafe { (self.api.SSL_write)(ssl, bytes.as_ptr().cast(), size) })
+        self.attempt(|ssl| unsafe { (self.api.get().SSL_write)(ssl, bytes.as_ptr().cast(), size) })
     }
 
     /// Makes a `call` whose result `SSL_get_error` explains.
     fn attempt(&self, call: impl FnOnce(*mut RawSsl) -> c_int) -> core::result::Result<usize, Stop> {
-        let (api, ssl) = (self.api, self.as_ptr());
+        let (api, ssl) = (self.api.get(), self.as_ptr());
         // SAFETY: the object is live.
         let outcome = self.guarded_write(|| unsafe {
             // `SSL_get_error` would blame the call for whatever the thread's queue holds.
@@ -255,7 +275,7 @@ impl Ssl {
     fn classify(&self, result: c_int) -> Stop {
         let errno = Errno::last();
         // SAFETY: the object is live.
-        let code = unsafe { (self.api.SSL_get_error)(self.as_ptr(), result) };
+        let code = unsafe { (self.api.get().SSL_get_error)(self.as_ptr(), result) };
         let stop = match code {
             SSL_ERROR_WANT_READ => return Stop::Needs(Side::Read),
             SSL_ERROR_WANT_WRITE => return Stop::Needs(Side::Write),
@@ -272,7 +292,7 @@ impl Ssl {
     /// Empties the thread's error queue onto our stack.
     fn collect_errors(&self) {
         // SAFETY: no memory of ours is involved.
-        while let error @ 1.. = unsafe { (self.api.ERR_get_error)() } {
+        while let error @ 1.. = unsafe { (self.api.get().ERR_get_error)() } {
             self.keep_error(error as u32);
         }
     }
@@ -310,7 +330,7 @@ impl Drop for Ssl {
     fn drop(&mut self) {
         if self.owned {
             // SAFETY: the object is ours, and this is its last use.
-            unsafe { (self.api.SSL_free)(self.as_ptr()) }
+            unsafe { (self.api.get().SSL_free)(self.as_ptr()) }
         }
     }
 }

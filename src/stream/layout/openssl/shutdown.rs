@@ -10,7 +10,7 @@ const SSL_WRITING: c_int = 2;
 impl Ssl {
     /// Sends `close_notify` unless the program has, and waits for no answer. Returns false if it has to be called again.
     pub(crate) fn send_close_notify(&self) -> bool {
-        let (api, ssl) = (self.api, self.as_ptr());
+        let (api, ssl) = (self.api.get(), self.as_ptr());
         // SAFETY: the object is live.
         let outcome = self.guarded_write(|| unsafe {
             let has_left =

@@ -27,6 +27,16 @@ macro_rules! table {
             $(pub $name: unsafe extern "C" fn($($argument),*) $(-> $result)?,)*
         }
 
+        /// Functions that do nothing, and return zero or null.
+        pub static INERT: Table = Table {
+            $($name: {
+                extern "C" fn nothing($(_: $argument),*) $(-> $result)? {
+                    Default::default()
+                }
+                nothing
+            },)*
+        };
+
         /// # Safety
         /// `library` is a handle that `dlsym` takes.
         unsafe fn look_up(library: *mut c_void) -> Option<Table> {

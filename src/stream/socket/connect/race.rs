@@ -14,7 +14,6 @@ use crate::event::{self, Watch};
 use crate::mem::cell::{cloned, lend, push};
 use crate::mem::{Shared, Vec, Weak};
 use crate::stream::flow::Pause;
-use crate::stream::transport::Kind;
 use crate::stream::{Bev, Side, Trigger, What};
 use crate::sys::address::SocketAddress;
 use crate::sys::{Errno, Fd, OwnedFd, Result, socket};
@@ -86,7 +85,7 @@ impl Race {
             return Err(Errno::BADF);
         }
         extra.resolution.set(Some(resolution));
-        if let Kind::Socket(socket) = &bev.kind {
+        if let Some(socket) = bev.kind.socket() {
             socket.connecting.set(false);
         }
         for side in Side::BOTH {
