@@ -27,6 +27,9 @@ class Source:
         asked = {key: tuple(words.split()) for key, words in DIRECTIVE.findall(text)}
         if path.parent == COMMAND:
             asked["skip"] = ("preload", "reference", "valgrind", *TOOLS)
+        if "only" in asked:
+            usual = ("valgrind", *TOOLS) if path.suffix == ".py" else ()
+            asked["skip"] = ("preload", "reference", *asked.get("skip", usual))
         if path.suffix == ".py":
             asked = {"backends": ("epoll",), "skip": ("valgrind", *TOOLS)} | asked
         return Source(

@@ -110,13 +110,13 @@ fn run(prefix: &Path, write_table: bool) -> Outcome<Tally> {
     for soname in [REFERENCE_LIBEVENT[0], LIBEV] {
         our_exports.extend(exports(&lib.join(soname)).into_iter().flatten());
     }
-    let table = table::render(&theirs, &their_exports, &our_exports);
+    let ours = read_all(&include, listing(&include, &["", "event2", "libev"]))?;
+    let table = table::render(&theirs, &ours, &their_exports, &our_exports);
 
     let mut tally = Tally::default();
     if write_table {
         tally.add("the table is written", table::store(&table));
     } else {
-        let ours = read_all(&include, listing(&include, &["", "event2", "libev"]))?;
         check_headers(&mut tally, &include, &ours, &theirs);
         check_exports(&mut tally, &lib, &ours, &theirs, &their_exports);
         tally.add("the table of the API is current", table::check(&table));
