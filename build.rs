@@ -97,9 +97,12 @@ fn declarations(files: &str, template: &str) -> String {
     config.export.rename.extend(tagged_types(template));
 
     // cbindgen leaves out a type that no function uses, and adds the tag itself to one that it defines.
-    for path in &paths {
+    let scratch = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
+    let copies: Vec<_> = (0..paths.len()).map(|index| scratch.join(format!("source{index}.rs"))).collect();
+    for (path, copy) in paths.iter().zip(&copies) {
         println!("cargo::rerun-if-changed={}", path.display());
         let source = fs::read_to_string(path).unwrap_or_else(|error| panic!("{}: {error}", path.display()));
+        fs::write(copy, with_plain_pointers(&source)).expect("writable output folder");
         for name in c_types_defined_in(&source) {
             config.export.rename.remove(name);
             config.export.include.push(name.to_owned());
@@ -107,11 +110,24 @@ fn declarations(files: &str, template: &str) -> String {
     }
 
     let builder =
-        paths.iter().fold(cbindgen::Builder::new().with_config(config), cbindgen::Builder::with_src);
+        copies.iter().fold(cbindgen::Builder::new().with_config(config), cbindgen::Builder::with_src);
     let mut text = Vec::new();
     builder.generate().unwrap_or_else(|error| panic!("{files}: {error}")).write(&mut text);
     // libev's imitations of libevent's functions get their real names from the link.
     String::from_utf8(text).expect("UTF-8 declarations").replace("libev_event_", "event_")
+}
+
+/// Spells the parameter types of `src/mem/live.rs` as the pointers that they are.
+fn with_plain_pointers(source: &str) -> String {
+    let mut text = source.replace(": Counted<", ": Live<");
+    while let Some((before, rest)) = text.split_once(": Live<") {
+        let (name, after) = rest.split_once('>').expect("closed type");
+        text = match name.strip_prefix("Const<") {
+            Some(name) => format!("{before}: *const {name}{}", &after[1..]),
+            None => format!("{before}: *mut {name}{after}"),
+        };
+    }
+    text
 }
 
 /// The public types of a Rust file that have C names, which start in lower case.

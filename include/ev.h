@@ -382,17 +382,11 @@ void ev_loop_destroy(struct ev_loop *l);
 /**
  * Has the next iteration run the fork watchers and renew the kernel state. A forked child that goes on
  * using a loop calls this first.
- *
- * # Safety
- * `l` is a live loop.
  */
 void ev_loop_fork(struct ev_loop *l) EV_NOEXCEPT;
 
 /**
  * Returns the `EVBACKEND_*` bit of the loop's backend.
- *
- * # Safety
- * `l` is a live loop.
  */
 unsigned int ev_backend(struct ev_loop *l) EV_NOEXCEPT;
 
@@ -407,81 +401,51 @@ int ev_run(struct ev_loop *l, int flags);
 
 /**
  * Makes `ev_run` return once the pending callbacks have run. `how` is an `EVBREAK_*` value.
- *
- * # Safety
- * `l` is a live loop.
  */
 void ev_break(struct ev_loop *l, int how) EV_NOEXCEPT;
 
 /**
  * Adds a reference, which keeps `ev_run` going as an active watcher does.
- *
- * # Safety
- * `l` is a live loop.
  */
 void ev_ref(struct ev_loop *l) EV_NOEXCEPT;
 
 /**
  * Takes a reference away, so that one active watcher no longer keeps `ev_run` going.
- *
- * # Safety
- * `l` is a live loop.
  */
 void ev_unref(struct ev_loop *l) EV_NOEXCEPT;
 
 /**
  * Returns how often the loop has polled.
- *
- * # Safety
- * `l` is a live loop.
  */
 unsigned int ev_iteration(struct ev_loop *l) EV_NOEXCEPT;
 
 /**
  * Returns how many calls of `ev_run` have not returned.
- *
- * # Safety
- * `l` is a live loop.
  */
 unsigned int ev_depth(struct ev_loop *l) EV_NOEXCEPT;
 
 /**
  * Checks the loop's structures, and aborts with a message if they are damaged.
- *
- * # Safety
- * `l` is a live loop.
  */
 void ev_verify(struct ev_loop *l) EV_NOEXCEPT;
 
 /**
  * Has the loop sleep so that it polls at most once per `interval`, unless a timer is due sooner.
- *
- * # Safety
- * `l` is a live loop.
  */
 void ev_set_io_collect_interval(struct ev_loop *l, ev_tstamp interval) EV_NOEXCEPT;
 
 /**
  * Lets timers wait so that the loop wakes for them at most once per `interval`.
- *
- * # Safety
- * `l` is a live loop.
  */
 void ev_set_timeout_collect_interval(struct ev_loop *l, ev_tstamp interval) EV_NOEXCEPT;
 
 /**
  * Stores a pointer of the program's in the loop.
- *
- * # Safety
- * `l` is a live loop.
  */
 void ev_set_userdata(struct ev_loop *l, void *data) EV_NOEXCEPT;
 
 /**
  * Returns what `ev_set_userdata` stored, or null.
- *
- * # Safety
- * `l` is a live loop.
  */
 void *ev_userdata(struct ev_loop *l) EV_NOEXCEPT;
 
@@ -515,17 +479,11 @@ void ev_feed_event(struct ev_loop *l, void *w, int revents) EV_NOEXCEPT;
 
 /**
  * Acts as if the poll had found `fd` ready for `revents`.
- *
- * # Safety
- * `l` is a live loop.
  */
 void ev_feed_fd_event(struct ev_loop *l, int fd, int revents) EV_NOEXCEPT;
 
 /**
  * Makes the loop's watchers of `signum` pending. Not for signal handlers: see `ev_feed_signal`.
- *
- * # Safety
- * `l` is a live loop.
  */
 void ev_feed_signal_event(struct ev_loop *l, int signum) EV_NOEXCEPT;
 
@@ -539,9 +497,6 @@ int ev_clear_pending(struct ev_loop *l, void *w) EV_NOEXCEPT;
 
 /**
  * Returns the length of the pending queues: 0 once `ev_invoke_pending` has nothing to do.
- *
- * # Safety
- * `l` is a live loop.
  */
 unsigned int ev_pending_count(struct ev_loop *l) EV_NOEXCEPT;
 
@@ -578,33 +533,21 @@ EV_NOEXCEPT;
 
 /**
  * Returns the wall clock as it was after the last poll. Timers count from that moment.
- *
- * # Safety
- * `l` is a live loop.
  */
 ev_tstamp ev_now(struct ev_loop *l) EV_NOEXCEPT;
 
 /**
  * Reads the clocks again for `ev_now`.
- *
- * # Safety
- * `l` is a live loop.
  */
 void ev_now_update(struct ev_loop *l) EV_NOEXCEPT;
 
 /**
  * Stops the timers' clock. The next call on this loop must be `ev_resume`.
- *
- * # Safety
- * `l` is a live loop.
  */
 void ev_suspend(struct ev_loop *l) EV_NOEXCEPT;
 
 /**
  * Lets timers go on from where `ev_suspend` stopped them. Periodics skip what they missed.
- *
- * # Safety
- * `l` is a live loop.
  */
 void ev_resume(struct ev_loop *l) EV_NOEXCEPT;
 

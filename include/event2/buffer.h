@@ -124,9 +124,6 @@ int evbuffer_enable_locking(struct evbuffer *buf, void *lock);
 
 /**
  * Takes the buffer's lock, if it has one, so that several calls are one step to other threads.
- *
- * # Safety
- * `buf` is a live buffer.
  */
 void evbuffer_lock(struct evbuffer *buf);
 
@@ -140,50 +137,32 @@ void evbuffer_unlock(struct evbuffer *buf);
 
 /**
  * Turns on the `EVBUFFER_FLAG_*` bits in `flags`. Returns 0.
- *
- * # Safety
- * `buf` is a live buffer.
  */
 int evbuffer_set_flags(struct evbuffer *buf, uint64_t flags);
 
 /**
  * Turns off the `EVBUFFER_FLAG_*` bits in `flags`. Returns 0.
- *
- * # Safety
- * `buf` is a live buffer.
  */
 int evbuffer_clear_flags(struct evbuffer *buf, uint64_t flags);
 
 /**
  * Returns the number of bytes in `buf`.
- *
- * # Safety
- * `buf` is a live buffer.
  */
 size_t evbuffer_get_length(const struct evbuffer *buf);
 
 /**
  * Returns the length of the first extent: what `evbuffer_pullup` can give without copying.
- *
- * # Safety
- * `buf` is a live buffer.
  */
 size_t evbuffer_get_contiguous_space(const struct evbuffer *buf);
 
 /**
  * Makes calls fail that would change one end of `buf`: the front if `at_front` is not zero, else the back.
  * Returns 0.
- *
- * # Safety
- * `buf` is a live buffer.
  */
 int evbuffer_freeze(struct evbuffer *buf, int at_front);
 
 /**
  * Undoes `evbuffer_freeze` for one end. Returns 0.
- *
- * # Safety
- * `buf` is a live buffer.
  */
 int evbuffer_unfreeze(struct evbuffer *buf, int at_front);
 
@@ -268,9 +247,6 @@ int evbuffer_add_buffer_reference(struct evbuffer *outbuf, struct evbuffer *inbu
  * Allocates now, so that appending the next `datlen` bytes will not.
  *
  * Returns 0, or -1 with nothing changed.
- *
- * # Safety
- * `buf` is a live buffer.
  */
 int evbuffer_expand(struct evbuffer *buf, size_t datlen);
 
@@ -301,9 +277,6 @@ int evbuffer_commit_space(struct evbuffer *buf, struct iovec *vec, int n_vecs);
  * Drops the first `len` bytes, or all if there are fewer.
  *
  * Returns 0, or -1 if the front is frozen.
- *
- * # Safety
- * `buf` is a live buffer.
  */
 int evbuffer_drain(struct evbuffer *buf, size_t len);
 
@@ -353,9 +326,6 @@ ssize_t evbuffer_copyout_from(struct evbuffer *buf,
  *
  * Returns their address, valid until the buffer changes; or null if that is no bytes, there are fewer, memory
  * is short, or a file has lost them.
- *
- * # Safety
- * `buf` is a live buffer.
  */
 unsigned char *evbuffer_pullup(struct evbuffer *buf, ssize_t size);
 
@@ -489,9 +459,6 @@ int evbuffer_add_file_segment(struct evbuffer *buf,
  * file is closed once they have gone.
  *
  * Returns 0, or -1 with nothing changed and `fd` still open.
- *
- * # Safety
- * `buf` is a live buffer.
  */
 int evbuffer_add_file(struct evbuffer *buf, int fd, int64_t offset, int64_t length);
 
@@ -499,9 +466,6 @@ int evbuffer_add_file(struct evbuffer *buf, int fd, int64_t offset, int64_t leng
  * Appends what one read from `fd` gives: at most 4096 bytes, and at most `howmuch` unless that is negative.
  *
  * Returns the number of bytes, 0 at the end of input, or -1 with `errno` set.
- *
- * # Safety
- * `buf` is a live buffer.
  */
 int evbuffer_read(struct evbuffer *buf, int fd, int howmuch);
 
@@ -539,9 +503,6 @@ struct evbuffer_cb_entry *evbuffer_add_cb(struct evbuffer *buf, evbuffer_cb_func
  * Removes the callback with the handle `ent`.
  *
  * Returns 0, or -1 if `buf` has no such callback.
- *
- * # Safety
- * `buf` is a live buffer.
  */
 int evbuffer_remove_cb_entry(struct evbuffer *buf, struct evbuffer_cb_entry *ent);
 
@@ -559,9 +520,6 @@ int evbuffer_remove_cb(struct evbuffer *buf, evbuffer_cb_func cb, void *cbarg);
  * Enables the callback `cb` again if `flags` has `EVBUFFER_CB_ENABLED`.
  *
  * Returns 0, or -1 if `buf` has no such callback.
- *
- * # Safety
- * `buf` is a live buffer.
  */
 int evbuffer_cb_set_flags(struct evbuffer *buf, struct evbuffer_cb_entry *cb, uint32_t flags);
 
@@ -570,9 +528,6 @@ int evbuffer_cb_set_flags(struct evbuffer *buf, struct evbuffer_cb_entry *cb, ui
  * meanwhile.
  *
  * Returns 0, or -1 if `buf` has no such callback.
- *
- * # Safety
- * `buf` is a live buffer.
  */
 int evbuffer_cb_clear_flags(struct evbuffer *buf, struct evbuffer_cb_entry *cb, uint32_t flags);
 

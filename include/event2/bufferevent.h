@@ -107,9 +107,6 @@ int bufferevent_pair_new(struct event_base *base, int options, struct buffereven
 
 /**
  * Returns the other bufferevent of a pair, or NULL if it is gone or `bev` is not part of one.
- *
- * # Safety
- * `bev` is a live bufferevent.
  */
 struct bufferevent *bufferevent_pair_get_partner(struct bufferevent *bev);
 
@@ -136,33 +133,21 @@ struct bufferevent *bufferevent_filter_new(struct bufferevent *underlying,
  *
  * If a filter or layered TLS is freed in its write callback, with its output empty, the loop goes on to send
  * what the bufferevents under it still hold.
- *
- * # Safety
- * `bev` is a live bufferevent.
  */
 void bufferevent_free(struct bufferevent *bev);
 
 /**
  * Takes one more reference.
- *
- * # Safety
- * `bev` is a live bufferevent.
  */
 void bufferevent_incref(struct bufferevent *bev);
 
 /**
  * Gives up one reference. Returns 1 if that freed the bufferevent, else 0.
- *
- * # Safety
- * `bev` is a live bufferevent.
  */
 int bufferevent_decref(struct bufferevent *bev);
 
 /**
  * Takes the recursive lock of a thread-safe bufferevent, which also covers its buffers, and a reference.
- *
- * # Safety
- * `bev` is a live bufferevent.
  */
 void bufferevent_lock(struct bufferevent *bev);
 
@@ -201,17 +186,11 @@ void bufferevent_getcb(struct bufferevent *bev,
 /**
  * Calls the read callback, the write callback or both, if their low watermarks allow. `options` are
  * `BEV_TRIG_*` flags.
- *
- * # Safety
- * `bev` is a live bufferevent.
  */
 void bufferevent_trigger(struct bufferevent *bev, short ways, int options);
 
 /**
  * Calls the event callback with `what`; from the loop if `options` has `BEV_TRIG_DEFER_CALLBACKS`.
- *
- * # Safety
- * `bev` is a live bufferevent.
  */
 void bufferevent_trigger_event(struct bufferevent *bev, short what, int options);
 
@@ -268,9 +247,6 @@ int bufferevent_read_buffer(struct bufferevent *bev, struct evbuffer *buf);
  * socket.
  *
  * Returns 1 if a filter produced data, -1 on failure, else 0.
- *
- * # Safety
- * `bev` is a live bufferevent.
  */
 int bufferevent_flush(struct bufferevent *bev, short ways, enum bufferevent_flush_mode mode);
 
@@ -287,9 +263,6 @@ int bufferevent_socket_connect(struct bufferevent *bev, const struct sockaddr *a
 
 /**
  * Returns the `EVUTIL_EAI_*` code of the last lookup by `bufferevent_socket_connect_hostname`, or 0.
- *
- * # Safety
- * `bev` is a live bufferevent.
  */
 int bufferevent_socket_get_dns_error(struct bufferevent *bev);
 
@@ -298,25 +271,16 @@ int bufferevent_socket_get_dns_error(struct bufferevent *bev);
  * priority is reset.
  *
  * Returns 0, or -1 on failure or for a pair.
- *
- * # Safety
- * `bev` is a live bufferevent.
  */
 int bufferevent_setfd(struct bufferevent *bev, int fd);
 
 /**
  * Returns the descriptor of `bev` or of the bufferevent under it, or -1.
- *
- * # Safety
- * `bev` is a live bufferevent.
  */
 int bufferevent_getfd(struct bufferevent *bev);
 
 /**
  * Returns the bufferevent that `bev` is built on, or NULL.
- *
- * # Safety
- * `bev` is a live bufferevent.
  */
 struct bufferevent *bufferevent_get_underlying(struct bufferevent *bev);
 
@@ -338,25 +302,16 @@ int bufferevent_socket_connect_hostname(struct bufferevent *bev,
 
 /**
  * Enables `EV_READ`, `EV_WRITE` or both, and restarts their timeouts. Returns 0 or -1.
- *
- * # Safety
- * `bev` is a live bufferevent.
  */
 int bufferevent_enable(struct bufferevent *bev, short ways);
 
 /**
  * Disables `EV_READ`, `EV_WRITE` or both. Returns 0.
- *
- * # Safety
- * `bev` is a live bufferevent.
  */
 int bufferevent_disable(struct bufferevent *bev, short ways);
 
 /**
  * Returns the directions that are enabled.
- *
- * # Safety
- * `bev` is a live bufferevent.
  */
 short bufferevent_get_enabled(struct bufferevent *bev);
 
@@ -377,9 +332,6 @@ int bufferevent_set_timeouts(struct bufferevent *bev,
  * Sets the watermarks of `EV_READ`, `EV_WRITE` or both. The read callback waits for `low` bytes of input,
  * and reading pauses at `high`. The write callback waits until `low` bytes or fewer are unsent, and
  * filters fill the output up to `high`. A `high` of 0 is no limit.
- *
- * # Safety
- * `bev` is a live bufferevent.
  */
 void bufferevent_setwatermark(struct bufferevent *bev, short ways, size_t low, size_t high);
 
@@ -401,26 +353,17 @@ int bufferevent_base_set(struct event_base *base, struct bufferevent *bev);
 
 /**
  * Returns the base that runs `bev`.
- *
- * # Safety
- * `bev` is a live bufferevent.
  */
 struct event_base *bufferevent_get_base(struct bufferevent *bev);
 
 /**
  * Sets the priority of a socket bufferevent. Returns 0, or -1 for another kind or a priority that the base
  * lacks.
- *
- * # Safety
- * `bev` is a live bufferevent.
  */
 int bufferevent_priority_set(struct bufferevent *bev, int priority);
 
 /**
  * Returns the priority that the callbacks of `bev` run at.
- *
- * # Safety
- * `bev` is a live bufferevent.
  */
 int bufferevent_get_priority(const struct bufferevent *bev);
 
@@ -458,94 +401,61 @@ int bufferevent_set_rate_limit(struct bufferevent *bev, struct ev_token_bucket_c
 
 /**
  * Returns what `bufferevent_set_rate_limit` set, or NULL.
- *
- * # Safety
- * `bev` is a live bufferevent.
  */
 const struct ev_token_bucket_cfg *bufferevent_get_token_bucket_cfg(const struct bufferevent *bev);
 
 /**
  * Limits each read, and so what a read callback newly finds, to `size` bytes. 0 restores the default, which
  * reads 4096 at a time. Returns 0 or -1.
- *
- * # Safety
- * `bev` is a live bufferevent.
  */
 int bufferevent_set_max_single_read(struct bufferevent *bev, size_t size);
 
 /**
  * Returns the limit on each read, or 16384 if none is set. With none set and no rate limit, a read may be
  * larger.
- *
- * # Safety
- * `bev` is a live bufferevent.
  */
 ev_ssize_t bufferevent_get_max_single_read(struct bufferevent *bev);
 
 /**
  * Returns how much the limits on `bev` allow its next read to move, or 16384 if it has none.
- *
- * # Safety
- * `bev` is a live bufferevent.
  */
 ev_ssize_t bufferevent_get_max_to_read(struct bufferevent *bev);
 
 /**
  * Returns the bytes in the read bucket of `bev`, which may be negative, or `EV_SSIZE_MAX` if it has none.
- *
- * # Safety
- * `bev` is a live bufferevent.
  */
 ev_ssize_t bufferevent_get_read_limit(struct bufferevent *bev);
 
 /**
  * Takes `count` bytes from the read bucket of `bev`; a negative count refills it. Returns 0, or -1 if it
  * has none.
- *
- * # Safety
- * `bev` is a live bufferevent.
  */
 int bufferevent_decrement_read_limit(struct bufferevent *bev, ev_ssize_t count);
 
 /**
  * Limits each write system call to `size` bytes; 0 restores the default. Returns 0 or -1.
- *
- * # Safety
- * `bev` is a live bufferevent.
  */
 int bufferevent_set_max_single_write(struct bufferevent *bev, size_t size);
 
 /**
  * Returns the limit on each write, or 16384 if none is set. With none set and no rate limit, a write may
  * be larger.
- *
- * # Safety
- * `bev` is a live bufferevent.
  */
 ev_ssize_t bufferevent_get_max_single_write(struct bufferevent *bev);
 
 /**
  * Returns how much the limits on `bev` allow its next write to move, or 16384 if it has none.
- *
- * # Safety
- * `bev` is a live bufferevent.
  */
 ev_ssize_t bufferevent_get_max_to_write(struct bufferevent *bev);
 
 /**
  * Returns the bytes in the write bucket of `bev`, which may be negative, or `EV_SSIZE_MAX` if it has none.
- *
- * # Safety
- * `bev` is a live bufferevent.
  */
 ev_ssize_t bufferevent_get_write_limit(struct bufferevent *bev);
 
 /**
  * Takes `count` bytes from the write bucket of `bev`; a negative count refills it. Returns 0, or -1 if it
  * has none.
- *
- * # Safety
- * `bev` is a live bufferevent.
  */
 int bufferevent_decrement_write_limit(struct bufferevent *bev, ev_ssize_t count);
 
@@ -579,9 +489,6 @@ int bufferevent_rate_limit_group_set_cfg(struct bufferevent_rate_limit_group *gr
 /**
  * Sets the least that a member may move in its turn, 64 bytes at first, so that a crowded group sends no
  * tiny packets. It never exceeds the gain of one tick. Returns 0, or -1 above `EV_SSIZE_MAX`.
- *
- * # Safety
- * `group` is a live group.
  */
 int bufferevent_rate_limit_group_set_min_share(struct bufferevent_rate_limit_group *group, size_t share);
 
@@ -596,41 +503,26 @@ int bufferevent_add_to_rate_limit_group(struct bufferevent *bev, struct bufferev
 
 /**
  * Takes `bev` out of its group, if it has one. Returns 0.
- *
- * # Safety
- * `bev` is a live bufferevent.
  */
 int bufferevent_remove_from_rate_limit_group(struct bufferevent *bev);
 
 /**
  * Returns the bytes in the read bucket of `group`, which may be negative.
- *
- * # Safety
- * `group` is a live group.
  */
 ev_ssize_t bufferevent_rate_limit_group_get_read_limit(struct bufferevent_rate_limit_group *group);
 
 /**
  * Takes `count` bytes from the read bucket of `group`; a negative count refills it. Returns 0.
- *
- * # Safety
- * `group` is a live group.
  */
 int bufferevent_rate_limit_group_decrement_read(struct bufferevent_rate_limit_group *group, ev_ssize_t count);
 
 /**
  * Returns the bytes in the write bucket of `group`, which may be negative.
- *
- * # Safety
- * `group` is a live group.
  */
 ev_ssize_t bufferevent_rate_limit_group_get_write_limit(struct bufferevent_rate_limit_group *group);
 
 /**
  * Takes `count` bytes from the write bucket of `group`; a negative count refills it. Returns 0.
- *
- * # Safety
- * `group` is a live group.
  */
 int bufferevent_rate_limit_group_decrement_write(struct bufferevent_rate_limit_group *group,
                                                  ev_ssize_t count);
@@ -647,9 +539,6 @@ void bufferevent_rate_limit_group_get_totals(struct bufferevent_rate_limit_group
 
 /**
  * Sets both totals of `group` to zero.
- *
- * # Safety
- * `group` is a live group.
  */
 void bufferevent_rate_limit_group_reset_totals(struct bufferevent_rate_limit_group *group);
 

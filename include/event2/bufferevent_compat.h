@@ -41,9 +41,6 @@ struct bufferevent *bufferevent_new(int fd,
 
 /**
  * `bufferevent_set_timeouts` in whole seconds.
- *
- * # Safety
- * `bev` is a live bufferevent.
  */
 void bufferevent_settimeout(struct bufferevent *bev, int read, int write);
 

@@ -63,9 +63,6 @@ struct bufferevent *bufferevent_openssl_socket_new(struct event_base *base,
 
 /**
  * Returns 1 if a dirty shutdown is allowed, 0 if not, and -1 for a bufferevent without TLS.
- *
- * # Safety
- * `bev` is a live bufferevent.
  */
 int bufferevent_openssl_get_allow_dirty_shutdown(struct bufferevent *bev);
 
@@ -73,17 +70,11 @@ int bufferevent_openssl_get_allow_dirty_shutdown(struct bufferevent *bev);
  * A connection that ends without `close_notify` is reported as `BEV_EVENT_ERROR`, or with `allow` as
  * `BEV_EVENT_EOF`. Anyone on the path can cause such an end, so allow it only if the protocol above
  * notices a message that was cut short.
- *
- * # Safety
- * `bev` is a live bufferevent.
  */
 void bufferevent_openssl_set_allow_dirty_shutdown(struct bufferevent *bev, int allow);
 
 /**
  * Returns the `SSL` of `bev`, or NULL if it has none.
- *
- * # Safety
- * `bev` is a live bufferevent.
  */
 struct ssl_st *bufferevent_openssl_get_ssl(struct bufferevent *bev);
 
@@ -92,18 +83,12 @@ struct ssl_st *bufferevent_openssl_get_ssl(struct bufferevent *bev);
  * there is no renegotiation, as in TLS 1.3, the event comes and the session stays as it was.
  *
  * Returns 0 or -1.
- *
- * # Safety
- * `bev` is a live bufferevent.
  */
 int bufferevent_ssl_renegotiate(struct bufferevent *bev);
 
 /**
  * Takes the newest OpenSSL error of `bev`, or returns 0 if none is left. A failure leaves the result of
  * `SSL_get_error`, and on top of it the codes from `ERR_get_error`.
- *
- * # Safety
- * `bev` is a live bufferevent.
  */
 unsigned long bufferevent_get_openssl_error(struct bufferevent *bev);
 

@@ -237,9 +237,6 @@ int evdns_base_load_hosts(struct evdns_base *base, const char *hosts_fname);
 
 /**
  * Forgets all hosts entries.
- *
- * # Safety
- * `base` is a live resolver.
  */
 void evdns_base_clear_host_addresses(struct evdns_base *base);
 

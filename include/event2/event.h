@@ -149,17 +149,11 @@ int event_reinit(struct event_base *base);
 
 /**
  * Returns the name of the backend in use.
- *
- * # Safety
- * `base` is live.
  */
 const char *event_base_get_method(const struct event_base *base);
 
 /**
  * Returns the `EV_FEATURE_*` flags of the backend in use.
- *
- * # Safety
- * `base` is live.
  */
 int event_base_get_features(const struct event_base *base);
 
@@ -504,9 +498,6 @@ size_t event_get_struct_event_size(void);
 
 /**
  * Returns the event whose callback the calling thread is in, or null.
- *
- * # Safety
- * `base` is live.
  */
 struct event *event_base_get_running_event(struct event_base *base);
 
@@ -648,17 +639,11 @@ int event_base_loopcontinue(struct event_base *base);
 
 /**
  * Returns whether `event_base_loopexit` took effect since the loop last started.
- *
- * # Safety
- * `base` is live.
  */
 int event_base_got_exit(struct event_base *base);
 
 /**
  * Returns whether `event_base_loopbreak` was called since the loop last started.
- *
- * # Safety
- * `base` is live.
  */
 int event_base_got_break(struct event_base *base);
 
@@ -681,17 +666,11 @@ int event_base_once(struct event_base *base,
 /**
  * Activates the pending events on `fd` that wait for any of `events`. With `EV_TIMEOUT` among those, it
  * activates the events on `fd` that have a timeout instead.
- *
- * # Safety
- * `base` is live.
  */
 void event_base_active_by_fd(struct event_base *base, int fd, short events);
 
 /**
  * Activates the pending events on the signal `sig`.
- *
- * # Safety
- * `base` is live.
  */
 void event_base_active_by_signal(struct event_base *base, int sig);
 

@@ -91,9 +91,6 @@ struct evhttp *evhttp_new(struct event_base *base);
 /**
  * Frees a server with its sockets, connections and virtual hosts, and the requests on them that the
  * program does not own.
- *
- * # Safety
- * `http` is a live server.
  */
 void evhttp_free(struct evhttp *http);
 
@@ -178,18 +175,12 @@ void evhttp_del_accept_socket(struct evhttp *http, struct evhttp_bound_socket *b
 /**
  * Limits the head of a request on each new connection, not counting line endings. A longer one gets 400.
  * The default is 1 MiB, and a negative size lifts the limit.
- *
- * # Safety
- * `http` is a live server.
  */
 void evhttp_set_max_headers_size(struct evhttp *http, ptrdiff_t size);
 
 /**
  * Limits the body of a request on each new connection. A longer one gets 413. The default is 1 GiB, and a
  * negative size lifts the limit.
- *
- * # Safety
- * `http` is a live server.
  */
 void evhttp_set_max_body_size(struct evhttp *http, ptrdiff_t size);
 
@@ -204,9 +195,6 @@ void evhttp_set_default_content_type(struct evhttp *http, const char *content_ty
 /**
  * Sets the methods that reach handlers, as a mask of `EVHTTP_REQ_*`. Others get 501. The default is GET,
  * POST, HEAD, PUT and DELETE.
- *
- * # Safety
- * `http` is a live server.
  */
 void evhttp_set_allowed_methods(struct evhttp *http, uint16_t methods);
 
@@ -239,9 +227,6 @@ void evhttp_set_timeout_tv(struct evhttp *http, const struct timeval *tv);
 
 /**
  * Replaces the server's `EVHTTP_SERVER_*` flags. Returns 0, or 1 if a flag is unknown.
- *
- * # Safety
- * `http` is a live server.
  */
 int evhttp_set_flags(struct evhttp *http, int flags);
 
@@ -366,9 +351,6 @@ void evhttp_send_reply_chunk_with_cb(struct evhttp_request *req,
 
 /**
  * Ends a started reply. The library frees `req`, as after `evhttp_send_reply`.
- *
- * # Safety
- * `req` is a live request.
  */
 void evhttp_send_reply_end(struct evhttp_request *req);
 
@@ -414,41 +396,26 @@ struct evhttp_connection *evhttp_connection_base_bufferevent_new(struct event_ba
 /**
  * Closes and frees a connection, with the requests on it that the program does not own. Only the close
  * callback is called.
- *
- * # Safety
- * `evcon` is a live connection.
  */
 void evhttp_connection_free(struct evhttp_connection *evcon);
 
 /**
  * Lets a client's connection free itself when its socket has closed and no request is left.
- *
- * # Safety
- * `evcon` is a live connection.
  */
 void evhttp_connection_free_on_completion(struct evhttp_connection *evcon);
 
 /**
  * Returns the connection's bufferevent.
- *
- * # Safety
- * `evcon` is a live connection.
  */
 struct bufferevent *evhttp_connection_get_bufferevent(struct evhttp_connection *evcon);
 
 /**
  * Returns the server that accepted the connection, or null for a client's.
- *
- * # Safety
- * `evcon` is a live connection.
  */
 struct evhttp *evhttp_connection_get_server(struct evhttp_connection *evcon);
 
 /**
  * Returns the base that the connection runs on.
- *
- * # Safety
- * `evcon` is a live connection.
  */
 struct event_base *evhttp_connection_get_base(struct evhttp_connection *evcon);
 
@@ -463,9 +430,6 @@ void evhttp_connection_get_peer(struct evhttp_connection *evcon, char **address,
 
 /**
  * Returns the peer's socket address, or null while that is unknown.
- *
- * # Safety
- * `evcon` is a live connection.
  */
 const struct sockaddr *evhttp_connection_get_addr(struct evhttp_connection *evcon);
 
@@ -483,35 +447,23 @@ void evhttp_connection_set_closecb(struct evhttp_connection *evcon, void (*cb)(s
 
 /**
  * Replaces the `EVHTTP_CON_*` flags. Returns 0, or 1 if a flag is unknown.
- *
- * # Safety
- * `evcon` is a live connection.
  */
 int evhttp_connection_set_flags(struct evhttp_connection *evcon, int flags);
 
 /**
  * Limits the head of each incoming message, not counting line endings. The default is 1 MiB, and a
  * negative size lifts the limit.
- *
- * # Safety
- * `evcon` is a live connection.
  */
 void evhttp_connection_set_max_headers_size(struct evhttp_connection *evcon, ptrdiff_t size);
 
 /**
  * Limits the body of each incoming message. A negative size lifts the limit. By default a body that is
  * kept in memory may have 1 GiB, and one that the chunk callback takes has no limit.
- *
- * # Safety
- * `evcon` is a live connection.
  */
 void evhttp_connection_set_max_body_size(struct evhttp_connection *evcon, ptrdiff_t size);
 
 /**
  * As `evhttp_connection_set_timeout_tv`, in seconds. -1 stands for null.
- *
- * # Safety
- * `evcon` is a live connection.
  */
 void evhttp_connection_set_timeout(struct evhttp_connection *evcon, int timeout_in_secs);
 
@@ -526,9 +478,6 @@ void evhttp_connection_set_timeout_tv(struct evhttp_connection *evcon, const str
 
 /**
  * Looks the host up in one address family only: `AF_INET` or `AF_INET6`. The default is `AF_UNSPEC`.
- *
- * # Safety
- * `evcon` is a live connection.
  */
 void evhttp_connection_set_family(struct evhttp_connection *evcon, int family);
 
@@ -542,17 +491,11 @@ void evhttp_connection_set_local_address(struct evhttp_connection *evcon, const 
 
 /**
  * Connects from this local port.
- *
- * # Safety
- * `evcon` is a live connection.
  */
 void evhttp_connection_set_local_port(struct evhttp_connection *evcon, uint16_t port);
 
 /**
  * Sets how often to connect again after a refusal or a timeout. The default is 0, and -1 means for ever.
- *
- * # Safety
- * `evcon` is a live connection.
  */
 void evhttp_connection_set_retries(struct evhttp_connection *evcon, int retry_max);
 
@@ -579,9 +522,6 @@ struct evhttp_request *evhttp_request_new(void (*cb)(struct evhttp_request*, voi
 
 /**
  * Frees a request that was never sent, that the program owns, or whose client has gone.
- *
- * # Safety
- * `req` is a live request.
  */
 void evhttp_request_free(struct evhttp_request *req);
 
@@ -602,9 +542,6 @@ int evhttp_make_request(struct evhttp_connection *evcon,
 /**
  * Gives up and frees a request whose callback has not run, which it now never will. If the request is in
  * progress its connection is reset, and its error callback is told. A chunk callback may call this.
- *
- * # Safety
- * `req` is a live request.
  */
 void evhttp_cancel_request(struct evhttp_request *req);
 
@@ -645,106 +582,67 @@ void evhttp_request_set_on_complete_cb(struct evhttp_request *req,
 
 /**
  * Keeps the request past its callback and its connection, until `evhttp_request_free`.
- *
- * # Safety
- * `req` is a live request.
  */
 void evhttp_request_own(struct evhttp_request *req);
 
 /**
  * Returns 1 after `evhttp_request_own`, else 0.
- *
- * # Safety
- * `req` is a live request.
  */
 int evhttp_request_is_owned(struct evhttp_request *req);
 
 /**
  * Returns the connection that the request is on, or null.
- *
- * # Safety
- * `req` is a live request.
  */
 struct evhttp_connection *evhttp_request_get_connection(struct evhttp_request *req);
 
 /**
  * Returns the target, as the request line has it.
- *
- * # Safety
- * `req` is a live request.
  */
 const char *evhttp_request_get_uri(const struct evhttp_request *req);
 
 /**
  * Returns the parsed target of a request that a server received.
- *
- * # Safety
- * `req` is a live request.
  */
 const struct evhttp_uri *evhttp_request_get_evhttp_uri(const struct evhttp_request *req);
 
 /**
  * Returns the method.
- *
- * # Safety
- * `req` is a live request.
  */
 enum evhttp_cmd_type evhttp_request_get_command(const struct evhttp_request *req);
 
 /**
  * Returns the status code, or 0 before there is a response.
- *
- * # Safety
- * `req` is a live request.
  */
 int evhttp_request_get_response_code(const struct evhttp_request *req);
 
 /**
  * Returns the reason phrase, or null before there is a response.
- *
- * # Safety
- * `req` is a live request.
  */
 const char *evhttp_request_get_response_code_line(const struct evhttp_request *req);
 
 /**
  * Returns the headers that were received.
- *
- * # Safety
- * `req` is a live request.
  */
 struct evkeyvalq *evhttp_request_get_input_headers(struct evhttp_request *req);
 
 /**
  * Returns the headers to send.
- *
- * # Safety
- * `req` is a live request.
  */
 struct evkeyvalq *evhttp_request_get_output_headers(struct evhttp_request *req);
 
 /**
  * Returns the body that was received.
- *
- * # Safety
- * `req` is a live request.
  */
 struct evbuffer *evhttp_request_get_input_buffer(struct evhttp_request *req);
 
 /**
  * Returns the body to send.
- *
- * # Safety
- * `req` is a live request.
  */
 struct evbuffer *evhttp_request_get_output_buffer(struct evhttp_request *req);
 
 /**
  * Returns the host of an absolute target, or else that of the `Host` header, without a port. Returns null
  * if there is neither, or memory runs out.
- *
- * # Safety
- * `req` is a live request.
  */
 const char *evhttp_request_get_host(struct evhttp_request *req);
 
@@ -941,9 +839,6 @@ const char *evhttp_uri_get_fragment(const struct evhttp_uri *uri);
 
 /**
  * Returns the port, or -1.
- *
- * # Safety
- * `uri` is a live URI.
  */
 int evhttp_uri_get_port(const struct evhttp_uri *uri);
 

@@ -83,34 +83,22 @@ void evconnlistener_free(struct evconnlistener *listener);
 
 /**
  * Starts accepting. Returns 0 or -1.
- *
- * # Safety
- * `listener` is a live listener.
  */
 int evconnlistener_enable(struct evconnlistener *listener);
 
 /**
  * Stops accepting; connections wait in the backlog. A callback that another thread is running may still
  * finish. Returns 0.
- *
- * # Safety
- * `listener` is a live listener.
  */
 int evconnlistener_disable(struct evconnlistener *listener);
 
 /**
  * Returns the base that runs `listener`.
- *
- * # Safety
- * `listener` is a live listener.
  */
 struct event_base *evconnlistener_get_base(struct evconnlistener *listener);
 
 /**
  * Returns the listening socket.
- *
- * # Safety
- * `listener` is a live listener.
  */
 int evconnlistener_get_fd(struct evconnlistener *listener);
 

@@ -102,9 +102,6 @@ struct evrpc_base *evrpc_init(struct evhttp *server);
 /**
  * Frees a base with its procedures and hooks. Paused calls are refused and freed. A call that a handler
  * holds still needs `EVRPC_REQUEST_DONE`, which refuses it.
- *
- * # Safety
- * `base` is a live RPC base.
  */
 void evrpc_free(struct evrpc_base *base);
 
@@ -162,17 +159,11 @@ void evrpc_request_done(struct evrpc_req_generic *req);
 
 /**
  * The message that the client sent.
- *
- * # Safety
- * `req` is a live call on a server.
  */
 void *evrpc_get_request(struct evrpc_req_generic *req);
 
 /**
  * The message for the handler to fill in.
- *
- * # Safety
- * `req` is a live call on a server.
  */
 void *evrpc_get_reply(struct evrpc_req_generic *req);
 
@@ -199,34 +190,22 @@ struct evrpc_pool *evrpc_pool_new(struct event_base *base);
 
 /**
  * Frees a pool with its connections and hooks. Its calls end without their callbacks.
- *
- * # Safety
- * `pool` is a live pool.
  */
 void evrpc_pool_free(struct evrpc_pool *pool);
 
 /**
  * Gives the pool a client's connection, which moves to the pool's base. A waiting call starts on it.
- *
- * # Safety
- * `pool` is a live pool. `evcon` is a live connection that has no request and is in no other pool.
  */
 void evrpc_pool_add_connection(struct evrpc_pool *pool, struct evhttp_connection *evcon);
 
 /**
  * Takes a connection back, for the program to free. A call that is on it goes on.
- *
- * # Safety
- * `pool` is a live pool. `evcon` is a live connection.
  */
 void evrpc_pool_remove_connection(struct evrpc_pool *pool, struct evhttp_connection *evcon);
 
 /**
  * Limits the time from sending a call to its whole reply. 0 means no limit, and -1 restores the default.
  * This also becomes the timeout of the pool's connections, and of later ones that have none of their own.
- *
- * # Safety
- * `pool` is a live pool.
  */
 void evrpc_pool_set_timeout(struct evrpc_pool *pool, int seconds);
 
@@ -277,9 +256,6 @@ int evrpc_send_request_generic(struct evrpc_pool *pool,
 
 /**
  * The pool of a call.
- *
- * # Safety
- * `ctx` is a live call on a client.
  */
 struct evrpc_pool *evrpc_request_get_pool(struct evrpc_request_wrapper *ctx);
 

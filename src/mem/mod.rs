@@ -10,6 +10,7 @@ mod cstring;
 pub mod global;
 pub mod hooks;
 pub mod list;
+mod live;
 mod shared;
 pub mod shared_list;
 #[cfg(test)]
@@ -20,6 +21,7 @@ pub use address_map::AddressMap;
 pub use boxed::Box;
 pub use cell_vec::CellVec;
 pub use cstring::CString;
+pub use live::{Const, Counted, Live};
 pub use shared::{AnyShared, AnyWeak, Shared, Weak};
 pub use vec::Vec;
 

@@ -7,6 +7,7 @@ use libc::{iovec, ssize_t};
 use super::{array, buffer, bytes, count_or_failure};
 use crate::buffer::Buffer as evbuffer;
 use crate::buffer::layout::Reference;
+use crate::mem::Live;
 use crate::sys::convert::status;
 
 /// Hears that no buffer refers to the `datalen` bytes at `data` any longer.
@@ -127,13 +128,9 @@ pub unsafe extern "C" fn evbuffer_add_buffer_reference(outbuf: *mut evbuffer, in
 /// Allocates now, so that appending the next `datlen` bytes will not.
 ///
 /// Returns 0, or -1 with nothing changed.
-///
-/// # Safety
-/// `buf` is a live buffer.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn evbuffer_expand(buf: *mut evbuffer, datlen: usize) -> c_int {
-    // SAFETY: the caller's promise.
-    status(unsafe { buffer(buf) }.expand(datlen))
+pub extern "C" fn evbuffer_expand(buf: Live<evbuffer>, datlen: usize) -> c_int {
+    status(buf.expand(datlen))
 }
 
 /// Finds room for at least `size` bytes at the end of `buf`, and describes it in at most `n_vec` elements

@@ -10,6 +10,7 @@ use super::buffer;
 use crate::buffer::{Buffer as evbuffer, CallbackId, Change as evbuffer_cb_info, Observer};
 use crate::engine::call::Callback;
 use crate::event::Base as event_base;
+use crate::mem::Live;
 use crate::sys::convert::{or_null, status};
 
 /// Hears that bytes were added to or removed from `buffer`. It may change the buffer, which calls it again.
@@ -43,13 +44,9 @@ pub unsafe extern "C" fn evbuffer_add_cb(
 /// Removes the callback with the handle `ent`.
 ///
 /// Returns 0, or -1 if `buf` has no such callback.
-///
-/// # Safety
-/// `buf` is a live buffer.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn evbuffer_remove_cb_entry(buf: *mut evbuffer, ent: *mut evbuffer_cb_entry) -> c_int {
-    // SAFETY: the caller's promise.
-    status(unsafe { buffer(buf) }.remove_callback(CallbackId(ent.addr())))
+pub extern "C" fn evbuffer_remove_cb_entry(buf: Live<evbuffer>, ent: *mut evbuffer_cb_entry) -> c_int {
+    status(buf.remove_callback(CallbackId(ent.addr())))
 }
 
 /// Removes the newest callback that was added with `cb` and `cbarg`.
@@ -72,17 +69,12 @@ pub unsafe extern "C" fn evbuffer_remove_cb(
 /// Enables the callback `cb` again if `flags` has `EVBUFFER_CB_ENABLED`.
 ///
 /// Returns 0, or -1 if `buf` has no such callback.
-///
-/// # Safety
-/// `buf` is a live buffer.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn evbuffer_cb_set_flags(
-    buf: *mut evbuffer,
+pub extern "C" fn evbuffer_cb_set_flags(
+    buf: Live<evbuffer>,
     cb: *mut evbuffer_cb_entry,
     flags: u32,
 ) -> c_int {
-    // SAFETY: the caller's promise.
-    let buf = unsafe { buffer(buf) };
     if flags & ENABLED == 0 { 0 } else { status(buf.enable_callback(CallbackId(cb.addr()), true)) }
 }
 
@@ -90,17 +82,12 @@ pub unsafe extern "C" fn evbuffer_cb_set_flags(
 /// meanwhile.
 ///
 /// Returns 0, or -1 if `buf` has no such callback.
-///
-/// # Safety
-/// `buf` is a live buffer.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn evbuffer_cb_clear_flags(
-    buf: *mut evbuffer,
+pub extern "C" fn evbuffer_cb_clear_flags(
+    buf: Live<evbuffer>,
     cb: *mut evbuffer_cb_entry,
     flags: u32,
 ) -> c_int {
-    // SAFETY: the caller's promise.
-    let buf = unsafe { buffer(buf) };
     if flags & ENABLED == 0 { 0 } else { status(buf.enable_callback(CallbackId(cb.addr()), false)) }
 }
 

@@ -7,7 +7,7 @@ use libc::ssize_t;
 use super::{INT_MAX, buffer, count_or_failure};
 use crate::buffer::{Buffer as evbuffer, Segment as evbuffer_file_segment, SegmentFlags};
 use crate::engine::call::Callback;
-use crate::mem::Shared;
+use crate::mem::{Live, Shared};
 use crate::sys::convert::{or_null, status};
 use crate::sys::{Errno, Fd};
 
@@ -91,25 +91,17 @@ pub unsafe extern "C" fn evbuffer_add_file_segment(
 /// file is closed once they have gone.
 ///
 /// Returns 0, or -1 with nothing changed and `fd` still open.
-///
-/// # Safety
-/// `buf` is a live buffer.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn evbuffer_add_file(buf: *mut evbuffer, fd: c_int, offset: i64, length: i64) -> c_int {
-    // SAFETY: the caller's promise.
-    status(unsafe { buffer(buf) }.add_file(Fd(fd), offset, given(length)))
+pub extern "C" fn evbuffer_add_file(buf: Live<evbuffer>, fd: c_int, offset: i64, length: i64) -> c_int {
+    status(buf.add_file(Fd(fd), offset, given(length)))
 }
 
 /// Appends what one read from `fd` gives: at most 4096 bytes, and at most `howmuch` unless that is negative.
 ///
 /// Returns the number of bytes, 0 at the end of input, or -1 with `errno` set.
-///
-/// # Safety
-/// `buf` is a live buffer.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn evbuffer_read(buf: *mut evbuffer, fd: c_int, howmuch: c_int) -> c_int {
-    // SAFETY: the caller's promise.
-    transferred(unsafe { buffer(buf) }.read_from(Fd(fd), usize::try_from(howmuch).unwrap_or(usize::MAX)))
+pub extern "C" fn evbuffer_read(buf: Live<evbuffer>, fd: c_int, howmuch: c_int) -> c_int {
+    transferred(buf.read_from(Fd(fd), usize::try_from(howmuch).unwrap_or(usize::MAX)))
 }
 
 /// Like `evbuffer_write_atmost` with no limit.

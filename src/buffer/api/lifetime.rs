@@ -6,7 +6,7 @@ use super::buffer;
 use crate::buffer::layout::BufferLock;
 use crate::buffer::{Buffer as evbuffer, End};
 use crate::engine::lock::Lock;
-use crate::mem::Shared;
+use crate::mem::{Const, Live, Shared};
 use crate::sys::convert::{or_null, status};
 
 const DRAINS_TO_FD: u64 = 1;
@@ -50,13 +50,9 @@ pub unsafe extern "C" fn evbuffer_enable_locking(buf: *mut evbuffer, lock: *mut 
 }
 
 /// Takes the buffer's lock, if it has one, so that several calls are one step to other threads.
-///
-/// # Safety
-/// `buf` is a live buffer.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn evbuffer_lock(buf: *mut evbuffer) {
-    // SAFETY: the caller's promise.
-    unsafe { buffer(buf) }.with_lock(|lock| core::mem::forget(lock.acquire()));
+pub extern "C" fn evbuffer_lock(buf: Live<evbuffer>) {
+    buf.with_lock(|lock| core::mem::forget(lock.acquire()));
 }
 
 /// Undoes one `evbuffer_lock`.
@@ -70,70 +66,46 @@ pub unsafe extern "C" fn evbuffer_unlock(buf: *mut evbuffer) {
 }
 
 /// Turns on the `EVBUFFER_FLAG_*` bits in `flags`. Returns 0.
-///
-/// # Safety
-/// `buf` is a live buffer.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn evbuffer_set_flags(buf: *mut evbuffer, flags: u64) -> c_int {
+pub extern "C" fn evbuffer_set_flags(buf: Live<evbuffer>, flags: u64) -> c_int {
     if flags & DRAINS_TO_FD != 0 {
-        // SAFETY: the caller's promise.
-        unsafe { buffer(buf) }.set_drains_to_fd(true);
+        buf.set_drains_to_fd(true);
     }
     0
 }
 
 /// Turns off the `EVBUFFER_FLAG_*` bits in `flags`. Returns 0.
-///
-/// # Safety
-/// `buf` is a live buffer.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn evbuffer_clear_flags(buf: *mut evbuffer, flags: u64) -> c_int {
+pub extern "C" fn evbuffer_clear_flags(buf: Live<evbuffer>, flags: u64) -> c_int {
     if flags & DRAINS_TO_FD != 0 {
-        // SAFETY: the caller's promise.
-        unsafe { buffer(buf) }.set_drains_to_fd(false);
+        buf.set_drains_to_fd(false);
     }
     0
 }
 
 /// Returns the number of bytes in `buf`.
-///
-/// # Safety
-/// `buf` is a live buffer.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn evbuffer_get_length(buf: *const evbuffer) -> usize {
-    // SAFETY: the caller's promise.
-    unsafe { buffer(buf) }.len()
+pub extern "C" fn evbuffer_get_length(buf: Live<Const<evbuffer>>) -> usize {
+    buf.len()
 }
 
 /// Returns the length of the first extent: what `evbuffer_pullup` can give without copying.
-///
-/// # Safety
-/// `buf` is a live buffer.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn evbuffer_get_contiguous_space(buf: *const evbuffer) -> usize {
-    // SAFETY: the caller's promise.
-    unsafe { buffer(buf) }.contiguous_len()
+pub extern "C" fn evbuffer_get_contiguous_space(buf: Live<Const<evbuffer>>) -> usize {
+    buf.contiguous_len()
 }
 
 /// Makes calls fail that would change one end of `buf`: the front if `at_front` is not zero, else the back.
 /// Returns 0.
-///
-/// # Safety
-/// `buf` is a live buffer.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn evbuffer_freeze(buf: *mut evbuffer, at_front: c_int) -> c_int {
-    // SAFETY: the caller's promise.
-    unsafe { buffer(buf) }.freeze(end(at_front));
+pub extern "C" fn evbuffer_freeze(buf: Live<evbuffer>, at_front: c_int) -> c_int {
+    buf.freeze(end(at_front));
     0
 }
 
 /// Undoes `evbuffer_freeze` for one end. Returns 0.
-///
-/// # Safety
-/// `buf` is a live buffer.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn evbuffer_unfreeze(buf: *mut evbuffer, at_front: c_int) -> c_int {
-    // SAFETY: the caller's promise.
-    unsafe { buffer(buf) }.unfreeze(end(at_front));
+pub extern "C" fn evbuffer_unfreeze(buf: Live<evbuffer>, at_front: c_int) -> c_int {
+    buf.unfreeze(end(at_front));
     0
 }

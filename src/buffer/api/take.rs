@@ -8,18 +8,15 @@ use libc::{iovec, ssize_t};
 use super::search::{evbuffer_ptr, offset};
 use super::{INT_MAX, buffer, count_or_failure, target};
 use crate::buffer::Buffer as evbuffer;
+use crate::mem::Live;
 use crate::sys::convert::status;
 
 /// Drops the first `len` bytes, or all if there are fewer.
 ///
 /// Returns 0, or -1 if the front is frozen.
-///
-/// # Safety
-/// `buf` is a live buffer.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn evbuffer_drain(buf: *mut evbuffer, len: usize) -> c_int {
-    // SAFETY: the caller's promise.
-    status(unsafe { buffer(buf) }.drain(len))
+pub extern "C" fn evbuffer_drain(buf: Live<evbuffer>, len: usize) -> c_int {
+    status(buf.drain(len))
 }
 
 /// Moves up to `datlen` bytes, and at most `INT_MAX`, from the front of `buf` to `data`.
@@ -87,13 +84,8 @@ pub unsafe extern "C" fn evbuffer_copyout_from(
 ///
 /// Returns their address, valid until the buffer changes; or null if that is no bytes, there are fewer, memory
 /// is short, or a file has lost them.
-///
-/// # Safety
-/// `buf` is a live buffer.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn evbuffer_pullup(buf: *mut evbuffer, size: ssize_t) -> *mut c_uchar {
-    // SAFETY: the caller's promise.
-    let buf = unsafe { buffer(buf) };
+pub extern "C" fn evbuffer_pullup(buf: Live<evbuffer>, size: ssize_t) -> *mut c_uchar {
     buf.locked(|| match usize::try_from(size).unwrap_or_else(|_| buf.len()) {
         0 => ptr::null_mut(),
         size => buf.pull_up(size).unwrap_or(ptr::null_mut()),

@@ -11,7 +11,7 @@ use crate::dns::layout::{LOG_HOOK, log};
 use crate::dns::resolver::{AddError, ConfigError, Error, PORT, Parts, Pending, Resolver as evdns_base};
 use crate::event::api::current_base;
 use crate::event::{Base as event_base, api as event};
-use crate::mem::Shared;
+use crate::mem::{Counted, Shared};
 use crate::sys::address::SocketAddress;
 use crate::sys::convert::{c_str, status};
 use crate::sys::log::Severity;
@@ -241,13 +241,9 @@ pub unsafe extern "C" fn evdns_base_load_hosts(base: *mut evdns_base, hosts_fnam
 }
 
 /// Forgets all hosts entries.
-///
-/// # Safety
-/// `base` is a live resolver.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn evdns_base_clear_host_addresses(base: *mut evdns_base) {
-    // SAFETY: the caller's promise.
-    unsafe { retain(base) }.clear_hosts();
+pub extern "C" fn evdns_base_clear_host_addresses(base: Counted<evdns_base>) {
+    base.share().clear_hosts();
 }
 
 /// Empties the search list, and sets `ndots` back to 1.

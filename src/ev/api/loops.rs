@@ -8,7 +8,7 @@ use core::sync::atomic::Ordering::Relaxed;
 use super::{ev_loop, ev_tstamp, open};
 use crate::ev::layout::LoopHook;
 use crate::ev::{Break, Dispatcher, Flags, Role, Run};
-use crate::mem::Shared;
+use crate::mem::{Live, Shared};
 use crate::sys::convert::or_null;
 
 /// A program may hold the one true copy of this, by a copy relocation, so the link leaves it preemptible.
@@ -53,25 +53,17 @@ pub unsafe extern "C" fn ev_loop_destroy(l: *mut ev_loop) {
 
 /// Has the next iteration run the fork watchers and renew the kernel state. A forked child that goes on
 /// using a loop calls this first.
-///
-/// # Safety
-/// `l` is a live loop.
 /// cbindgen:postfix=EV_NOEXCEPT
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ev_loop_fork(l: *mut ev_loop) {
-    // SAFETY: the caller's promise.
-    unsafe { open(l) }.note_fork();
+pub extern "C" fn ev_loop_fork(l: Live<ev_loop>) {
+    l.open().note_fork();
 }
 
 /// Returns the `EVBACKEND_*` bit of the loop's backend.
-///
-/// # Safety
-/// `l` is a live loop.
 /// cbindgen:postfix=EV_NOEXCEPT
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ev_backend(l: *mut ev_loop) -> c_uint {
-    // SAFETY: the caller's promise.
-    unsafe { open(l) }.backend().0
+pub extern "C" fn ev_backend(l: Live<ev_loop>) -> c_uint {
+    l.open().backend().0
 }
 
 /// Runs iterations until `ev_break`, or until no watcher holds a reference; `EVRUN_*` flags make it one
@@ -86,113 +78,73 @@ pub unsafe extern "C" fn ev_run(l: *mut ev_loop, flags: c_int) -> c_int {
 }
 
 /// Makes `ev_run` return once the pending callbacks have run. `how` is an `EVBREAK_*` value.
-///
-/// # Safety
-/// `l` is a live loop.
 /// cbindgen:postfix=EV_NOEXCEPT
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ev_break(l: *mut ev_loop, how: c_int) {
-    // SAFETY: the caller's promise.
-    unsafe { open(l) }.request_break(Break::from(how));
+pub extern "C" fn ev_break(l: Live<ev_loop>, how: c_int) {
+    l.open().request_break(Break::from(how));
 }
 
 /// Adds a reference, which keeps `ev_run` going as an active watcher does.
-///
-/// # Safety
-/// `l` is a live loop.
 /// cbindgen:postfix=EV_NOEXCEPT
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ev_ref(l: *mut ev_loop) {
-    // SAFETY: the caller's promise.
-    unsafe { open(l) }.add_references(1);
+pub extern "C" fn ev_ref(l: Live<ev_loop>) {
+    l.open().add_references(1);
 }
 
 /// Takes a reference away, so that one active watcher no longer keeps `ev_run` going.
-///
-/// # Safety
-/// `l` is a live loop.
 /// cbindgen:postfix=EV_NOEXCEPT
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ev_unref(l: *mut ev_loop) {
-    // SAFETY: the caller's promise.
-    unsafe { open(l) }.add_references(-1);
+pub extern "C" fn ev_unref(l: Live<ev_loop>) {
+    l.open().add_references(-1);
 }
 
 /// Returns how often the loop has polled.
-///
-/// # Safety
-/// `l` is a live loop.
 /// cbindgen:postfix=EV_NOEXCEPT
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ev_iteration(l: *mut ev_loop) -> c_uint {
-    // SAFETY: the caller's promise.
-    unsafe { open(l) }.iteration()
+pub extern "C" fn ev_iteration(l: Live<ev_loop>) -> c_uint {
+    l.open().iteration()
 }
 
 /// Returns how many calls of `ev_run` have not returned.
-///
-/// # Safety
-/// `l` is a live loop.
 /// cbindgen:postfix=EV_NOEXCEPT
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ev_depth(l: *mut ev_loop) -> c_uint {
-    // SAFETY: the caller's promise.
-    unsafe { open(l) }.depth()
+pub extern "C" fn ev_depth(l: Live<ev_loop>) -> c_uint {
+    l.open().depth()
 }
 
 /// Checks the loop's structures, and aborts with a message if they are damaged.
-///
-/// # Safety
-/// `l` is a live loop.
 /// cbindgen:postfix=EV_NOEXCEPT
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ev_verify(l: *mut ev_loop) {
-    // SAFETY: the caller's promise.
-    unsafe { open(l) }.check_invariants();
+pub extern "C" fn ev_verify(l: Live<ev_loop>) {
+    l.open().check_invariants();
 }
 
 /// Has the loop sleep so that it polls at most once per `interval`, unless a timer is due sooner.
-///
-/// # Safety
-/// `l` is a live loop.
 /// cbindgen:postfix=EV_NOEXCEPT
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ev_set_io_collect_interval(l: *mut ev_loop, interval: ev_tstamp) {
-    // SAFETY: the caller's promise.
-    unsafe { open(l) }.settings.io_collect.set(interval);
+pub extern "C" fn ev_set_io_collect_interval(l: Live<ev_loop>, interval: ev_tstamp) {
+    l.open().settings.io_collect.set(interval);
 }
 
 /// Lets timers wait so that the loop wakes for them at most once per `interval`.
-///
-/// # Safety
-/// `l` is a live loop.
 /// cbindgen:postfix=EV_NOEXCEPT
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ev_set_timeout_collect_interval(l: *mut ev_loop, interval: ev_tstamp) {
-    // SAFETY: the caller's promise.
-    unsafe { open(l) }.settings.timeout_collect.set(interval);
+pub extern "C" fn ev_set_timeout_collect_interval(l: Live<ev_loop>, interval: ev_tstamp) {
+    l.open().settings.timeout_collect.set(interval);
 }
 
 /// Stores a pointer of the program's in the loop.
-///
-/// # Safety
-/// `l` is a live loop.
 /// cbindgen:postfix=EV_NOEXCEPT
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ev_set_userdata(l: *mut ev_loop, data: *mut c_void) {
-    // SAFETY: the caller's promise.
-    unsafe { open(l) }.settings.user_data.set(data);
+pub extern "C" fn ev_set_userdata(l: Live<ev_loop>, data: *mut c_void) {
+    l.open().settings.user_data.set(data);
 }
 
 /// Returns what `ev_set_userdata` stored, or null.
-///
-/// # Safety
-/// `l` is a live loop.
 /// cbindgen:postfix=EV_NOEXCEPT
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ev_userdata(l: *mut ev_loop) -> *mut c_void {
-    // SAFETY: the caller's promise.
-    unsafe { open(l) }.settings.user_data.get()
+pub extern "C" fn ev_userdata(l: Live<ev_loop>) -> *mut c_void {
+    l.open().settings.user_data.get()
 }
 
 /// Has `ev_run` call `invoke_pending_cb` wherever it would call `ev_invoke_pending`.

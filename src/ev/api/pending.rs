@@ -5,6 +5,7 @@ use core::ffi::{c_int, c_uint, c_void};
 use super::{ev_loop, ev_tstamp, open};
 use crate::ev::layout::Reply;
 use crate::ev::{Dispatcher, Events, Watcher};
+use crate::mem::Live;
 use crate::sys::Fd;
 
 /// Makes any watcher pending with `revents`, whether it is active or not.
@@ -19,25 +20,17 @@ pub unsafe extern "C" fn ev_feed_event(l: *mut ev_loop, w: *mut c_void, revents:
 }
 
 /// Acts as if the poll had found `fd` ready for `revents`.
-///
-/// # Safety
-/// `l` is a live loop.
 /// cbindgen:postfix=EV_NOEXCEPT
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ev_feed_fd_event(l: *mut ev_loop, fd: c_int, revents: c_int) {
-    // SAFETY: the caller's promise.
-    unsafe { open(l) }.feed_fd(Fd(fd), Events(revents));
+pub extern "C" fn ev_feed_fd_event(l: Live<ev_loop>, fd: c_int, revents: c_int) {
+    l.open().feed_fd(Fd(fd), Events(revents));
 }
 
 /// Makes the loop's watchers of `signum` pending. Not for signal handlers: see `ev_feed_signal`.
-///
-/// # Safety
-/// `l` is a live loop.
 /// cbindgen:postfix=EV_NOEXCEPT
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ev_feed_signal_event(l: *mut ev_loop, signum: c_int) {
-    // SAFETY: the caller's promise.
-    unsafe { open(l) }.feed_signal_watchers(signum);
+pub extern "C" fn ev_feed_signal_event(l: Live<ev_loop>, signum: c_int) {
+    l.open().feed_signal_watchers(signum);
 }
 
 /// Withdraws a watcher's pending events, and returns them. Returns 0 if it was not pending.
@@ -52,14 +45,10 @@ pub unsafe extern "C" fn ev_clear_pending(l: *mut ev_loop, w: *mut c_void) -> c_
 }
 
 /// Returns the length of the pending queues: 0 once `ev_invoke_pending` has nothing to do.
-///
-/// # Safety
-/// `l` is a live loop.
 /// cbindgen:postfix=EV_NOEXCEPT
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ev_pending_count(l: *mut ev_loop) -> c_uint {
-    // SAFETY: the caller's promise.
-    unsafe { open(l) }.pending_count() as c_uint
+pub extern "C" fn ev_pending_count(l: Live<ev_loop>) -> c_uint {
+    l.open().pending_count() as c_uint
 }
 
 /// Calls the pending watchers: the highest priority first, and within one the last to become pending.

@@ -2,49 +2,34 @@
 
 use super::{ev_loop, ev_tstamp, open};
 use crate::ev::layout::{Handle, ev_periodic, ev_timer};
+use crate::mem::Live;
 
 /// Returns the wall clock as it was after the last poll. Timers count from that moment.
-///
-/// # Safety
-/// `l` is a live loop.
 /// cbindgen:postfix=EV_NOEXCEPT
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ev_now(l: *mut ev_loop) -> ev_tstamp {
-    // SAFETY: the caller's promise.
-    unsafe { open(l) }.now()
+pub extern "C" fn ev_now(l: Live<ev_loop>) -> ev_tstamp {
+    l.open().now()
 }
 
 /// Reads the clocks again for `ev_now`.
-///
-/// # Safety
-/// `l` is a live loop.
 /// cbindgen:postfix=EV_NOEXCEPT
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ev_now_update(l: *mut ev_loop) {
-    // SAFETY: the caller's promise.
-    unsafe { open(l) }.update_time();
+pub extern "C" fn ev_now_update(l: Live<ev_loop>) {
+    l.open().update_time();
 }
 
 /// Stops the timers' clock. The next call on this loop must be `ev_resume`.
-///
-/// # Safety
-/// `l` is a live loop.
 /// cbindgen:postfix=EV_NOEXCEPT
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ev_suspend(l: *mut ev_loop) {
-    // SAFETY: the caller's promise.
-    unsafe { open(l) }.update_time();
+pub extern "C" fn ev_suspend(l: Live<ev_loop>) {
+    l.open().update_time();
 }
 
 /// Lets timers go on from where `ev_suspend` stopped them. Periodics skip what they missed.
-///
-/// # Safety
-/// `l` is a live loop.
 /// cbindgen:postfix=EV_NOEXCEPT
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ev_resume(l: *mut ev_loop) {
-    // SAFETY: the caller's promise.
-    unsafe { open(l) }.resume();
+pub extern "C" fn ev_resume(l: Live<ev_loop>) {
+    l.open().resume();
 }
 
 /// Starts the timer, counting its delay from `ev_now`. Does nothing if it is active.

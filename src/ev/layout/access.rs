@@ -9,7 +9,7 @@ use super::{Handle, LoopHook, ev_embed, ev_watcher};
 use crate::engine::io::Unlock;
 use crate::engine::time::Span;
 use crate::ev::{Events, Flags, Loop, Role};
-use crate::mem::Shared;
+use crate::mem::{Live, Shared};
 use crate::sys::Result;
 
 /// `struct ev_loop`.
@@ -29,6 +29,15 @@ impl Base {
         // SAFETY: only a lifetime differs. The loop holds a watcher only while that is active or pending, and
         // the program keeps it in place as long.
         unsafe { &*base.cast() }
+    }
+}
+
+impl<'t> Live<'t, Base> {
+    /// For a call that runs no callback: it has no other way to the loop, and so no dispatcher.
+    #[inline(always)]
+    pub fn open(self) -> &'t Loop<'t> {
+        // SAFETY: the loop is live during the call.
+        unsafe { Base::open(&*self) }
     }
 }
 

@@ -7,7 +7,7 @@ use libc::timeval;
 use super::current::{current_base_ptr, forget_current_base};
 use crate::engine::time::Instant;
 use crate::event::{Base as event_base, Config as event_config, Finalizers};
-use crate::mem::Shared;
+use crate::mem::{Const, Live, Shared};
 use crate::sys::convert::{or_null, status, store};
 use crate::{sys, warn};
 
@@ -86,23 +86,15 @@ pub unsafe extern "C" fn event_reinit(base: *mut event_base) -> c_int {
 }
 
 /// Returns the name of the backend in use.
-///
-/// # Safety
-/// `base` is live.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn event_base_get_method(base: *const event_base) -> *const c_char {
-    // SAFETY: the caller's promise.
-    unsafe { &*base }.method_name().as_ptr()
+pub extern "C" fn event_base_get_method(base: Live<Const<event_base>>) -> *const c_char {
+    base.method_name().as_ptr()
 }
 
 /// Returns the `EV_FEATURE_*` flags of the backend in use.
-///
-/// # Safety
-/// `base` is live.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn event_base_get_features(base: *const event_base) -> c_int {
-    // SAFETY: the caller's promise.
-    unsafe { &*base }.features().0
+pub extern "C" fn event_base_get_features(base: Live<Const<event_base>>) -> c_int {
+    base.features().0
 }
 
 /// Gives `base` the priorities 0, the most urgent, to `npriorities` - 1. New events get the middle one.

@@ -10,6 +10,7 @@ use super::handle;
 use crate::event::layout::State;
 use crate::event::layout::declared::event;
 use crate::event::{Base as event_base, Counters, Event, What, debug};
+use crate::mem::Live;
 use crate::sys::convert::store;
 
 /// Visits one event. Any result but 0 ends the visit.
@@ -156,13 +157,9 @@ pub extern "C" fn event_get_struct_event_size() -> usize {
 }
 
 /// Returns the event whose callback the calling thread is in, or null.
-///
-/// # Safety
-/// `base` is live.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn event_base_get_running_event(base: *mut event_base) -> *mut event {
-    // SAFETY: the caller's promise.
-    ptr::with_exposed_provenance_mut(unsafe { &*base }.locked(|base| base.running_event()))
+pub extern "C" fn event_base_get_running_event(base: Live<event_base>) -> *mut event {
+    ptr::with_exposed_provenance_mut(base.locked(|base| base.running_event()))
 }
 
 /// Returns the sum of the `EVENT_BASE_COUNT_*` counters in `flags`. The added count includes an event once

@@ -8,6 +8,7 @@ use super::events::event_callback_fn;
 use super::timeout;
 use crate::engine::call::Callback;
 use crate::event::{Base as event_base, Ended, Mode, What};
+use crate::mem::Live;
 use crate::sys::Fd;
 use crate::sys::convert::status;
 
@@ -77,23 +78,15 @@ pub unsafe extern "C" fn event_base_loopcontinue(base: *mut event_base) -> c_int
 }
 
 /// Returns whether `event_base_loopexit` took effect since the loop last started.
-///
-/// # Safety
-/// `base` is live.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn event_base_got_exit(base: *mut event_base) -> c_int {
-    // SAFETY: the caller's promise.
-    unsafe { &*base }.got_exit().into()
+pub extern "C" fn event_base_got_exit(base: Live<event_base>) -> c_int {
+    base.got_exit().into()
 }
 
 /// Returns whether `event_base_loopbreak` was called since the loop last started.
-///
-/// # Safety
-/// `base` is live.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn event_base_got_break(base: *mut event_base) -> c_int {
-    // SAFETY: the caller's promise.
-    unsafe { &*base }.got_break().into()
+pub extern "C" fn event_base_got_break(base: Live<event_base>) -> c_int {
+    base.got_break().into()
 }
 
 /// Calls `callback` once: when `fd` is ready for `events`, or after `tv`. With `EV_TIMEOUT` alone and no
@@ -119,21 +112,13 @@ pub unsafe extern "C" fn event_base_once(
 
 /// Activates the pending events on `fd` that wait for any of `events`. With `EV_TIMEOUT` among those, it
 /// activates the events on `fd` that have a timeout instead.
-///
-/// # Safety
-/// `base` is live.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn event_base_active_by_fd(base: *mut event_base, fd: c_int, events: c_short) {
-    // SAFETY: the caller's promise.
-    unsafe { &*base }.locked(|base| base.activate_descriptor(Fd(fd), What(events)));
+pub extern "C" fn event_base_active_by_fd(base: Live<event_base>, fd: c_int, events: c_short) {
+    base.locked(|base| base.activate_descriptor(Fd(fd), What(events)));
 }
 
 /// Activates the pending events on the signal `sig`.
-///
-/// # Safety
-/// `base` is live.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn event_base_active_by_signal(base: *mut event_base, sig: c_int) {
-    // SAFETY: the caller's promise.
-    unsafe { &*base }.locked(|base| base.activate_signal(sig));
+pub extern "C" fn event_base_active_by_signal(base: Live<event_base>, sig: c_int) {
+    base.locked(|base| base.activate_signal(sig));
 }

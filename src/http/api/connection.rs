@@ -12,7 +12,7 @@ use crate::engine::call::Callback;
 use crate::engine::time::Span;
 use crate::event::Base as event_base;
 use crate::http::{Client, Connection as evhttp_connection, Options, Server as evhttp};
-use crate::mem::Shared;
+use crate::mem::{Counted, Live, Shared};
 use crate::stream::api::base_or_current;
 use crate::stream::{Stream as bufferevent, tls};
 use crate::sys::Errno;
@@ -78,57 +78,35 @@ unsafe fn outgoing(
 
 /// Closes and frees a connection, with the requests on it that the program does not own. Only the close
 /// callback is called.
-///
-/// # Safety
-/// `evcon` is a live connection.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn evhttp_connection_free(evcon: *mut evhttp_connection) {
-    // SAFETY: the caller's promise.
-    unsafe { connection(evcon) }.free();
+pub extern "C" fn evhttp_connection_free(evcon: Counted<evhttp_connection>) {
+    evcon.share().free();
 }
 
 /// Lets a client's connection free itself when its socket has closed and no request is left.
-///
-/// # Safety
-/// `evcon` is a live connection.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn evhttp_connection_free_on_completion(evcon: *mut evhttp_connection) {
-    // SAFETY: the caller's promise.
-    if let Some(client) = unsafe { &*evcon }.client() {
+pub extern "C" fn evhttp_connection_free_on_completion(evcon: Live<evhttp_connection>) {
+    if let Some(client) = evcon.client() {
         client.disowned.set(true);
     }
 }
 
 /// Returns the connection's bufferevent.
-///
-/// # Safety
-/// `evcon` is a live connection.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn evhttp_connection_get_bufferevent(
-    evcon: *mut evhttp_connection,
-) -> *mut bufferevent {
-    // SAFETY: the caller's promise.
-    unsafe { &*evcon }.stream().as_ptr()
+pub extern "C" fn evhttp_connection_get_bufferevent(evcon: Live<evhttp_connection>) -> *mut bufferevent {
+    evcon.stream().as_ptr()
 }
 
 /// Returns the server that accepted the connection, or null for a client's.
-///
-/// # Safety
-/// `evcon` is a live connection.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn evhttp_connection_get_server(evcon: *mut evhttp_connection) -> *mut evhttp {
-    // SAFETY: the caller's promise.
-    unsafe { &*evcon }.server().map_or(ptr::null_mut(), Shared::as_ptr)
+pub extern "C" fn evhttp_connection_get_server(evcon: Live<evhttp_connection>) -> *mut evhttp {
+    evcon.server().map_or(ptr::null_mut(), Shared::as_ptr)
 }
 
 /// Returns the base that the connection runs on.
-///
-/// # Safety
-/// `evcon` is a live connection.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn evhttp_connection_get_base(evcon: *mut evhttp_connection) -> *mut event_base {
-    // SAFETY: the caller's promise.
-    unsafe { &*evcon }.base().map_or(ptr::null_mut(), |base| base.as_ptr())
+pub extern "C" fn evhttp_connection_get_base(evcon: Live<evhttp_connection>) -> *mut event_base {
+    evcon.base().map_or(ptr::null_mut(), |base| base.as_ptr())
 }
 
 /// Gives the host and port that a client was made for, or that a server accepted from. The string belongs
@@ -151,13 +129,9 @@ pub unsafe extern "C" fn evhttp_connection_get_peer(
 }
 
 /// Returns the peer's socket address, or null while that is unknown.
-///
-/// # Safety
-/// `evcon` is a live connection.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn evhttp_connection_get_addr(evcon: *mut evhttp_connection) -> *const sockaddr {
-    // SAFETY: the caller's promise.
-    unsafe { &*evcon }.address_ptr()
+pub extern "C" fn evhttp_connection_get_addr(evcon: Live<evhttp_connection>) -> *const sockaddr {
+    evcon.address_ptr()
 }
 
 /// Calls `cb` each time that the connection's socket is about to close after it was connected.
@@ -178,48 +152,29 @@ pub unsafe extern "C" fn evhttp_connection_set_closecb(
 }
 
 /// Replaces the `EVHTTP_CON_*` flags. Returns 0, or 1 if a flag is unknown.
-///
-/// # Safety
-/// `evcon` is a live connection.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn evhttp_connection_set_flags(evcon: *mut evhttp_connection, flags: c_int) -> c_int {
-    // SAFETY: the caller's promise.
-    unsafe { &*evcon }.set_options(Options(flags)).is_err().into()
+pub extern "C" fn evhttp_connection_set_flags(evcon: Live<evhttp_connection>, flags: c_int) -> c_int {
+    evcon.set_options(Options(flags)).is_err().into()
 }
 
 /// Limits the head of each incoming message, not counting line endings. The default is 1 MiB, and a
 /// negative size lifts the limit.
-///
-/// # Safety
-/// `evcon` is a live connection.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn evhttp_connection_set_max_headers_size(evcon: *mut evhttp_connection, size: isize) {
-    // SAFETY: the caller's promise.
-    unsafe { &*evcon }.change_limits(|limits| limits.with_head(size));
+pub extern "C" fn evhttp_connection_set_max_headers_size(evcon: Live<evhttp_connection>, size: isize) {
+    evcon.change_limits(|limits| limits.with_head(size));
 }
 
 /// Limits the body of each incoming message. A negative size lifts the limit. By default a body that is
 /// kept in memory may have 1 GiB, and one that the chunk callback takes has no limit.
-///
-/// # Safety
-/// `evcon` is a live connection.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn evhttp_connection_set_max_body_size(evcon: *mut evhttp_connection, size: isize) {
-    // SAFETY: the caller's promise.
-    unsafe { &*evcon }.change_limits(|limits| limits.with_body(size));
+pub extern "C" fn evhttp_connection_set_max_body_size(evcon: Live<evhttp_connection>, size: isize) {
+    evcon.change_limits(|limits| limits.with_body(size));
 }
 
 /// As `evhttp_connection_set_timeout_tv`, in seconds. -1 stands for null.
-///
-/// # Safety
-/// `evcon` is a live connection.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn evhttp_connection_set_timeout(
-    evcon: *mut evhttp_connection,
-    timeout_in_secs: c_int,
-) {
-    // SAFETY: the caller's promise.
-    unsafe { connection(evcon) }.set_timeout(seconds(timeout_in_secs));
+pub extern "C" fn evhttp_connection_set_timeout(evcon: Counted<evhttp_connection>, timeout_in_secs: c_int) {
+    evcon.share().set_timeout(seconds(timeout_in_secs));
 }
 
 /// Sets how long connecting, reading or writing may stall. Null stands for a client's defaults: 45 seconds
@@ -234,13 +189,9 @@ pub unsafe extern "C" fn evhttp_connection_set_timeout_tv(evcon: *mut evhttp_con
 }
 
 /// Looks the host up in one address family only: `AF_INET` or `AF_INET6`. The default is `AF_UNSPEC`.
-///
-/// # Safety
-/// `evcon` is a live connection.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn evhttp_connection_set_family(evcon: *mut evhttp_connection, family: c_int) {
-    // SAFETY: the caller's promise.
-    if let Some(client) = unsafe { &*evcon }.client() {
+pub extern "C" fn evhttp_connection_set_family(evcon: Live<evhttp_connection>, family: c_int) {
+    if let Some(client) = evcon.client() {
         client.family.set(family);
     }
 }
@@ -262,25 +213,17 @@ pub unsafe extern "C" fn evhttp_connection_set_local_address(
 }
 
 /// Connects from this local port.
-///
-/// # Safety
-/// `evcon` is a live connection.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn evhttp_connection_set_local_port(evcon: *mut evhttp_connection, port: u16) {
-    // SAFETY: the caller's promise.
-    if let Some(client) = unsafe { &*evcon }.client() {
+pub extern "C" fn evhttp_connection_set_local_port(evcon: Live<evhttp_connection>, port: u16) {
+    if let Some(client) = evcon.client() {
         client.local_port.set(port);
     }
 }
 
 /// Sets how often to connect again after a refusal or a timeout. The default is 0, and -1 means for ever.
-///
-/// # Safety
-/// `evcon` is a live connection.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn evhttp_connection_set_retries(evcon: *mut evhttp_connection, retry_max: c_int) {
-    // SAFETY: the caller's promise.
-    if let Some(client) = unsafe { &*evcon }.client() {
+pub extern "C" fn evhttp_connection_set_retries(evcon: Live<evhttp_connection>, retry_max: c_int) {
+    if let Some(client) = evcon.client() {
         client.max_retries.set(retry_max);
     }
 }

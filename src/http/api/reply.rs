@@ -7,6 +7,7 @@ use super::{bytes, request};
 use crate::buffer::Buffer as evbuffer;
 use crate::engine::call::Callback;
 use crate::http::{Connection as evhttp_connection, Request as evhttp_request};
+use crate::mem::Counted;
 
 /// Sends the whole reply: the output headers, and as its body the output buffer and then `databuf`, which
 /// is left empty. A null `reason` stands for the usual one.
@@ -82,11 +83,7 @@ pub unsafe extern "C" fn evhttp_send_reply_chunk_with_cb(
 }
 
 /// Ends a started reply. The library frees `req`, as after `evhttp_send_reply`.
-///
-/// # Safety
-/// `req` is a live request.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn evhttp_send_reply_end(req: *mut evhttp_request) {
-    // SAFETY: the caller's promise.
-    unsafe { request(req) }.end_reply();
+pub extern "C" fn evhttp_send_reply_end(req: Counted<evhttp_request>) {
+    req.share().end_reply();
 }

@@ -12,6 +12,7 @@ use crate::http::{
     Connection as evhttp_connection, HeaderList as evkeyvalq, Method, Request as evhttp_request,
     RequestError as evhttp_request_error, Uri as evhttp_uri,
 };
+use crate::mem::{Const, Counted, Live};
 use crate::sys::convert::{or_null, status};
 
 /// Makes a request for `evhttp_make_request`, or returns null.
@@ -32,13 +33,9 @@ pub unsafe extern "C" fn evhttp_request_new(
 }
 
 /// Frees a request that was never sent, that the program owns, or whose client has gone.
-///
-/// # Safety
-/// `req` is a live request.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn evhttp_request_free(req: *mut evhttp_request) {
-    // SAFETY: the caller's promise.
-    unsafe { request(req) }.free();
+pub extern "C" fn evhttp_request_free(req: Counted<evhttp_request>) {
+    req.share().free();
 }
 
 /// Queues `req` on `evcon`, which connects if it has to and frees `req` after its callback. The program
@@ -66,13 +63,9 @@ pub unsafe extern "C" fn evhttp_make_request(
 
 /// Gives up and frees a request whose callback has not run, which it now never will. If the request is in
 /// progress its connection is reset, and its error callback is told. A chunk callback may call this.
-///
-/// # Safety
-/// `req` is a live request.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn evhttp_cancel_request(req: *mut evhttp_request) {
-    // SAFETY: the caller's promise.
-    unsafe { request(req) }.cancel();
+pub extern "C" fn evhttp_cancel_request(req: Counted<evhttp_request>) {
+    req.share().cancel();
 }
 
 /// Calls `cb` for each whole chunk of the response, or each piece of a body that is not chunked. The input
@@ -130,132 +123,80 @@ pub unsafe extern "C" fn evhttp_request_set_on_complete_cb(
 }
 
 /// Keeps the request past its callback and its connection, until `evhttp_request_free`.
-///
-/// # Safety
-/// `req` is a live request.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn evhttp_request_own(req: *mut evhttp_request) {
-    // SAFETY: the caller's promise.
-    unsafe { &*req }.own();
+pub extern "C" fn evhttp_request_own(req: Live<evhttp_request>) {
+    req.own();
 }
 
 /// Returns 1 after `evhttp_request_own`, else 0.
-///
-/// # Safety
-/// `req` is a live request.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn evhttp_request_is_owned(req: *mut evhttp_request) -> c_int {
-    // SAFETY: the caller's promise.
-    unsafe { &*req }.is_owned().into()
+pub extern "C" fn evhttp_request_is_owned(req: Live<evhttp_request>) -> c_int {
+    req.is_owned().into()
 }
 
 /// Returns the connection that the request is on, or null.
-///
-/// # Safety
-/// `req` is a live request.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn evhttp_request_get_connection(req: *mut evhttp_request) -> *mut evhttp_connection {
-    // SAFETY: the caller's promise.
-    unsafe { &*req }.connection_ptr()
+pub extern "C" fn evhttp_request_get_connection(req: Live<evhttp_request>) -> *mut evhttp_connection {
+    req.connection_ptr()
 }
 
 /// Returns the target, as the request line has it.
-///
-/// # Safety
-/// `req` is a live request.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn evhttp_request_get_uri(req: *const evhttp_request) -> *const c_char {
-    // SAFETY: the caller's promise.
-    unsafe { &*req }.target.as_ptr()
+pub extern "C" fn evhttp_request_get_uri(req: Live<Const<evhttp_request>>) -> *const c_char {
+    req.target.as_ptr()
 }
 
 /// Returns the parsed target of a request that a server received.
-///
-/// # Safety
-/// `req` is a live request.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn evhttp_request_get_evhttp_uri(req: *const evhttp_request) -> *const evhttp_uri {
-    // SAFETY: the caller's promise.
-    unsafe { &*req }.uri_ptr()
+pub extern "C" fn evhttp_request_get_evhttp_uri(req: Live<Const<evhttp_request>>) -> *const evhttp_uri {
+    req.uri_ptr()
 }
 
 /// Returns the method.
-///
-/// # Safety
-/// `req` is a live request.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn evhttp_request_get_command(req: *const evhttp_request) -> evhttp_cmd_type {
-    // SAFETY: the caller's promise.
-    unsafe { &*req }.method_bit.get()
+pub extern "C" fn evhttp_request_get_command(req: Live<Const<evhttp_request>>) -> evhttp_cmd_type {
+    req.method_bit.get()
 }
 
 /// Returns the status code, or 0 before there is a response.
-///
-/// # Safety
-/// `req` is a live request.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn evhttp_request_get_response_code(req: *const evhttp_request) -> c_int {
-    // SAFETY: the caller's promise.
-    unsafe { &*req }.status()
+pub extern "C" fn evhttp_request_get_response_code(req: Live<Const<evhttp_request>>) -> c_int {
+    req.status()
 }
 
 /// Returns the reason phrase, or null before there is a response.
-///
-/// # Safety
-/// `req` is a live request.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn evhttp_request_get_response_code_line(req: *const evhttp_request) -> *const c_char {
-    // SAFETY: the caller's promise.
-    unsafe { &*req }.reason.as_ptr()
+pub extern "C" fn evhttp_request_get_response_code_line(req: Live<Const<evhttp_request>>) -> *const c_char {
+    req.reason.as_ptr()
 }
 
 /// Returns the headers that were received.
-///
-/// # Safety
-/// `req` is a live request.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn evhttp_request_get_input_headers(req: *mut evhttp_request) -> *mut evkeyvalq {
-    // SAFETY: the caller's promise.
-    ptr::from_ref(&unsafe { &*req }.input_headers).cast_mut()
+pub extern "C" fn evhttp_request_get_input_headers(req: Live<evhttp_request>) -> *mut evkeyvalq {
+    ptr::from_ref(&req.input_headers).cast_mut()
 }
 
 /// Returns the headers to send.
-///
-/// # Safety
-/// `req` is a live request.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn evhttp_request_get_output_headers(req: *mut evhttp_request) -> *mut evkeyvalq {
-    // SAFETY: the caller's promise.
-    ptr::from_ref(&unsafe { &*req }.output_headers).cast_mut()
+pub extern "C" fn evhttp_request_get_output_headers(req: Live<evhttp_request>) -> *mut evkeyvalq {
+    ptr::from_ref(&req.output_headers).cast_mut()
 }
 
 /// Returns the body that was received.
-///
-/// # Safety
-/// `req` is a live request.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn evhttp_request_get_input_buffer(req: *mut evhttp_request) -> *mut evbuffer {
-    // SAFETY: the caller's promise.
-    unsafe { &*req }.input.as_ptr()
+pub extern "C" fn evhttp_request_get_input_buffer(req: Live<evhttp_request>) -> *mut evbuffer {
+    req.input.as_ptr()
 }
 
 /// Returns the body to send.
-///
-/// # Safety
-/// `req` is a live request.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn evhttp_request_get_output_buffer(req: *mut evhttp_request) -> *mut evbuffer {
-    // SAFETY: the caller's promise.
-    unsafe { &*req }.output.as_ptr()
+pub extern "C" fn evhttp_request_get_output_buffer(req: Live<evhttp_request>) -> *mut evbuffer {
+    req.output.as_ptr()
 }
 
 /// Returns the host of an absolute target, or else that of the `Host` header, without a port. Returns null
 /// if there is neither, or memory runs out.
-///
-/// # Safety
-/// `req` is a live request.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn evhttp_request_get_host(req: *mut evhttp_request) -> *const c_char {
-    // SAFETY: the caller's promise.
-    unsafe { &*req }.host().unwrap_or(ptr::null())
+pub extern "C" fn evhttp_request_get_host(req: Live<evhttp_request>) -> *const c_char {
+    req.host().unwrap_or(ptr::null())
 }

@@ -10,7 +10,7 @@ use crate::engine::call::Callback;
 use crate::event::Base as event_base;
 use crate::http::Server as evhttp;
 use crate::http::layout::StreamMaker;
-use crate::mem::Shared;
+use crate::mem::{Counted, Live, Shared};
 use crate::stream::api::base_or_current;
 use crate::stream::{Listener as evconnlistener, Listener as evhttp_bound_socket, Stream as bufferevent};
 use crate::sys::Fd;
@@ -33,13 +33,9 @@ pub unsafe extern "C" fn evhttp_new(base: *mut event_base) -> *mut evhttp {
 
 /// Frees a server with its sockets, connections and virtual hosts, and the requests on them that the
 /// program does not own.
-///
-/// # Safety
-/// `http` is a live server.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn evhttp_free(http: *mut evhttp) {
-    // SAFETY: the caller's promise.
-    unsafe { server(http) }.free();
+pub extern "C" fn evhttp_free(http: Counted<evhttp>) {
+    http.share().free();
 }
 
 /// Listens on `port` of `address`, or of every IPv4 address if that is null. Looking up a name blocks.
@@ -155,24 +151,16 @@ pub unsafe extern "C" fn evhttp_del_accept_socket(http: *mut evhttp, bound: *mut
 
 /// Limits the head of a request on each new connection, not counting line endings. A longer one gets 400.
 /// The default is 1 MiB, and a negative size lifts the limit.
-///
-/// # Safety
-/// `http` is a live server.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn evhttp_set_max_headers_size(http: *mut evhttp, size: isize) {
-    // SAFETY: the caller's promise.
-    unsafe { &*http }.change_limits(|limits| limits.with_head(size));
+pub extern "C" fn evhttp_set_max_headers_size(http: Live<evhttp>, size: isize) {
+    http.change_limits(|limits| limits.with_head(size));
 }
 
 /// Limits the body of a request on each new connection. A longer one gets 413. The default is 1 GiB, and a
 /// negative size lifts the limit.
-///
-/// # Safety
-/// `http` is a live server.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn evhttp_set_max_body_size(http: *mut evhttp, size: isize) {
-    // SAFETY: the caller's promise.
-    unsafe { &*http }.change_limits(|limits| limits.with_body(size));
+pub extern "C" fn evhttp_set_max_body_size(http: Live<evhttp>, size: isize) {
+    http.change_limits(|limits| limits.with_body(size));
 }
 
 /// Sets the `Content-Type` of a reply that names none. With null, none is added.
@@ -189,13 +177,9 @@ pub unsafe extern "C" fn evhttp_set_default_content_type(http: *mut evhttp, cont
 
 /// Sets the methods that reach handlers, as a mask of `EVHTTP_REQ_*`. Others get 501. The default is GET,
 /// POST, HEAD, PUT and DELETE.
-///
-/// # Safety
-/// `http` is a live server.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn evhttp_set_allowed_methods(http: *mut evhttp, methods: u16) {
-    // SAFETY: the caller's promise.
-    unsafe { &*http }.methods.set(methods);
+pub extern "C" fn evhttp_set_allowed_methods(http: Live<evhttp>, methods: u16) {
+    http.methods.set(methods);
 }
 
 /// Lets `cb` make the bufferevent of each new connection, for instance one with TLS. It must have no
@@ -239,16 +223,12 @@ pub unsafe extern "C" fn evhttp_set_timeout_tv(http: *mut evhttp, tv: *const tim
 }
 
 /// Replaces the server's `EVHTTP_SERVER_*` flags. Returns 0, or 1 if a flag is unknown.
-///
-/// # Safety
-/// `http` is a live server.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn evhttp_set_flags(http: *mut evhttp, flags: c_int) -> c_int {
+pub extern "C" fn evhttp_set_flags(http: Live<evhttp>, flags: c_int) -> c_int {
     const LINGERING_CLOSE: c_int = 1;
     if flags & !LINGERING_CLOSE != 0 {
         return 1;
     }
-    // SAFETY: the caller's promise.
-    unsafe { &*http }.lingers.set(flags == LINGERING_CLOSE);
+    http.lingers.set(flags == LINGERING_CLOSE);
     0
 }

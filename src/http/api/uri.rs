@@ -6,7 +6,7 @@ use core::ptr;
 use super::bytes;
 use crate::http::Uri as evhttp_uri;
 use crate::http::wire::uri::{Part, Reference, Strictness};
-use crate::mem::{Box, CString};
+use crate::mem::{Box, CString, Const, Live};
 use crate::sys::convert::{c_str, or_null, status};
 
 fn strictness(flags: c_uint) -> Strictness {
@@ -144,13 +144,9 @@ pub unsafe extern "C" fn evhttp_uri_get_fragment(uri: *const evhttp_uri) -> *con
 }
 
 /// Returns the port, or -1.
-///
-/// # Safety
-/// `uri` is a live URI.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn evhttp_uri_get_port(uri: *const evhttp_uri) -> c_int {
-    // SAFETY: the caller's promise.
-    unsafe { &*uri }.port()
+pub extern "C" fn evhttp_uri_get_port(uri: Live<Const<evhttp_uri>>) -> c_int {
+    uri.port()
 }
 
 /// Replaces the scheme, or removes it with null. Returns 0, or -1 if it is malformed.

@@ -6,8 +6,7 @@ use core::ptr;
 use crate::buffer::Buffer as evbuffer;
 use crate::event::{Base as event_base, api as event};
 use crate::http::Connection as evhttp_connection;
-use crate::http::api::connection;
-use crate::mem::Shared;
+use crate::mem::{Counted, Live, Shared};
 use crate::rpc::{
     Completion, Messages, Outgoing as evrpc_request_wrapper, Pool as evrpc_pool, Status as evrpc_status,
 };
@@ -24,46 +23,30 @@ pub unsafe extern "C" fn evrpc_pool_new(base: *mut event_base) -> *mut evrpc_poo
 }
 
 /// Frees a pool with its connections and hooks. Its calls end without their callbacks.
-///
-/// # Safety
-/// `pool` is a live pool.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn evrpc_pool_free(pool: *mut evrpc_pool) {
-    // SAFETY: the caller's promise.
-    unsafe { Shared::retain_raw(pool) }.free();
+pub extern "C" fn evrpc_pool_free(pool: Counted<evrpc_pool>) {
+    pool.share().free();
 }
 
 /// Gives the pool a client's connection, which moves to the pool's base. A waiting call starts on it.
-///
-/// # Safety
-/// `pool` is a live pool. `evcon` is a live connection that has no request and is in no other pool.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn evrpc_pool_add_connection(pool: *mut evrpc_pool, evcon: *mut evhttp_connection) {
-    // SAFETY: the caller's promise.
-    let (pool, connection) = unsafe { (Shared::retain_raw(pool), connection(evcon)) };
+pub extern "C" fn evrpc_pool_add_connection(pool: Counted<evrpc_pool>, evcon: Counted<evhttp_connection>) {
+    let (pool, connection) = (pool.share(), evcon.share());
     pool.add_connection(&connection);
 }
 
 /// Takes a connection back, for the program to free. A call that is on it goes on.
-///
-/// # Safety
-/// `pool` is a live pool. `evcon` is a live connection.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn evrpc_pool_remove_connection(pool: *mut evrpc_pool, evcon: *mut evhttp_connection) {
-    // SAFETY: the caller's promise.
-    let (pool, connection) = unsafe { (Shared::retain_raw(pool), connection(evcon)) };
+pub extern "C" fn evrpc_pool_remove_connection(pool: Counted<evrpc_pool>, evcon: Counted<evhttp_connection>) {
+    let (pool, connection) = (pool.share(), evcon.share());
     pool.remove_connection(&connection);
 }
 
 /// Limits the time from sending a call to its whole reply. 0 means no limit, and -1 restores the default.
 /// This also becomes the timeout of the pool's connections, and of later ones that have none of their own.
-///
-/// # Safety
-/// `pool` is a live pool.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn evrpc_pool_set_timeout(pool: *mut evrpc_pool, seconds: c_int) {
-    // SAFETY: the caller's promise.
-    unsafe { Shared::retain_raw(pool) }.set_timeout(seconds);
+pub extern "C" fn evrpc_pool_set_timeout(pool: Counted<evrpc_pool>, seconds: c_int) {
+    pool.share().set_timeout(seconds);
 }
 
 /// What `EVRPC_MAKE_CTX` calls: prepares a call, which only `evrpc_make_request` frees.
@@ -132,13 +115,9 @@ pub unsafe extern "C" fn evrpc_send_request_generic(
 }
 
 /// The pool of a call.
-///
-/// # Safety
-/// `ctx` is a live call on a client.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn evrpc_request_get_pool(ctx: *mut evrpc_request_wrapper) -> *mut evrpc_pool {
-    // SAFETY: the caller's promise.
-    unsafe { &*ctx }.pool().map_or(ptr::null_mut(), |pool| pool.as_ptr())
+pub extern "C" fn evrpc_request_get_pool(ctx: Live<evrpc_request_wrapper>) -> *mut evrpc_pool {
+    ctx.pool().map_or(ptr::null_mut(), |pool| pool.as_ptr())
 }
 
 /// Chooses another pool for a prepared call. Once the call has been made, this does nothing.

@@ -5,7 +5,7 @@ use core::ptr::{self, NonNull};
 
 use crate::buffer::Buffer as evbuffer;
 use crate::http::Server as evhttp;
-use crate::mem::{CString, Shared};
+use crate::mem::{CString, Counted, Live, Shared};
 use crate::rpc::{Definition as evrpc, Incoming as evrpc_req_generic, Registered, Service as evrpc_base};
 use crate::sys::convert::{c_str, status};
 
@@ -22,13 +22,9 @@ pub unsafe extern "C" fn evrpc_init(server: *mut evhttp) -> *mut evrpc_base {
 
 /// Frees a base with its procedures and hooks. Paused calls are refused and freed. A call that a handler
 /// holds still needs `EVRPC_REQUEST_DONE`, which refuses it.
-///
-/// # Safety
-/// `base` is a live RPC base.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn evrpc_free(base: *mut evrpc_base) {
-    // SAFETY: the caller's promise.
-    unsafe { Shared::retain_raw(base) }.free();
+pub extern "C" fn evrpc_free(base: Counted<evrpc_base>) {
+    base.share().free();
 }
 
 /// What `EVRPC_REGISTER` calls. A name that is taken keeps its first handler. Returns 0, or -1 if memory
@@ -123,21 +119,13 @@ pub unsafe extern "C" fn evrpc_request_done(req: *mut evrpc_req_generic) {
 }
 
 /// The message that the client sent.
-///
-/// # Safety
-/// `req` is a live call on a server.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn evrpc_get_request(req: *mut evrpc_req_generic) -> *mut c_void {
-    // SAFETY: the caller's promise.
-    unsafe { &*req }.fields.request_ptr()
+pub extern "C" fn evrpc_get_request(req: Live<evrpc_req_generic>) -> *mut c_void {
+    req.fields.request_ptr()
 }
 
 /// The message for the handler to fill in.
-///
-/// # Safety
-/// `req` is a live call on a server.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn evrpc_get_reply(req: *mut evrpc_req_generic) -> *mut c_void {
-    // SAFETY: the caller's promise.
-    unsafe { &*req }.fields.reply_ptr()
+pub extern "C" fn evrpc_get_reply(req: Live<evrpc_req_generic>) -> *mut c_void {
+    req.fields.reply_ptr()
 }

@@ -3,6 +3,7 @@
 use core::ffi::{c_int, c_short, c_void};
 
 use super::{bufferevent, bufferevent_data_cb, bufferevent_event_cb, stream};
+use crate::mem::Counted;
 use crate::stream::{Trigger, Ways, What};
 use crate::sys::convert::store;
 
@@ -52,21 +53,13 @@ pub unsafe extern "C" fn bufferevent_getcb(
 
 /// Calls the read callback, the write callback or both, if their low watermarks allow. `options` are
 /// `BEV_TRIG_*` flags.
-///
-/// # Safety
-/// `bev` is a live bufferevent.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn bufferevent_trigger(bev: *mut bufferevent, ways: c_short, options: c_int) {
-    // SAFETY: the caller's promise.
-    unsafe { stream(bev) }.trigger(Ways(ways), Trigger(options));
+pub extern "C" fn bufferevent_trigger(bev: Counted<bufferevent>, ways: c_short, options: c_int) {
+    bev.share().trigger(Ways(ways), Trigger(options));
 }
 
 /// Calls the event callback with `what`; from the loop if `options` has `BEV_TRIG_DEFER_CALLBACKS`.
-///
-/// # Safety
-/// `bev` is a live bufferevent.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn bufferevent_trigger_event(bev: *mut bufferevent, what: c_short, options: c_int) {
-    // SAFETY: the caller's promise.
-    unsafe { stream(bev) }.trigger_event(What(what), Trigger(options));
+pub extern "C" fn bufferevent_trigger_event(bev: Counted<bufferevent>, what: c_short, options: c_int) {
+    bev.share().trigger_event(What(what), Trigger(options));
 }

@@ -4,8 +4,9 @@ use core::ffi::{c_int, c_void};
 
 use libc::timeval;
 
-use super::{bufferevent, bufferevent_data_cb, bufferevent_event_cb, handed_out, stream};
+use super::{bufferevent, bufferevent_data_cb, bufferevent_event_cb, handed_out};
 use crate::event::api::current_base;
+use crate::mem::Counted;
 use crate::stream::{Options, socket};
 use crate::sys::Fd;
 
@@ -29,12 +30,8 @@ pub unsafe extern "C" fn bufferevent_new(
 }
 
 /// `bufferevent_set_timeouts` in whole seconds.
-///
-/// # Safety
-/// `bev` is a live bufferevent.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn bufferevent_settimeout(bev: *mut bufferevent, read: c_int, write: c_int) {
+pub extern "C" fn bufferevent_settimeout(bev: Counted<bufferevent>, read: c_int, write: c_int) {
     let [read, write] = [read, write].map(|seconds| Some(timeval { tv_sec: seconds.into(), tv_usec: 0 }));
-    // SAFETY: the caller's promise.
-    let _ = unsafe { stream(bev) }.set_timeouts(read, write);
+    let _ = bev.share().set_timeouts(read, write);
 }

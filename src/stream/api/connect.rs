@@ -5,6 +5,7 @@ use core::ffi::c_int;
 use libc::sockaddr;
 
 use super::{bufferevent, handed_out, stream};
+use crate::mem::Counted;
 use crate::sys::address::SocketAddress;
 use crate::sys::convert::status;
 use crate::sys::{Errno, Fd};
@@ -30,44 +31,28 @@ pub unsafe extern "C" fn bufferevent_socket_connect(
 }
 
 /// Returns the `EVUTIL_EAI_*` code of the last lookup by `bufferevent_socket_connect_hostname`, or 0.
-///
-/// # Safety
-/// `bev` is a live bufferevent.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn bufferevent_socket_get_dns_error(bev: *mut bufferevent) -> c_int {
-    // SAFETY: the caller's promise.
-    unsafe { stream(bev) }.dns_error()
+pub extern "C" fn bufferevent_socket_get_dns_error(bev: Counted<bufferevent>) -> c_int {
+    bev.share().dns_error()
 }
 
 /// Moves `bev`, or the socket bufferevent under it, to another descriptor. The old one stays open, and the
 /// priority is reset.
 ///
 /// Returns 0, or -1 on failure or for a pair.
-///
-/// # Safety
-/// `bev` is a live bufferevent.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn bufferevent_setfd(bev: *mut bufferevent, fd: c_int) -> c_int {
-    // SAFETY: the caller's promise.
-    status(unsafe { stream(bev) }.replace_fd(Fd(fd)))
+pub extern "C" fn bufferevent_setfd(bev: Counted<bufferevent>, fd: c_int) -> c_int {
+    status(bev.share().replace_fd(Fd(fd)))
 }
 
 /// Returns the descriptor of `bev` or of the bufferevent under it, or -1.
-///
-/// # Safety
-/// `bev` is a live bufferevent.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn bufferevent_getfd(bev: *mut bufferevent) -> c_int {
-    // SAFETY: the caller's promise.
-    unsafe { stream(bev) }.fd().0
+pub extern "C" fn bufferevent_getfd(bev: Counted<bufferevent>) -> c_int {
+    bev.share().fd().0
 }
 
 /// Returns the bufferevent that `bev` is built on, or NULL.
-///
-/// # Safety
-/// `bev` is a live bufferevent.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn bufferevent_get_underlying(bev: *mut bufferevent) -> *mut bufferevent {
-    // SAFETY: the caller's promise.
-    handed_out(unsafe { stream(bev) }.underlying())
+pub extern "C" fn bufferevent_get_underlying(bev: Counted<bufferevent>) -> *mut bufferevent {
+    handed_out(bev.share().underlying())
 }

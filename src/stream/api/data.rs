@@ -3,9 +3,10 @@
 use core::ffi::{c_int, c_short, c_void};
 use core::ptr;
 
-use super::{bufferevent, bufferevent_flush_mode, evbuffer, stream};
+use super::{bufferevent, bufferevent_flush_mode, evbuffer};
 use crate::buffer::api::add::{evbuffer_add, evbuffer_add_buffer};
 use crate::buffer::api::take::evbuffer_remove;
+use crate::mem::Counted;
 use crate::stream::{Flush, Ways};
 
 /// Returns the buffer of bytes received. The program takes from it, and never frees it.
@@ -72,15 +73,11 @@ pub unsafe extern "C" fn bufferevent_read_buffer(bev: *mut bufferevent, buf: *mu
 /// socket.
 ///
 /// Returns 1 if a filter produced data, -1 on failure, else 0.
-///
-/// # Safety
-/// `bev` is a live bufferevent.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn bufferevent_flush(
-    bev: *mut bufferevent,
+pub extern "C" fn bufferevent_flush(
+    bev: Counted<bufferevent>,
     ways: c_short,
     mode: bufferevent_flush_mode,
 ) -> c_int {
-    // SAFETY: the caller's promise.
-    unsafe { stream(bev) }.flush(Ways(ways), Flush(mode)).map_or(-1, c_int::from)
+    bev.share().flush(Ways(ways), Flush(mode)).map_or(-1, c_int::from)
 }

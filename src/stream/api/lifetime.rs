@@ -3,6 +3,7 @@
 use core::ffi::{c_int, c_void};
 
 use super::{base_or_current, bufferevent, bufferevent_filter_cb, event_base, handed_out, stream};
+use crate::mem::Counted;
 use crate::stream::layout::Filters;
 use crate::stream::{Bev, Options, filter, pair, socket};
 use crate::sys::Fd;
@@ -45,13 +46,9 @@ pub unsafe extern "C" fn bufferevent_pair_new(
 }
 
 /// Returns the other bufferevent of a pair, or NULL if it is gone or `bev` is not part of one.
-///
-/// # Safety
-/// `bev` is a live bufferevent.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn bufferevent_pair_get_partner(bev: *mut bufferevent) -> *mut bufferevent {
-    // SAFETY: the caller's promise.
-    handed_out(unsafe { stream(bev) }.partner())
+pub extern "C" fn bufferevent_pair_get_partner(bev: Counted<bufferevent>) -> *mut bufferevent {
+    handed_out(bev.share().partner())
 }
 
 /// Makes a bufferevent that reads and writes through `underlying`, whose callbacks it takes over. A NULL
@@ -85,43 +82,27 @@ pub unsafe extern "C" fn bufferevent_filter_new(
 ///
 /// If a filter or layered TLS is freed in its write callback, with its output empty, the loop goes on to send
 /// what the bufferevents under it still hold.
-///
-/// # Safety
-/// `bev` is a live bufferevent.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn bufferevent_free(bev: *mut bufferevent) {
-    // SAFETY: the caller's promise.
-    unsafe { stream(bev) }.free();
+pub extern "C" fn bufferevent_free(bev: Counted<bufferevent>) {
+    bev.share().free();
 }
 
 /// Takes one more reference.
-///
-/// # Safety
-/// `bev` is a live bufferevent.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn bufferevent_incref(bev: *mut bufferevent) {
-    // SAFETY: the caller's promise.
-    unsafe { stream(bev) }.incref();
+pub extern "C" fn bufferevent_incref(bev: Counted<bufferevent>) {
+    bev.share().incref();
 }
 
 /// Gives up one reference. Returns 1 if that freed the bufferevent, else 0.
-///
-/// # Safety
-/// `bev` is a live bufferevent.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn bufferevent_decref(bev: *mut bufferevent) -> c_int {
-    // SAFETY: the caller's promise.
-    unsafe { stream(bev) }.decref().into()
+pub extern "C" fn bufferevent_decref(bev: Counted<bufferevent>) -> c_int {
+    bev.share().decref().into()
 }
 
 /// Takes the recursive lock of a thread-safe bufferevent, which also covers its buffers, and a reference.
-///
-/// # Safety
-/// `bev` is a live bufferevent.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn bufferevent_lock(bev: *mut bufferevent) {
-    // SAFETY: the caller's promise.
-    let bev = unsafe { stream(bev) };
+pub extern "C" fn bufferevent_lock(bev: Counted<bufferevent>) {
+    let bev = bev.share();
     core::mem::forget(bev.guard());
     bev.incref();
     // The lock must outlast its hold even if the stream was closed already.

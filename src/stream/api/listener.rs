@@ -6,7 +6,7 @@ use libc::sockaddr;
 
 use super::base_or_current;
 use crate::event::Base as event_base;
-use crate::mem::Shared;
+use crate::mem::{Live, Shared};
 use crate::stream::layout::listener::{AcceptFn as evconnlistener_cb, ErrorFn as evconnlistener_errorcb};
 use crate::stream::{ListenOptions, Listener as evconnlistener};
 use crate::sys::address::SocketAddress;
@@ -86,45 +86,29 @@ pub unsafe extern "C" fn evconnlistener_free(listener: *mut evconnlistener) {
 }
 
 /// Starts accepting. Returns 0 or -1.
-///
-/// # Safety
-/// `listener` is a live listener.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn evconnlistener_enable(listener: *mut evconnlistener) -> c_int {
-    // SAFETY: the caller's promise.
-    status(unsafe { &*listener }.enable())
+pub extern "C" fn evconnlistener_enable(listener: Live<evconnlistener>) -> c_int {
+    status(listener.enable())
 }
 
 /// Stops accepting; connections wait in the backlog. A callback that another thread is running may still
 /// finish. Returns 0.
-///
-/// # Safety
-/// `listener` is a live listener.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn evconnlistener_disable(listener: *mut evconnlistener) -> c_int {
-    // SAFETY: the caller's promise.
-    unsafe { &*listener }.disable();
+pub extern "C" fn evconnlistener_disable(listener: Live<evconnlistener>) -> c_int {
+    listener.disable();
     0
 }
 
 /// Returns the base that runs `listener`.
-///
-/// # Safety
-/// `listener` is a live listener.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn evconnlistener_get_base(listener: *mut evconnlistener) -> *mut event_base {
-    // SAFETY: the caller's promise.
-    unsafe { &*listener }.base().as_ptr()
+pub extern "C" fn evconnlistener_get_base(listener: Live<evconnlistener>) -> *mut event_base {
+    listener.base().as_ptr()
 }
 
 /// Returns the listening socket.
-///
-/// # Safety
-/// `listener` is a live listener.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn evconnlistener_get_fd(listener: *mut evconnlistener) -> c_int {
-    // SAFETY: the caller's promise.
-    unsafe { &*listener }.fd().0
+pub extern "C" fn evconnlistener_get_fd(listener: Live<evconnlistener>) -> c_int {
+    listener.fd().0
 }
 
 /// Replaces the accept callback, and the argument of both callbacks.

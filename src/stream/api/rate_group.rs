@@ -4,7 +4,7 @@ use core::ffi::c_int;
 use core::ptr;
 
 use super::{base_or_current, bufferevent, ev_ssize_t, event_base, stream};
-use crate::mem::Shared;
+use crate::mem::{Counted, Live, Shared};
 use crate::stream::Side;
 use crate::stream::rate::{Group as bufferevent_rate_limit_group, Rate as ev_token_bucket_cfg};
 use crate::sys::convert::{or_null, status, store};
@@ -52,16 +52,12 @@ pub unsafe extern "C" fn bufferevent_rate_limit_group_set_cfg(
 
 /// Sets the least that a member may move in its turn, 64 bytes at first, so that a crowded group sends no
 /// tiny packets. It never exceeds the gain of one tick. Returns 0, or -1 above `EV_SSIZE_MAX`.
-///
-/// # Safety
-/// `group` is a live group.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn bufferevent_rate_limit_group_set_min_share(
-    group: *mut bufferevent_rate_limit_group,
+pub extern "C" fn bufferevent_rate_limit_group_set_min_share(
+    group: Live<bufferevent_rate_limit_group>,
     share: usize,
 ) -> c_int {
-    // SAFETY: the caller's promise.
-    status(unsafe { &*group }.set_min_share(share))
+    status(group.set_min_share(share))
 }
 
 /// Makes `bev` a member of `group`, and of no other; NULL is no group. Returns 0, or -1 with nothing
@@ -79,64 +75,44 @@ pub unsafe extern "C" fn bufferevent_add_to_rate_limit_group(
 }
 
 /// Takes `bev` out of its group, if it has one. Returns 0.
-///
-/// # Safety
-/// `bev` is a live bufferevent.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn bufferevent_remove_from_rate_limit_group(bev: *mut bufferevent) -> c_int {
-    // SAFETY: the caller's promise.
-    status(unsafe { stream(bev) }.set_group(None))
+pub extern "C" fn bufferevent_remove_from_rate_limit_group(bev: Counted<bufferevent>) -> c_int {
+    status(bev.share().set_group(None))
 }
 
 /// Returns the bytes in the read bucket of `group`, which may be negative.
-///
-/// # Safety
-/// `group` is a live group.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn bufferevent_rate_limit_group_get_read_limit(
-    group: *mut bufferevent_rate_limit_group,
+pub extern "C" fn bufferevent_rate_limit_group_get_read_limit(
+    group: Live<bufferevent_rate_limit_group>,
 ) -> ev_ssize_t {
-    // SAFETY: the caller's promise.
-    unsafe { &*group }.tokens(Side::Read)
+    group.tokens(Side::Read)
 }
 
 /// Takes `count` bytes from the read bucket of `group`; a negative count refills it. Returns 0.
-///
-/// # Safety
-/// `group` is a live group.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn bufferevent_rate_limit_group_decrement_read(
-    group: *mut bufferevent_rate_limit_group,
+pub extern "C" fn bufferevent_rate_limit_group_decrement_read(
+    group: Live<bufferevent_rate_limit_group>,
     count: ev_ssize_t,
 ) -> c_int {
-    // SAFETY: the caller's promise.
-    unsafe { &*group }.take_tokens(Side::Read, count);
+    group.take_tokens(Side::Read, count);
     0
 }
 
 /// Returns the bytes in the write bucket of `group`, which may be negative.
-///
-/// # Safety
-/// `group` is a live group.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn bufferevent_rate_limit_group_get_write_limit(
-    group: *mut bufferevent_rate_limit_group,
+pub extern "C" fn bufferevent_rate_limit_group_get_write_limit(
+    group: Live<bufferevent_rate_limit_group>,
 ) -> ev_ssize_t {
-    // SAFETY: the caller's promise.
-    unsafe { &*group }.tokens(Side::Write)
+    group.tokens(Side::Write)
 }
 
 /// Takes `count` bytes from the write bucket of `group`; a negative count refills it. Returns 0.
-///
-/// # Safety
-/// `group` is a live group.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn bufferevent_rate_limit_group_decrement_write(
-    group: *mut bufferevent_rate_limit_group,
+pub extern "C" fn bufferevent_rate_limit_group_decrement_write(
+    group: Live<bufferevent_rate_limit_group>,
     count: ev_ssize_t,
 ) -> c_int {
-    // SAFETY: the caller's promise.
-    unsafe { &*group }.take_tokens(Side::Write, count);
+    group.take_tokens(Side::Write, count);
     0
 }
 
@@ -159,11 +135,7 @@ pub unsafe extern "C" fn bufferevent_rate_limit_group_get_totals(
 }
 
 /// Sets both totals of `group` to zero.
-///
-/// # Safety
-/// `group` is a live group.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn bufferevent_rate_limit_group_reset_totals(group: *mut bufferevent_rate_limit_group) {
-    // SAFETY: the caller's promise.
-    unsafe { &*group }.reset_totals();
+pub extern "C" fn bufferevent_rate_limit_group_reset_totals(group: Live<bufferevent_rate_limit_group>) {
+    group.reset_totals();
 }

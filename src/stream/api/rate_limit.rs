@@ -6,7 +6,7 @@ use core::ptr;
 use libc::timeval;
 
 use super::{bufferevent, ev_ssize_t, stream};
-use crate::mem::Shared;
+use crate::mem::{Const, Counted, Shared};
 use crate::stream::Side;
 use crate::stream::rate::Rate as ev_token_bucket_cfg;
 use crate::sys::convert::{or_null, status};
@@ -59,121 +59,74 @@ pub unsafe extern "C" fn bufferevent_set_rate_limit(
 }
 
 /// Returns what `bufferevent_set_rate_limit` set, or NULL.
-///
-/// # Safety
-/// `bev` is a live bufferevent.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn bufferevent_get_token_bucket_cfg(
-    bev: *const bufferevent,
+pub extern "C" fn bufferevent_get_token_bucket_cfg(
+    bev: Counted<Const<bufferevent>>,
 ) -> *const ev_token_bucket_cfg {
-    // SAFETY: the caller's promise.
-    unsafe { stream(bev) }.rate().map_or(ptr::null(), |rate| rate.as_ptr())
+    bev.share().rate().map_or(ptr::null(), |rate| rate.as_ptr())
 }
 
 /// Limits each read, and so what a read callback newly finds, to `size` bytes. 0 restores the default, which
 /// reads 4096 at a time. Returns 0 or -1.
-///
-/// # Safety
-/// `bev` is a live bufferevent.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn bufferevent_set_max_single_read(bev: *mut bufferevent, size: usize) -> c_int {
-    // SAFETY: the caller's promise.
-    status(unsafe { stream(bev) }.set_max_single(Side::Read, size))
+pub extern "C" fn bufferevent_set_max_single_read(bev: Counted<bufferevent>, size: usize) -> c_int {
+    status(bev.share().set_max_single(Side::Read, size))
 }
 
 /// Returns the limit on each read, or 16384 if none is set. With none set and no rate limit, a read may be
 /// larger.
-///
-/// # Safety
-/// `bev` is a live bufferevent.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn bufferevent_get_max_single_read(bev: *mut bufferevent) -> ev_ssize_t {
-    // SAFETY: the caller's promise.
-    unsafe { stream(bev) }.max_single(Side::Read).cast_signed()
+pub extern "C" fn bufferevent_get_max_single_read(bev: Counted<bufferevent>) -> ev_ssize_t {
+    bev.share().max_single(Side::Read).cast_signed()
 }
 
 /// Returns how much the limits on `bev` allow its next read to move, or 16384 if it has none.
-///
-/// # Safety
-/// `bev` is a live bufferevent.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn bufferevent_get_max_to_read(bev: *mut bufferevent) -> ev_ssize_t {
-    // SAFETY: the caller's promise.
-    unsafe { stream(bev) }.max_next(Side::Read).cast_signed()
+pub extern "C" fn bufferevent_get_max_to_read(bev: Counted<bufferevent>) -> ev_ssize_t {
+    bev.share().max_next(Side::Read).cast_signed()
 }
 
 /// Returns the bytes in the read bucket of `bev`, which may be negative, or `EV_SSIZE_MAX` if it has none.
-///
-/// # Safety
-/// `bev` is a live bufferevent.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn bufferevent_get_read_limit(bev: *mut bufferevent) -> ev_ssize_t {
-    // SAFETY: the caller's promise.
-    unsafe { stream(bev) }.tokens(Side::Read).unwrap_or(isize::MAX)
+pub extern "C" fn bufferevent_get_read_limit(bev: Counted<bufferevent>) -> ev_ssize_t {
+    bev.share().tokens(Side::Read).unwrap_or(isize::MAX)
 }
 
 /// Takes `count` bytes from the read bucket of `bev`; a negative count refills it. Returns 0, or -1 if it
 /// has none.
-///
-/// # Safety
-/// `bev` is a live bufferevent.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn bufferevent_decrement_read_limit(bev: *mut bufferevent, count: ev_ssize_t) -> c_int {
-    // SAFETY: the caller's promise.
-    status(unsafe { stream(bev) }.take_tokens(Side::Read, count))
+pub extern "C" fn bufferevent_decrement_read_limit(bev: Counted<bufferevent>, count: ev_ssize_t) -> c_int {
+    status(bev.share().take_tokens(Side::Read, count))
 }
 
 /// Limits each write system call to `size` bytes; 0 restores the default. Returns 0 or -1.
-///
-/// # Safety
-/// `bev` is a live bufferevent.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn bufferevent_set_max_single_write(bev: *mut bufferevent, size: usize) -> c_int {
-    // SAFETY: the caller's promise.
-    status(unsafe { stream(bev) }.set_max_single(Side::Write, size))
+pub extern "C" fn bufferevent_set_max_single_write(bev: Counted<bufferevent>, size: usize) -> c_int {
+    status(bev.share().set_max_single(Side::Write, size))
 }
 
 /// Returns the limit on each write, or 16384 if none is set. With none set and no rate limit, a write may
 /// be larger.
-///
-/// # Safety
-/// `bev` is a live bufferevent.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn bufferevent_get_max_single_write(bev: *mut bufferevent) -> ev_ssize_t {
-    // SAFETY: the caller's promise.
-    unsafe { stream(bev) }.max_single(Side::Write).cast_signed()
+pub extern "C" fn bufferevent_get_max_single_write(bev: Counted<bufferevent>) -> ev_ssize_t {
+    bev.share().max_single(Side::Write).cast_signed()
 }
 
 /// Returns how much the limits on `bev` allow its next write to move, or 16384 if it has none.
-///
-/// # Safety
-/// `bev` is a live bufferevent.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn bufferevent_get_max_to_write(bev: *mut bufferevent) -> ev_ssize_t {
-    // SAFETY: the caller's promise.
-    unsafe { stream(bev) }.max_next(Side::Write).cast_signed()
+pub extern "C" fn bufferevent_get_max_to_write(bev: Counted<bufferevent>) -> ev_ssize_t {
+    bev.share().max_next(Side::Write).cast_signed()
 }
 
 /// Returns the bytes in the write bucket of `bev`, which may be negative, or `EV_SSIZE_MAX` if it has none.
-///
-/// # Safety
-/// `bev` is a live bufferevent.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn bufferevent_get_write_limit(bev: *mut bufferevent) -> ev_ssize_t {
-    // SAFETY: the caller's promise.
-    unsafe { stream(bev) }.tokens(Side::Write).unwrap_or(isize::MAX)
+pub extern "C" fn bufferevent_get_write_limit(bev: Counted<bufferevent>) -> ev_ssize_t {
+    bev.share().tokens(Side::Write).unwrap_or(isize::MAX)
 }
 
 /// Takes `count` bytes from the write bucket of `bev`; a negative count refills it. Returns 0, or -1 if it
 /// has none.
-///
-/// # Safety
-/// `bev` is a live bufferevent.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn bufferevent_decrement_write_limit(
-    bev: *mut bufferevent,
-    count: ev_ssize_t,
-) -> c_int {
-    // SAFETY: the caller's promise.
-    status(unsafe { stream(bev) }.take_tokens(Side::Write, count))
+pub extern "C" fn bufferevent_decrement_write_limit(bev: Counted<bufferevent>, count: ev_ssize_t) -> c_int {
+    status(bev.share().take_tokens(Side::Write, count))
 }

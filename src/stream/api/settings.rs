@@ -5,38 +5,27 @@ use core::ffi::{c_int, c_short};
 use libc::timeval;
 
 use super::{base_or_current, bufferevent, event_base, stream};
+use crate::mem::{Const, Counted};
 use crate::stream::{Side, Ways};
 use crate::sys::convert::{status, store};
 
 /// Enables `EV_READ`, `EV_WRITE` or both, and restarts their timeouts. Returns 0 or -1.
-///
-/// # Safety
-/// `bev` is a live bufferevent.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn bufferevent_enable(bev: *mut bufferevent, ways: c_short) -> c_int {
-    // SAFETY: the caller's promise.
-    status(unsafe { stream(bev) }.enable(Ways(ways)))
+pub extern "C" fn bufferevent_enable(bev: Counted<bufferevent>, ways: c_short) -> c_int {
+    status(bev.share().enable(Ways(ways)))
 }
 
 /// Disables `EV_READ`, `EV_WRITE` or both. Returns 0.
-///
-/// # Safety
-/// `bev` is a live bufferevent.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn bufferevent_disable(bev: *mut bufferevent, ways: c_short) -> c_int {
-    // SAFETY: the caller's promise.
-    unsafe { stream(bev) }.disable(Ways(ways));
+pub extern "C" fn bufferevent_disable(bev: Counted<bufferevent>, ways: c_short) -> c_int {
+    bev.share().disable(Ways(ways));
     0
 }
 
 /// Returns the directions that are enabled.
-///
-/// # Safety
-/// `bev` is a live bufferevent.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn bufferevent_get_enabled(bev: *mut bufferevent) -> c_short {
-    // SAFETY: the caller's promise.
-    unsafe { stream(bev) }.enabled().0
+pub extern "C" fn bufferevent_get_enabled(bev: Counted<bufferevent>) -> c_short {
+    bev.share().enabled().0
 }
 
 /// Sets how long each direction may wait without progress; NULL or zero is for ever. When the time is up,
@@ -59,18 +48,14 @@ pub unsafe extern "C" fn bufferevent_set_timeouts(
 /// Sets the watermarks of `EV_READ`, `EV_WRITE` or both. The read callback waits for `low` bytes of input,
 /// and reading pauses at `high`. The write callback waits until `low` bytes or fewer are unsent, and
 /// filters fill the output up to `high`. A `high` of 0 is no limit.
-///
-/// # Safety
-/// `bev` is a live bufferevent.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn bufferevent_setwatermark(
-    bev: *mut bufferevent,
+pub extern "C" fn bufferevent_setwatermark(
+    bev: Counted<bufferevent>,
     ways: c_short,
     low: usize,
     high: usize,
 ) {
-    // SAFETY: the caller's promise.
-    unsafe { stream(bev) }.set_watermark(Ways(ways), low, high);
+    bev.share().set_watermark(Ways(ways), low, high);
 }
 
 /// Reads the watermarks of `EV_READ` or of `EV_WRITE`. Returns 0, or -1 for any other `way`.
@@ -106,32 +91,20 @@ pub unsafe extern "C" fn bufferevent_base_set(base: *mut event_base, bev: *mut b
 }
 
 /// Returns the base that runs `bev`.
-///
-/// # Safety
-/// `bev` is a live bufferevent.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn bufferevent_get_base(bev: *mut bufferevent) -> *mut event_base {
-    // SAFETY: the caller's promise.
-    unsafe { stream(bev) }.base().map_or(core::ptr::null_mut(), |base| base.as_ptr())
+pub extern "C" fn bufferevent_get_base(bev: Counted<bufferevent>) -> *mut event_base {
+    bev.share().base().map_or(core::ptr::null_mut(), |base| base.as_ptr())
 }
 
 /// Sets the priority of a socket bufferevent. Returns 0, or -1 for another kind or a priority that the base
 /// lacks.
-///
-/// # Safety
-/// `bev` is a live bufferevent.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn bufferevent_priority_set(bev: *mut bufferevent, priority: c_int) -> c_int {
-    // SAFETY: the caller's promise.
-    status(unsafe { stream(bev) }.set_priority(priority))
+pub extern "C" fn bufferevent_priority_set(bev: Counted<bufferevent>, priority: c_int) -> c_int {
+    status(bev.share().set_priority(priority))
 }
 
 /// Returns the priority that the callbacks of `bev` run at.
-///
-/// # Safety
-/// `bev` is a live bufferevent.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn bufferevent_get_priority(bev: *const bufferevent) -> c_int {
-    // SAFETY: the caller's promise.
-    unsafe { stream(bev) }.priority()
+pub extern "C" fn bufferevent_get_priority(bev: Counted<Const<bufferevent>>) -> c_int {
+    bev.share().priority()
 }

@@ -5,6 +5,7 @@ use core::ffi::{c_int, c_int as bufferevent_ssl_state, c_ulong};
 
 use super::{base_or_current, bufferevent, handed_out, stream};
 use crate::event::Base as event_base;
+use crate::mem::Counted;
 use crate::stream::tls::{RawSsl as ssl_st, Ssl, Start};
 use crate::stream::{Options, tls};
 use crate::sys::Fd;
@@ -74,57 +75,37 @@ pub unsafe extern "C" fn bufferevent_openssl_socket_new(
 }
 
 /// Returns 1 if a dirty shutdown is allowed, 0 if not, and -1 for a bufferevent without TLS.
-///
-/// # Safety
-/// `bev` is a live bufferevent.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn bufferevent_openssl_get_allow_dirty_shutdown(bev: *mut bufferevent) -> c_int {
-    // SAFETY: the caller's promise.
-    unsafe { stream(bev) }.with_ssl(|ssl| ssl.allows_dirty_shutdown.get().into()).unwrap_or(-1)
+pub extern "C" fn bufferevent_openssl_get_allow_dirty_shutdown(bev: Counted<bufferevent>) -> c_int {
+    bev.share().with_ssl(|ssl| ssl.allows_dirty_shutdown.get().into()).unwrap_or(-1)
 }
 
 /// A connection that ends without `close_notify` is reported as `BEV_EVENT_ERROR`, or with `allow` as
 /// `BEV_EVENT_EOF`. Anyone on the path can cause such an end, so allow it only if the protocol above
 /// notices a message that was cut short.
-///
-/// # Safety
-/// `bev` is a live bufferevent.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn bufferevent_openssl_set_allow_dirty_shutdown(bev: *mut bufferevent, allow: c_int) {
-    // SAFETY: the caller's promise.
-    unsafe { stream(bev) }.with_ssl(|ssl| ssl.allows_dirty_shutdown.set(allow != 0));
+pub extern "C" fn bufferevent_openssl_set_allow_dirty_shutdown(bev: Counted<bufferevent>, allow: c_int) {
+    bev.share().with_ssl(|ssl| ssl.allows_dirty_shutdown.set(allow != 0));
 }
 
 /// Returns the `SSL` of `bev`, or NULL if it has none.
-///
-/// # Safety
-/// `bev` is a live bufferevent.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn bufferevent_openssl_get_ssl(bev: *mut bufferevent) -> *mut ssl_st {
-    // SAFETY: the caller's promise.
-    unsafe { stream(bev) }.with_ssl(Ssl::as_ptr).unwrap_or_default()
+pub extern "C" fn bufferevent_openssl_get_ssl(bev: Counted<bufferevent>) -> *mut ssl_st {
+    bev.share().with_ssl(Ssl::as_ptr).unwrap_or_default()
 }
 
 /// Starts another handshake, and reports `BEV_EVENT_CONNECTED` once this end has done its part. Where
 /// there is no renegotiation, as in TLS 1.3, the event comes and the session stays as it was.
 ///
 /// Returns 0 or -1.
-///
-/// # Safety
-/// `bev` is a live bufferevent.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn bufferevent_ssl_renegotiate(bev: *mut bufferevent) -> c_int {
-    // SAFETY: the caller's promise.
-    status(unsafe { stream(bev) }.renegotiate())
+pub extern "C" fn bufferevent_ssl_renegotiate(bev: Counted<bufferevent>) -> c_int {
+    status(bev.share().renegotiate())
 }
 
 /// Takes the newest OpenSSL error of `bev`, or returns 0 if none is left. A failure leaves the result of
 /// `SSL_get_error`, and on top of it the codes from `ERR_get_error`.
-///
-/// # Safety
-/// `bev` is a live bufferevent.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn bufferevent_get_openssl_error(bev: *mut bufferevent) -> c_ulong {
-    // SAFETY: the caller's promise.
-    unsafe { stream(bev) }.with_ssl(Ssl::take_error).flatten().map_or(0, c_ulong::from)
+pub extern "C" fn bufferevent_get_openssl_error(bev: Counted<bufferevent>) -> c_ulong {
+    bev.share().with_ssl(Ssl::take_error).flatten().map_or(0, c_ulong::from)
 }
