@@ -212,6 +212,20 @@ int evbuffer_add_reference(struct evbuffer *buf,
                            void *cleanupfn_arg);
 
 /**
+ * Like `evbuffer_add_reference` for the `datlen` bytes that begin `offset` bytes into `data`. `cleanupfn` gets
+ * `data` and `offset + datlen`.
+ *
+ * # Safety
+ * `buf` is a live buffer. All `offset + datlen` bytes stay readable and unchanged until the cleanup.
+ */
+int evbuffer_add_reference_with_offset(struct evbuffer *buf,
+                                       const void *data,
+                                       size_t offset,
+                                       size_t datlen,
+                                       evbuffer_ref_cleanup_cb cleanupfn,
+                                       void *cleanupfn_arg);
+
+/**
  * Moves all of `inbuf` to the end of `outbuf`, without allocating. Only extents that are mostly empty may be
  * copied.
  *
@@ -468,6 +482,26 @@ int evbuffer_add_file(struct evbuffer *buf, int fd, int64_t offset, int64_t leng
  * Returns the number of bytes, 0 at the end of input, or -1 with `errno` set.
  */
 int evbuffer_read(struct evbuffer *buf, int fd, int howmuch);
+
+/**
+ * Sets the most that one `evbuffer_read` brings, though none brings more than 256 KiB. On the input of a socket
+ * bufferevent it limits each read, unless `bufferevent_set_max_single_read` does. 0 restores the default of 4096.
+ *
+ * Returns 0, or -1 if `max` is above `INT_MAX` or memory is short.
+ *
+ * # Safety
+ * `buf` is a live buffer.
+ */
+int evbuffer_set_max_read(struct evbuffer *buf,
+                          size_t max);
+
+/**
+ * Returns the limit of `evbuffer_set_max_read`.
+ *
+ * # Safety
+ * `buf` is a live buffer.
+ */
+size_t evbuffer_get_max_read(struct evbuffer *buf);
 
 /**
  * Like `evbuffer_write_atmost` with no limit.

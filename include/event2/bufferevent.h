@@ -20,6 +20,7 @@
 extern "C" {
 #endif
 
+struct addrinfo;
 struct bufferevent;
 struct bufferevent_rate_limit_group;
 struct ev_token_bucket_cfg;
@@ -275,6 +276,14 @@ int bufferevent_socket_get_dns_error(struct bufferevent *bev);
 int bufferevent_setfd(struct bufferevent *bev, int fd);
 
 /**
+ * Like `bufferevent_setfd`, but closes the old descriptor, unless that is `fd`.
+ *
+ * # Safety
+ * `bev` is a live bufferevent.
+ */
+int bufferevent_replacefd(struct bufferevent *bev, int fd);
+
+/**
  * Returns the descriptor of `bev` or of the bufferevent under it, or -1.
  */
 int bufferevent_getfd(struct bufferevent *bev);
@@ -299,6 +308,18 @@ int bufferevent_socket_connect_hostname(struct bufferevent *bev,
                                         int family,
                                         const char *hostname,
                                         int port);
+
+/**
+ * Like `bufferevent_socket_connect_hostname`, with the family and the `EVUTIL_AI_*` flags of `hints_in`.
+ *
+ * # Safety
+ * As `bufferevent_socket_connect_hostname`. `hints_in` is null or readable.
+ */
+int bufferevent_socket_connect_hostname_hints(struct bufferevent *bev,
+                                              struct evdns_base *dns_base,
+                                              const struct addrinfo *hints_in,
+                                              const char *hostname,
+                                              int port);
 
 /**
  * Enables `EV_READ`, `EV_WRITE` or both, and restarts their timeouts. Returns 0 or -1.

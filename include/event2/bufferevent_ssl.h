@@ -30,6 +30,11 @@ enum bufferevent_ssl_state {
     BUFFEREVENT_SSL_ACCEPTING = 2
 };
 
+/* The setting of bufferevent_openssl_set_allow_dirty_shutdown, as a flag for bufferevent_ssl_set_flags. */
+#define BUFFEREVENT_SSL_DIRTY_SHUTDOWN 1
+/* Small extents of the output share a record. They do so without this flag too. */
+#define BUFFEREVENT_SSL_BATCH_WRITE 2
+
 /**
  * Makes a bufferevent that speaks TLS through `underlying`, whose callbacks it takes over. With
  * `BEV_OPT_CLOSE_ON_FREE` it owns `underlying` and `ssl`.
@@ -72,6 +77,30 @@ int bufferevent_openssl_get_allow_dirty_shutdown(struct bufferevent *bev);
  * notices a message that was cut short.
  */
 void bufferevent_openssl_set_allow_dirty_shutdown(struct bufferevent *bev, int allow);
+
+/**
+ * Returns the `BUFFEREVENT_SSL_*` flags of `bev`, or `EV_UINT64_MAX` for a bufferevent without TLS.
+ *
+ * # Safety
+ * `bev` is a live bufferevent.
+ */
+uint64_t bufferevent_ssl_get_flags(struct bufferevent *bev);
+
+/**
+ * Adds `flags`. Returns what `bufferevent_ssl_get_flags` would have before.
+ *
+ * # Safety
+ * `bev` is a live bufferevent.
+ */
+uint64_t bufferevent_ssl_set_flags(struct bufferevent *bev, uint64_t flags);
+
+/**
+ * Removes `flags`. Returns what `bufferevent_ssl_get_flags` would have before.
+ *
+ * # Safety
+ * `bev` is a live bufferevent.
+ */
+uint64_t bufferevent_ssl_clear_flags(struct bufferevent *bev, uint64_t flags);
 
 /**
  * Returns the `SSL` of `bev`, or NULL if it has none.

@@ -8,6 +8,9 @@
 #ifndef EVENT2_EVENT_CONFIG_H_INCLUDED_
 #define EVENT2_EVENT_CONFIG_H_INCLUDED_
 
+/* eventide's own version, as 0xMMmmpp00. Where it is defined, libevent 2.2's functions exist too. */
+#define EVENTIDE_VERSION 0x00010000
+
 /* The libevent release whose interface these headers offer. */
 #define EVENT__LT_OBJDIR ".libs/"
 #define EVENT__NUMERIC_VERSION 0x02010c00

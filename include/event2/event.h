@@ -78,7 +78,9 @@ enum event_base_config_flag {
     EVENT_BASE_FLAG_STARTUP_IOCP = 0x04,         /* no effect on Linux */
     EVENT_BASE_FLAG_NO_CACHE_TIME = 0x08,        /* read the clock whenever the time is needed */
     EVENT_BASE_FLAG_EPOLL_USE_CHANGELIST = 0x10, /* tell epoll of changes just before each wait */
-    EVENT_BASE_FLAG_PRECISE_TIMER = 0x20         /* do not round epoll's waits up to milliseconds */
+    EVENT_BASE_FLAG_PRECISE_TIMER = 0x20,        /* do not round epoll's waits up to milliseconds */
+    EVENT_BASE_FLAG_EPOLL_DISALLOW_TIMERFD = 0x40, /* round them after all, and so need no timerfd */
+    EVENT_BASE_FLAG_USE_SIGNALFD = 0x80            /* also hear the signals that all threads block */
 };
 
 /**
@@ -151,6 +153,14 @@ int event_reinit(struct event_base *base);
  * Returns the name of the backend in use.
  */
 const char *event_base_get_method(const struct event_base *base);
+
+/**
+ * Returns "signalfd_signal" for a base that has a signalfd, and otherwise "signal".
+ *
+ * # Safety
+ * `base` is live.
+ */
+const char *event_base_get_signal_method(const struct event_base *base);
 
 /**
  * Returns the `EV_FEATURE_*` flags of the backend in use.

@@ -33,6 +33,8 @@ struct sockaddr;
 #define LEV_OPT_DEFERRED_ACCEPT (1u << 6)
 #define LEV_OPT_REUSEABLE_PORT (1u << 7)
 #define LEV_OPT_BIND_IPV6ONLY (1u << 8)
+/* Clears IPV6_V6ONLY, whatever the system's default is. */
+#define LEV_OPT_BIND_IPV4_AND_IPV6 (1u << 9)
 
 /* Gets a new connection, and owns `fd`. The peer's address lasts until the callback returns. */
 typedef void (*evconnlistener_cb)(struct evconnlistener *listener, evutil_socket_t fd, struct sockaddr *peer,

@@ -19,6 +19,9 @@ extern "C" {
 #define EVTHREAD_LOCKTYPE_RECURSIVE 1
 #define EVTHREAD_LOCKTYPE_READWRITE 2
 
+/* For evthread_use_pthreads_with_flags. */
+#define EVTHREAD_PTHREAD_PRIO_INHERIT 0x01
+
 #define EVTHREAD_LOCK_API_VERSION 1
 #define EVTHREAD_CONDITION_API_VERSION 1
 #define EVTHREAD_USE_PTHREADS_IMPLEMENTED 1
@@ -109,6 +112,12 @@ void evthread_set_id_callback(unsigned long (*id_fn)(void));
  * Returns 0, or -1 if other callbacks were set before.
  */
 int evthread_use_pthreads(void);
+
+/**
+ * Like `evthread_use_pthreads`. With `EVTHREAD_PTHREAD_PRIO_INHERIT` in `flags`, a thread that holds one of the
+ * library's locks runs with the priority of those that wait for it.
+ */
+int evthread_use_pthreads_with_flags(int flags);
 
 /**
  * Checks the locks that are made from now on, and aborts when one is released by a thread that does not

@@ -287,6 +287,17 @@ int evutil_make_listen_socket_reuseable_port(int sock);
 int evutil_make_listen_socket_ipv6only(int sock);
 
 /**
+ * Clears `IPV6_V6ONLY`, so that the socket serves IPv4 too. Returns 0 or -1.
+ */
+int evutil_make_listen_socket_not_ipv6only(int sock);
+
+/**
+ * Turns TCP's keep-alive probes on or off. The first goes after `timeout` silent seconds, and the connection
+ * fails about as long after that. A `timeout` below 1 leaves the times as they are. Returns 0 or -1.
+ */
+int evutil_set_tcp_keepalive(int sock, int on, int timeout);
+
+/**
  * Sets `TCP_DEFER_ACCEPT`, for protocols in which the client speaks first. Returns 0 or -1.
  */
 int evutil_make_tcp_listen_socket_deferred(int sock);

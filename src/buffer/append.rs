@@ -92,10 +92,17 @@ impl Buffer {
     }
 
     /// Appends the program's own memory. `reference` is called only if this succeeds.
-    pub fn add_reference(&self, len: usize, reference: impl FnOnce() -> Reference) -> Result<()> {
+    pub fn add_reference(
+        &self,
+        skipped: usize,
+        len: usize,
+        reference: impl FnOnce() -> Reference,
+    ) -> Result<()> {
         self.edit(Flags::FROZEN_BACK, |edit| {
             edit.check_growth(len)?;
-            edit.push(Chunk::referring(reference)?);
+            let mut chunk = Chunk::referring(reference)?;
+            chunk.edit().consume(skipped);
+            edit.push(chunk);
             Ok(())
         })
     }

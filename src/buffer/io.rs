@@ -1,5 +1,7 @@
 //! Reading from and writing to descriptors, one system call at a time.
 
+use core::num::NonZeroU32;
+
 use super::access::Access;
 use super::chain::Edit;
 use super::layout::chunk::{Chunk, ChunkMut, ChunkRef};
@@ -12,11 +14,30 @@ const LARGEST_TRANSFER: usize = 0x7fff_f000;
 
 /// The most that one read brings, unless the program asks a stream for more. Programs count on it.
 pub const READ_SIZE: usize = 4096;
+/// The most that a program can ask for.
+pub const LARGEST_READ: usize = 256 << 10;
 
 impl Buffer {
+    /// The limit on one read that the program has set. The caller holds the lock.
+    #[inline]
+    pub fn chosen_max_read(&self) -> Option<usize> {
+        Some(self.extras.get()?.max_read.get()?.get() as usize)
+    }
+
+    pub fn max_read(&self) -> usize {
+        self.locked(|| self.chosen_max_read()).unwrap_or(READ_SIZE)
+    }
+
+    /// Zero restores the default.
+    pub fn set_max_read(&self, most: usize) -> Result<()> {
+        let most = i32::try_from(most).map_err(|_| Error::Invalid)?;
+        self.locked(|| self.extras().map(|extras| extras.max_read.set(NonZeroU32::new(most.cast_unsigned()))))
+    }
+
     /// Appends what one read of at most `most` bytes gives; 0 is the end of input.
     pub fn read_from(&self, fd: Fd, most: usize) -> Result<usize, Errno> {
-        Ok(self.edit(Flags::FROZEN_BACK, |edit| read_once(edit, fd, most.min(READ_SIZE), Calls::File))?)
+        let most = most.min(self.max_read()).min(LARGEST_READ);
+        Ok(self.edit(Flags::FROZEN_BACK, |edit| read_once(edit, fd, most, Calls::File))?)
     }
 
     /// [`Self::read_from`] for the buffer's owner, whom a frozen end does not stop.

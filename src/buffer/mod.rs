@@ -19,13 +19,14 @@ mod take;
 mod transfer;
 
 use core::cell::{Cell, OnceCell, Ref, RefCell};
+use core::num::NonZeroU32;
 use core::sync::atomic::AtomicU8;
 
 use callbacks::Observers;
 pub use callbacks::{CallbackId, Observer};
 use chain::Chain;
 use deferral::Deferral;
-pub use io::READ_SIZE;
+pub use io::{LARGEST_READ, READ_SIZE};
 use layout::{BufferLock, Home};
 pub use layout::{Change, Duplex};
 pub use search::Eol;
@@ -111,6 +112,8 @@ struct Extras {
     observers: Observers,
     lock: OnceCell<BufferLock>,
     deferral: Deferral,
+    /// The most that one read brings, if the program has said so.
+    max_read: Cell<Option<NonZeroU32>>,
 }
 
 // Two of these are part of every connection.

@@ -18,7 +18,17 @@ pub fn connect(
     port: u16,
 ) -> Result<()> {
     let hints = Hints { family, socket_type: libc::SOCK_STREAM, protocol: libc::IPPROTO_TCP, flags: 0 };
-    bev.connect_host(family, port, |waiting| {
+    connect_with_hints(bev, resolver, hints, host, port)
+}
+
+pub fn connect_with_hints(
+    bev: &Bev,
+    resolver: Option<&Shared<Resolver>>,
+    hints: Hints,
+    host: Option<&CStr>,
+    port: u16,
+) -> Result<()> {
+    bev.connect_host(hints.family, port, |waiting| {
         let (receiver, any_port) = (Receiver::Stream(waiting.clone()), Some(c"0"));
         let Some(resolver) = resolver else { return receiver.give(lookup::resolve(host, any_port, &hints)) };
         if let Some(pending) = resolver.look_up_addresses(host, any_port, hints, receiver) {

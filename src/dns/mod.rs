@@ -13,7 +13,7 @@ mod connect;
 pub mod resolver;
 pub mod server;
 
-pub use connect::connect;
+pub use connect::{connect, connect_with_hints};
 pub use resolver::Resolver;
 
 /// The most of a datagram that is read. Nothing here offers EDNS, so peers should stay within 512 bytes.

@@ -11,17 +11,18 @@ use super::config::{Config, Features, Flags, Limits, Method};
 use super::descriptors::Watchers;
 use super::inspect::Gauge;
 use super::layout::{Call, Kind, Task};
+use super::phases::Phases;
 use super::signals::Signals;
 use super::timeout::CommonTimeouts;
 use super::turns::Turns;
-use super::{Base, Dispatcher, EventRef, State, TaskRef, Turn, debug};
+use super::{Base, Dispatcher, EventRef, State, TaskRef, Turn, debug, signalfd};
 use crate::engine::io::{Backend, Io};
 use crate::engine::lock;
 use crate::engine::lock::{Condition, Lock};
 use crate::engine::time::Instant;
 use crate::engine::timers::Timers;
 use crate::mem::list::List;
-use crate::mem::{Box, NoMemory};
+use crate::mem::{Box, NoMemory, Shared};
 use crate::sys::log::{Severity, Text, log};
 use crate::sys::{Errno, Result, env};
 use crate::warn;
@@ -69,6 +70,7 @@ pub struct Loop<'t> {
     pub(super) polled_at: Cell<Instant>,
     pub(super) iteration: Cell<u32>,
     pub(super) turns: Turns<'t>,
+    pub(super) phases: Phases,
     /// Deferred callbacks that run when the base is freed, unless they are hastened.
     pub(super) at_close: Cell<List<TaskRef<'t>>>,
     pub(super) deferred_this_iteration: Cell<u32>,
@@ -77,6 +79,7 @@ pub struct Loop<'t> {
     pub(super) callback_done: Condition,
     pub(super) limits: Limits,
     pub(super) common_timeouts: CommonTimeouts,
+    pub(super) signalfd: Cell<Option<Shared<signalfd::Reader>>>,
     method: &'static Method,
     closed: Cell<bool>,
     pub(super) queues: Queues<'t>,
@@ -91,7 +94,8 @@ impl<'t> Loop<'t> {
     ) -> Result<T> {
         debug::note_use();
         let mut flags = config.all_flags();
-        let (method, io) = Self::open_backend(config, flags.intersects(Flags::PRECISE_TIMER))?;
+        let precise = flags.intersects(Flags::PRECISE_TIMER) && !flags.intersects(Flags::NO_TIMERFD);
+        let (method, io) = Self::open_backend(config, precise)?;
         if method.backend != Backend::Epoll {
             flags -= Flags::CHANGELIST;
         }
@@ -120,12 +124,14 @@ impl<'t> Loop<'t> {
             polled_at: Cell::default(),
             iteration: Cell::new(0),
             turns: Turns::default(),
+            phases: Phases::default(),
             at_close: Cell::default(),
             deferred_this_iteration: Cell::new(0),
             exited: AtomicBool::new(false),
             exit: Task::exit(),
             limits: config.limits,
             common_timeouts: CommonTimeouts::default(),
+            signalfd: Cell::new(None),
             method,
             closed: Cell::new(false),
             queues: Queues::new(),
@@ -190,7 +196,7 @@ impl<'t> Loop<'t> {
     fn reinit(&self) -> Result<()> {
         self.asleep.store(false, Relaxed);
         self.signals.get().into_iter().for_each(|signals| signals.close());
-        let mut outcome = self.io.reopen();
+        let mut outcome = self.reopen_signalfd(self.inbox()).and(self.io.reopen());
         self.io.waker().ends().into_iter().for_each(|end| self.evict(end));
         self.signals.get().into_iter().for_each(|signals| signals.reopen(self.io.waker().fd()));
         self.io.flush(|_, error| outcome = Err(error));
@@ -275,7 +281,11 @@ impl Dispatcher<'_> {
         }
         let base = self.get();
         base.closed.set(true);
+        base.phases.clear();
         base.signals.get().into_iter().for_each(|signals| signals.close());
         base.io.close();
+        // Its watch takes the lock as it goes.
+        let reader = base.signalfd.take();
+        self.unlocked(|| drop(reader));
     }
 }

@@ -25,6 +25,8 @@ flags! {
         const NO_CACHE_TIME = 0x08;
         const CHANGELIST = 0x10;
         const PRECISE_TIMER = 0x20;
+        const NO_TIMERFD = 0x40;
+        const SIGNALFD = 0x80;
     }
 }
 
@@ -111,6 +113,7 @@ impl Config {
         self.flags
             | Flags::PRECISE_TIMER.when(self.variable_is_set(c"EVENT_PRECISE_TIMER"))
             | Flags::CHANGELIST.when(self.variable_is_set(c"EVENT_EPOLL_USE_CHANGELIST"))
+            | Flags::SIGNALFD.when(self.variable_is_set(c"EVENT_USE_SIGNALFD"))
     }
 
     pub(super) fn allowed_methods(&self) -> impl Iterator<Item = &'static Method> {

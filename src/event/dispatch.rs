@@ -67,10 +67,7 @@ impl Dispatcher<'_> {
             if let Some(slow) = base.io.monitor.end_iteration(base.added.get(), base.timers.len()) {
                 self.unlocked(|| slow.log());
             }
-            self.flush_changes(|fd, error| warn!("cannot watch descriptor {fd}: {error}"));
-            let outcome = self.wait(self.get().prepare_to_wait(mode));
-            self.get().asleep.store(false, Relaxed);
-            outcome?;
+            if self.get().phases.are_watched() { self.poll_watched(mode) } else { self.poll(mode) }?;
 
             let ready = self.get().activate_what_is_due();
             if let Some(priority) = self.get().queues.most_urgent() {
@@ -86,6 +83,14 @@ impl Dispatcher<'_> {
                 return Ok(Ended::AsAsked);
             }
         }
+    }
+
+    #[inline(always)]
+    pub(super) fn poll(&mut self, mode: Mode) -> Result<()> {
+        self.flush_changes(|fd, error| warn!("cannot watch descriptor {fd}: {error}"));
+        let outcome = self.wait(self.get().prepare_to_wait(mode));
+        self.get().asleep.store(false, Relaxed);
+        outcome
     }
 
     /// Runs the queue of `priority` until it is empty, a limit is reached, or something more urgent comes up.

@@ -48,6 +48,10 @@ impl<'t> Loop<'t> {
         Ok(())
     }
 
+    pub(super) fn inbox(&self) -> Option<&Inbox> {
+        self.signals.get().map(|signals| &signals.inbox)
+    }
+
     fn signal_list(&self, number: c_int) -> Option<(&Inbox, Signal, &Cell<List<EventRef<'t>>>)> {
         let (signals, signal) = (self.signals.get()?, Signal::new(number)?);
         Some((&signals.inbox, signal, &signals.events[signal.index()]))
@@ -58,6 +62,7 @@ impl<'t> Loop<'t> {
         let (inbox, signal, events) = self.signal_list(event.fd.get().0).ok_or(Errno::INVAL)?;
         if events.get().is_empty() {
             inbox.subscribe(signal)?;
+            self.update_signalfd(inbox);
         }
         inbox.claim();
         events.update(|events| events.with_front(event));
@@ -70,6 +75,7 @@ impl<'t> Loop<'t> {
             events.update(|events| events.without(event));
             if events.get().is_empty() {
                 inbox.unsubscribe(signal, Afterwards::Previous);
+                self.update_signalfd(inbox);
             }
         }
     }

@@ -18,6 +18,12 @@ pub struct Link<T> {
     prev: Cell<Weak<T>>,
 }
 
+impl<T> Link<T> {
+    pub fn next(&self) -> Option<Shared<T>> {
+        cloned(&self.next)
+    }
+}
+
 impl<T> Default for Link<T> {
     fn default() -> Self {
         Self { next: Cell::new(None), prev: Cell::default() }
@@ -50,7 +56,7 @@ impl<T: Member> SharedList<T> {
 
     /// Looks one member ahead, so the one just returned may be removed. Removing the next ends the walk there.
     pub fn iter(&self) -> impl Iterator<Item = Shared<T>> + use<T> {
-        core::iter::successors(self.first(), |member| cloned(&member.link().next))
+        core::iter::successors(self.first(), |member| member.link().next())
     }
 
     /// Appends `member`, which is in no list.

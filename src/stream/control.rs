@@ -8,7 +8,7 @@ use crate::buffer;
 use crate::event::Base;
 use crate::mem::Shared;
 use crate::sys::address::SocketAddress;
-use crate::sys::{Errno, Fd, Result};
+use crate::sys::{Errno, Fd, OwnedFd, Result};
 
 impl Bev {
     #[inline]
@@ -29,6 +29,18 @@ impl Bev {
     /// The old descriptor stays open.
     pub fn set_fd(&self, fd: Fd) -> Result<()> {
         self.while_open(|| self.transport().set_fd(self, fd))
+    }
+
+    /// Closes the old descriptor once the stream has let go of it.
+    pub fn set_fd_and_close(&self, fd: Fd) -> Result<()> {
+        self.while_open(|| {
+            let old = self.fd();
+            let outcome = self.set_fd(fd);
+            if old.0 >= 0 && old != self.fd() {
+                drop(OwnedFd::adopt(old));
+            }
+            outcome
+        })
     }
 
     /// The peer of a connected socket, or else the address that the last lookup found.

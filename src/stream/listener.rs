@@ -31,6 +31,7 @@ flags! {
         const DEFERRED_ACCEPT = 1 << 6;
         const REUSEABLE_PORT = 1 << 7;
         const BIND_IPV6ONLY = 1 << 8;
+        const BIND_IPV4_AND_IPV6 = 1 << 9;
     }
 }
 
@@ -106,6 +107,9 @@ impl Listener {
             if options.contains(flag) {
                 socket.fd().enable(option)?;
             }
+        }
+        if options.intersects(ListenOptions::BIND_IPV4_AND_IPV6) {
+            socket.fd().switch(SocketOption::Ipv6Only, false)?;
         }
         socket.fd().bind(address)?;
         let listener = Self::new(base, socket.fd(), options, backlog)?;

@@ -43,6 +43,10 @@ impl Fd {
     }
 
     pub fn enable(self, option: SocketOption) -> Result<()> {
+        self.switch(option, true)
+    }
+
+    pub fn switch(self, option: SocketOption, on: bool) -> Result<()> {
         let (level, name) = match option {
             SocketOption::ReuseAddress => (libc::SOL_SOCKET, libc::SO_REUSEADDR),
             SocketOption::ReusePort => (libc::SOL_SOCKET, libc::SO_REUSEPORT),
@@ -51,7 +55,15 @@ impl Fd {
             SocketOption::NoDelay => (libc::IPPROTO_TCP, libc::TCP_NODELAY),
             SocketOption::DeferAccept => (libc::IPPROTO_TCP, libc::TCP_DEFER_ACCEPT),
         };
-        self.set_option(level, name, 1)
+        self.set_option(level, name, on.into())
+    }
+
+    /// Has TCP ask after `idle` silent seconds whether the peer is there, and give up after about as long again.
+    pub fn set_keep_alive_time(self, idle: c_int) -> Result<()> {
+        const PROBES: c_int = 3;
+        self.set_option(libc::IPPROTO_TCP, libc::TCP_KEEPIDLE, idle)?;
+        self.set_option(libc::IPPROTO_TCP, libc::TCP_KEEPINTVL, (idle / PROBES).max(1))?;
+        self.set_option(libc::IPPROTO_TCP, libc::TCP_KEEPCNT, PROBES)
     }
 
     pub fn set_buffer_size(self, side: BufferSide, bytes: c_int) -> Result<()> {

@@ -78,12 +78,30 @@ pub unsafe extern "C" fn evbuffer_add_reference(
     cleanupfn: evbuffer_ref_cleanup_cb,
     cleanupfn_arg: *mut c_void,
 ) -> c_int {
-    if data.is_null() && datlen > 0 {
-        return -1;
-    }
+    // SAFETY: the caller's promise.
+    unsafe { evbuffer_add_reference_with_offset(buf, data, 0, datlen, cleanupfn, cleanupfn_arg) }
+}
+
+/// Like `evbuffer_add_reference` for the `datlen` bytes that begin `offset` bytes into `data`. `cleanupfn` gets
+/// `data` and `offset + datlen`.
+///
+/// # Safety
+/// `buf` is a live buffer. All `offset + datlen` bytes stay readable and unchanged until the cleanup.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn evbuffer_add_reference_with_offset(
+    buf: *mut evbuffer,
+    data: *const c_void,
+    offset: usize,
+    datlen: usize,
+    cleanupfn: evbuffer_ref_cleanup_cb,
+    cleanupfn_arg: *mut c_void,
+) -> c_int {
+    // SAFETY: the caller's promise.
+    let Some(all) = offset.checked_add(datlen).and_then(|len| unsafe { bytes(data, len) }) else { return -1 };
     // SAFETY: the caller's promise.
     status(unsafe {
-        buffer(buf).add_reference(datlen, || Reference::new(data, datlen, cleanupfn, cleanupfn_arg))
+        buffer(buf)
+            .add_reference(offset, datlen, || Reference::new(data, all.len(), cleanupfn, cleanupfn_arg))
     })
 }
 

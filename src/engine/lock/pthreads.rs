@@ -3,11 +3,16 @@
 use core::ffi::{c_int, c_uint, c_void};
 use core::mem::MaybeUninit;
 use core::ptr;
+use core::sync::atomic::AtomicBool;
+use core::sync::atomic::Ordering::Relaxed;
 
 use libc::{pthread_cond_t, timeval};
 
 use super::callbacks::{AlreadyChosen, CONDITIONS, LOCKS, THREAD_ID};
 use crate::mem::{Box, hooks};
+
+/// Whether the holder of a new mutex runs with the priority of those who wait for it.
+pub static INHERIT_PRIORITY: AtomicBool = AtomicBool::new(false);
 
 pub fn choose() -> Result<(), AlreadyChosen> {
     // SAFETY: the functions below keep the callbacks' contracts, and pthread_self is the default identity.
@@ -26,6 +31,9 @@ extern "C" fn new_mutex(_kind: c_uint) -> *mut c_void {
     let failed = unsafe {
         libc::pthread_mutexattr_init(attributes.as_mut_ptr());
         libc::pthread_mutexattr_settype(attributes.as_mut_ptr(), libc::PTHREAD_MUTEX_RECURSIVE);
+        if INHERIT_PRIORITY.load(Relaxed) {
+            libc::pthread_mutexattr_setprotocol(attributes.as_mut_ptr(), libc::PTHREAD_PRIO_INHERIT);
+        }
         libc::pthread_mutex_init(&mut *mutex, attributes.as_ptr()) != 0
     };
     if failed { ptr::null_mut() } else { Box::into_raw(mutex).cast() }

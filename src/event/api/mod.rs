@@ -9,6 +9,7 @@ pub mod inspect;
 pub mod library;
 pub mod running;
 pub mod thread;
+pub mod watch;
 
 pub use current::current_base;
 

@@ -1,6 +1,7 @@
 //! `event2/thread.h`: choosing how the library locks.
 
 use core::ffi::{c_int, c_uint, c_ulong, c_void};
+use core::sync::atomic::Ordering::Relaxed;
 
 use libc::timeval;
 
@@ -101,6 +102,13 @@ pub unsafe extern "C" fn evthread_set_id_callback(id_fn: Option<unsafe extern "C
 #[unsafe(no_mangle)]
 pub extern "C" fn evthread_use_pthreads() -> c_int {
     chosen(pthreads::choose())
+}
+
+/// Like `evthread_use_pthreads`. With `EVTHREAD_PTHREAD_PRIO_INHERIT` in `flags`, a thread that holds one of the
+/// library's locks runs with the priority of those that wait for it.
+#[unsafe(no_mangle)]
+pub extern "C" fn evthread_use_pthreads_with_flags(flags: c_int) -> c_int {
+    chosen(pthreads::choose().map(|()| pthreads::INHERIT_PRIORITY.store(flags & 1 != 0, Relaxed)))
 }
 
 /// Checks the locks that are made from now on, and aborts when one is released by a thread that does not

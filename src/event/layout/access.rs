@@ -9,7 +9,7 @@ use core::ptr;
 use super::{Event, EventRef, TaskRef};
 use crate::engine::lock::Guard;
 use crate::engine::time::Span;
-use crate::event::{Config, Features, Loop};
+use crate::event::{Config, Features, Flags, Loop, signalfd};
 use crate::mem::Shared;
 use crate::probe::Monitor;
 use crate::sys::{Errno, Fd, Result};
@@ -20,7 +20,12 @@ pub struct Base(Loop<'static>);
 
 impl Base {
     pub fn new(config: &Config) -> Result<Shared<Self>> {
-        Loop::create(config, |state| Shared::new(Self(state))).inspect(|base| base.0.announce())
+        let base = Loop::create(config, |state| Shared::new(Self(state)))?;
+        if base.0.flags.intersects(Flags::SIGNALFD) {
+            base.0.signalfd.set(Some(signalfd::Reader::open(&base)?));
+        }
+        base.0.announce();
+        Ok(base)
     }
 
     /// # Safety

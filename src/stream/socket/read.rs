@@ -1,15 +1,13 @@
 //! Reading a descriptor: one read for each read callback.
 
 use super::{Socket, fail};
-use crate::buffer::READ_SIZE;
+use crate::buffer::{LARGEST_READ, READ_SIZE};
 use crate::stream::{Bev, Side, Trigger, What};
 use crate::sys::Errno;
 use crate::sys::transfer::{Calls, Medium};
 
 /// One read where the library itself takes the bytes.
 const BULK_READ: usize = 64 << 10;
-/// The most that a program can ask for.
-const LARGEST_READ: usize = 256 << 10;
 
 impl Bev {
     /// Turns large reads on or off, for a reader inside the library that shows the program no piece.
@@ -21,7 +19,8 @@ impl Bev {
     #[inline]
     fn read_size(&self) -> usize {
         let usual = if self.reads_in_bulk.get() { BULK_READ } else { READ_SIZE };
-        self.chosen_single(Side::Read).map_or(usual, |chosen| chosen.min(LARGEST_READ))
+        let chosen = self.chosen_single(Side::Read).or_else(|| self.input().chosen_max_read());
+        chosen.map_or(usual, |chosen| chosen.min(LARGEST_READ))
     }
 }
 

@@ -52,6 +52,20 @@ pub extern "C" fn evutil_make_listen_socket_ipv6only(sock: c_int) -> c_int {
     status(Fd(sock).enable(SocketOption::Ipv6Only))
 }
 
+/// Clears `IPV6_V6ONLY`, so that the socket serves IPv4 too. Returns 0 or -1.
+#[unsafe(no_mangle)]
+pub extern "C" fn evutil_make_listen_socket_not_ipv6only(sock: c_int) -> c_int {
+    status(Fd(sock).switch(SocketOption::Ipv6Only, false))
+}
+
+/// Turns TCP's keep-alive probes on or off. The first goes after `timeout` silent seconds, and the connection
+/// fails about as long after that. A `timeout` below 1 leaves the times as they are. Returns 0 or -1.
+#[unsafe(no_mangle)]
+pub extern "C" fn evutil_set_tcp_keepalive(sock: c_int, on: c_int, timeout: c_int) -> c_int {
+    let timed = if on != 0 && timeout > 0 { Fd(sock).set_keep_alive_time(timeout) } else { Ok(()) };
+    status(timed.and_then(|()| Fd(sock).switch(SocketOption::KeepAlive, on != 0)))
+}
+
 /// Sets `TCP_DEFER_ACCEPT`, for protocols in which the client speaks first. Returns 0 or -1.
 #[unsafe(no_mangle)]
 pub extern "C" fn evutil_make_tcp_listen_socket_deferred(sock: c_int) -> c_int {

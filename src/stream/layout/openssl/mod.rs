@@ -61,6 +61,8 @@ pub struct Ssl {
     is_layered: Cell<bool>,
     /// An end of file counts as `close_notify`.
     pub allows_dirty_shutdown: Cell<bool>,
+    /// Only for the program to read back: small extents always share a record.
+    pub batches_writes: Cell<bool>,
     /// A stack. OpenSSL 3 packs an error into 32 bits.
     errors: [Cell<u32>; 8],
     error_count: Cell<u8>,
@@ -84,6 +86,7 @@ impl Ssl {
             busy,
             is_layered,
             allows_dirty_shutdown,
+            batches_writes: Cell::new(false),
             errors,
             error_count,
         })
