@@ -20,18 +20,20 @@
 /* Reading pauses while a client leaves this much of its echo unread. */
 enum { BACKLOG_LIMIT = 1 << 20 };
 
+static void on_drained(struct bufferevent *client, void *arg);
 static void on_event(struct bufferevent *client, short what, void *arg);
 
 static void on_read(struct bufferevent *client, void *arg) {
     struct evbuffer *output = bufferevent_get_output(client);
-    (void)arg;
     evbuffer_add_buffer(output, bufferevent_get_input(client));
-    if (evbuffer_get_length(output) >= BACKLOG_LIMIT)
+    if (evbuffer_get_length(output) >= BACKLOG_LIMIT) {
         bufferevent_disable(client, EV_READ);
+        bufferevent_setcb(client, on_read, on_drained, on_event, arg);
+    }
 }
 
 static void on_drained(struct bufferevent *client, void *arg) {
-    (void)arg;
+    bufferevent_setcb(client, on_read, NULL, on_event, arg);
     bufferevent_enable(client, EV_READ);
 }
 
@@ -59,7 +61,7 @@ static void on_accept(struct evconnlistener *listener, evutil_socket_t fd, struc
         evutil_closesocket(fd);
         return;
     }
-    bufferevent_setcb(client, on_read, on_drained, on_event, arg);
+    bufferevent_setcb(client, on_read, NULL, on_event, arg);
     bufferevent_set_timeouts(client, &idle, &idle);
     if (bufferevent_enable(client, EV_READ) != 0)
         bufferevent_free(client);

@@ -5,6 +5,7 @@
  * timer is due in an iteration, and at most one descriptor is ready unless the backend is epoll.
  */
 #include "core.h"
+#include "faults.h"
 
 enum { EVENTS = 12, SOCKETS = 3, PRIORITIES = 3, STEPS = 1500 };
 
@@ -148,6 +149,7 @@ static void run_loop(void) {
 }
 
 static void trace(uint64_t seed, int max_callbacks) {
+    sorts_epoll_reports = true;
     struct event_config *config = event_config_new();
     event_config_set_max_dispatch_interval(config, NULL, max_callbacks, 1);
     start_with(config);

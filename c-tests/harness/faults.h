@@ -32,6 +32,9 @@ void fail_calls(const char *name, int fault, long count);
 /* Calls so far whose name starts with `name`; "" counts all. */
 long calls_made(const char *name);
 
+/* Has epoll report by descriptor, and not in an order that depends on when each was registered. */
+extern bool sorts_epoll_reports;
+
 #ifdef __cplusplus
 }
 #endif

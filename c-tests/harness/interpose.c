@@ -144,8 +144,6 @@ PLAIN(int, inotify_add_watch, NOMEM, (int fd, const char *path, uint32_t mask), 
 PLAIN(int, epoll_create1, MFILE | NOMEM, (int flags), (flags))
 PLAIN(int, epoll_ctl, operation == EPOLL_CTL_ADD ? NOMEM : 0,
       (int set, int operation, int fd, struct epoll_event *event), (set, operation, fd, event))
-PLAIN(int, epoll_wait, INTR, (int set, struct epoll_event *events, int count, int ms),
-      (set, events, count, ms))
 PLAIN(int, poll, INTR | NOMEM, (struct pollfd * fds, nfds_t count, int ms), (fds, count, ms))
 PLAIN(int, ppoll, INTR | NOMEM,
       (struct pollfd * fds, nfds_t count, const struct timespec *delay, const sigset_t *mask),
@@ -155,6 +153,22 @@ PLAIN(int, select, INTR | NOMEM,
       (count, in, out, odd, delay))
 PLAIN(ssize_t, getrandom, INTR, (void *bytes, size_t length, unsigned flags),
       (bytes, length, flags))
+
+bool sorts_epoll_reports;
+
+/* Both libraries keep the descriptor in the low half of a report's data. */
+static int by_descriptor(const void *a, const void *b) {
+    return ((const struct epoll_event *)a)->data.fd - ((const struct epoll_event *)b)->data.fd;
+}
+
+int epoll_wait(int set, struct epoll_event *events, int room, int ms) {
+    ENTER(epoll_wait, INTR);
+    FAIL_IF_FAULT(-1);
+    int count = real(set, events, room, ms);
+    if (sorts_epoll_reports && count > 1)
+        qsort(events, count, sizeof *events, by_descriptor);
+    return count;
+}
 
 /* ThreadSanitizer maps memory through libc before a wrapper could run. */
 #ifndef __SANITIZE_THREAD__

@@ -34,7 +34,7 @@ pub use masks::{Break, Events, Flags, Run};
 use pending::{MIN_PRIORITY, Pending};
 use sets::Chain;
 
-use crate::engine::io::{Backend, Io as Descriptors};
+use crate::engine::io::{Backend, Io as Descriptors, Options};
 pub use crate::engine::signals::deliver as feed_signal;
 use crate::engine::timers::Timers;
 use crate::ev::layout::{Handle, LoopHook, Onces, ev_io, ev_periodic, ev_signal, ev_timer, ev_watcher};
@@ -119,7 +119,8 @@ impl<'t> Loop<'t> {
     ) -> Result<T> {
         let flags = flags.resolved();
         let mut backends = BACKENDS.iter().filter(|(bit, _)| flags.intersects(*bit));
-        let descriptors = backends.find_map(|&(_, backend)| Descriptors::new(backend, false).ok());
+        let descriptors =
+            backends.find_map(|&(_, backend)| Descriptors::new(backend, Options::TRY_WRITES).ok());
         descriptors.iter().for_each(|descriptors| descriptors.monitor.mark_as_libev());
         let clock = clock::Clock::new();
         Ok(place(Self {

@@ -16,7 +16,7 @@ use super::signals::Signals;
 use super::timeout::CommonTimeouts;
 use super::turns::Turns;
 use super::{Base, Dispatcher, EventRef, State, TaskRef, Turn, debug, signalfd};
-use crate::engine::io::{Backend, Io};
+use crate::engine::io::{Backend, Io, Options};
 use crate::engine::lock;
 use crate::engine::lock::{Condition, Lock};
 use crate::engine::time::Instant;
@@ -94,8 +94,7 @@ impl<'t> Loop<'t> {
     ) -> Result<T> {
         debug::note_use();
         let mut flags = config.all_flags();
-        let precise = flags.intersects(Flags::PRECISE_TIMER) && !flags.intersects(Flags::NO_TIMERFD);
-        let (method, io) = Self::open_backend(config, precise)?;
+        let (method, io) = Self::open_backend(config, flags)?;
         if method.backend != Backend::Epoll {
             flags -= Flags::CHANGELIST;
         }
@@ -144,10 +143,13 @@ impl<'t> Loop<'t> {
         }
     }
 
-    fn open_backend(config: &Config, precise: bool) -> Result<(&'static Method, Io<Watchers<'t>>)> {
+    fn open_backend(config: &Config, flags: Flags) -> Result<(&'static Method, Io<Watchers<'t>>)> {
+        let precise = flags.intersects(Flags::PRECISE_TIMER) && !flags.intersects(Flags::NO_TIMERFD);
+        let options =
+            Options::PRECISE.when(precise) | Options::LAZY_REMOVAL.when(!flags.intersects(Flags::CHANGELIST));
         let mut failure = Errno::INVAL;
         for method in config.allowed_methods() {
-            match Io::new(method.backend, precise) {
+            match Io::new(method.backend, options) {
                 Ok(io) => return Ok((method, io)),
                 // A slower backend is no answer to a shortage that will pass.
                 Err(Errno::NOMEM) => return Err(Errno::NOMEM),

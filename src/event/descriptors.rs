@@ -127,17 +127,21 @@ impl<'t> Loop<'t> {
         }
     }
 
-    /// Unlinks an inserted or parked `event`, and tells the kernel.
+    /// Unlinks an inserted or parked `event`, and tells the kernel unless that can wait.
     #[inline(never)]
     pub(super) fn withdraw(&self, event: EventRef<'t>) {
         if event.is(State::INSERTED) {
             self.park(event);
         }
         let fd = event.watched_fd.get();
-        if event.parked.take() && self.io.covers(fd) {
-            // This fails if the descriptor was closed first, which is allowed.
-            let _ = Errno::preserved(|| self.tell_kernel(fd, self.io.wanted(fd)));
+        if event.parked.take() && self.io.covers(fd) && !self.io.put_off_removal(fd) {
+            self.drop_stale_interest(fd);
         }
+    }
+
+    pub(super) fn drop_stale_interest(&self, fd: Fd) {
+        // This fails if the descriptor was closed first, which is allowed.
+        let _ = Errno::preserved(|| self.tell_kernel(fd, self.io.wanted(fd)));
     }
 
     /// Makes idle events of those on `fd`, a number that the program closed and the loop has been given.

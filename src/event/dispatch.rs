@@ -43,6 +43,7 @@ impl Dispatcher<'_> {
         base.exited.store(false, Relaxed);
         base.take_request(Requests::BREAK);
         base.signals.get().into_iter().for_each(|signals| signals.claim());
+        base.turns.runs_once.set(mode.intersects(Mode::ONCE));
         base.io.monitor.enter();
 
         let outcome = self.iterate(mode);
@@ -72,7 +73,10 @@ impl Dispatcher<'_> {
             let ready = self.get().activate_what_is_due();
             if let Some(priority) = self.get().queues.most_urgent() {
                 self.run_queue(priority);
-                while self.get().turns.round_is_wanted() && self.get().begin_round(mode) {
+                while self.get().turns.round_is_wanted() && self.get().begin_round() {
+                    self.run_queue(priority);
+                }
+                if self.get().turns.any_presumed() && self.get().begin_quiet_turns() {
                     self.run_queue(priority);
                 }
             }

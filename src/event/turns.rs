@@ -2,12 +2,12 @@
 //!
 //! A *presumed* watch runs in the next iteration, as if the poll had found it ready. A watch that asks for
 //! another *round* runs again in this one, if nothing else could be waiting. Until then both count as added
-//! and not as active, so the loop leaves where it would have.
+//! and not as active, so the loop leaves where it would have. If no presumed watch will call the program, they
+//! all run just before the poll, which can then wait.
 
 use core::cell::Cell;
 
-use super::dispatch::Mode;
-use super::{Loop, State, TaskRef, Watch, What};
+use super::{Base, Loop, State, TaskRef, Watch, What};
 use crate::engine::time::Span;
 use crate::mem::list::List;
 
@@ -21,6 +21,10 @@ pub(super) struct Turns<'t> {
     presumed: Cell<List<TaskRef<'t>>>,
     next_round: Cell<List<TaskRef<'t>>>,
     rounds_ended: Cell<bool>,
+    /// The loop was started with `EVLOOP_ONCE`.
+    pub runs_once: Cell<bool>,
+    /// A presumed watch will call the program.
+    needs_poll: Cell<bool>,
     /// The turns of this iteration that a poll would not have given.
     pub spurious: Cell<u32>,
     /// How many tasks this iteration began with.
@@ -48,21 +52,30 @@ impl<'t> Turns<'t> {
 }
 
 impl Watch {
-    /// Has the handler run with `what` after the next poll, unless it is to run anyway.
+    /// Has the handler run with `what` after the next poll, unless it is to run anyway. A `quiet` one, which
+    /// will not call the program, may run just before it.
     #[inline]
-    pub fn presume(&self, what: What) {
-        self.await_turn(State::PRESUMED, what);
+    pub fn presume(&self, what: What, quiet: bool) {
+        self.await_turn(State::PRESUMED, what, quiet);
+    }
+
+    /// Takes back that a presumed turn is quiet.
+    pub fn insist_on_poll(&self) {
+        self.event().with_base(|base, event| {
+            base.turns.needs_poll.update(|needed| needed || event.is(State::PRESUMED))
+        });
     }
 
     /// Offers to run the handler again in this iteration, with [`What::ROUND`].
     #[inline]
     pub fn ask_for_round(&self) {
-        self.await_turn(State::NEXT_ROUND, What::ROUND);
+        self.await_turn(State::NEXT_ROUND, What::ROUND, true);
     }
 
     #[inline(always)]
-    fn await_turn(&self, place: State, what: What) {
+    fn await_turn(&self, place: State, what: What, quiet: bool) {
         self.event().with_base(|base, event| {
+            base.turns.needs_poll.update(|needed| needed || !quiet);
             if event.is(State::QUEUED) {
                 event.result.set(event.result.get() | what);
             } else if !base.is_closed() {
@@ -110,12 +123,13 @@ impl<'t> Loop<'t> {
     pub(super) fn activate_presumed(&self) {
         self.turns.rounds_ended.set(false);
         self.turns.spurious.set(0);
+        self.turns.needs_poll.set(false);
         self.activate_all(&self.turns.presumed);
     }
 
     /// Activates the watches that asked for a round, or turns them all down. Returns whether it activated them.
-    pub(super) fn begin_round(&self, mode: Mode) -> bool {
-        let granted = self.has_time_for_round(mode);
+    pub(super) fn begin_round(&self) -> bool {
+        let granted = self.has_time_for_round();
         if granted {
             self.deferred_this_iteration.set(0);
             self.activate_all(&self.turns.next_round);
@@ -126,17 +140,29 @@ impl<'t> Loop<'t> {
         granted
     }
 
-    /// A round skips a poll, so there is none where the program has said what must happen between two.
-    fn has_time_for_round(&self, mode: Mode) -> bool {
-        let unhindered = !mode.intersects(Mode::ONCE)
-            && !self.turns.rounds_ended.get()
-            && self.active.get() == 0
+    /// Ends an iteration by activating the presumed watches, if all are quiet. Returns whether it did.
+    #[inline]
+    pub(super) fn begin_quiet_turns(&self) -> bool {
+        let granted = !self.turns.needs_poll.get() && self.active.get() == 0 && self.may_skip_poll();
+        if granted {
+            self.clock.refresh();
+            self.activate_all(&self.turns.presumed);
+        }
+        granted
+    }
+
+    /// Not where the program has said what must happen between two polls.
+    fn may_skip_poll(&self) -> bool {
+        !self.turns.runs_once.get()
             && self.default_priority() == 0
             && self.limits.are_none()
             && self.requests().is_empty()
             && !self.got_exit()
-            && !self.signals_have_arrived();
-        unhindered && {
+            && !self.signals_have_arrived()
+    }
+
+    fn has_time_for_round(&self) -> bool {
+        !self.turns.rounds_ended.get() && self.active.get() == 0 && self.may_skip_poll() && {
             let now = self.clock.refresh();
             let share = Span(SHARED.0 / i64::from(self.turns.ready.get().max(1)));
             now - self.polled_at.get() < share.min(LONGEST) && now < self.timers.next_wake(now)
@@ -149,5 +175,12 @@ impl<'t> Loop<'t> {
             self.cancel_turn(task);
             self.enqueue(task);
         }
+    }
+}
+
+impl Base {
+    /// Whether a protocol may go on with work that the reference would leave until after a poll.
+    pub fn may_skip_poll(&self) -> bool {
+        self.locked(|base| base.may_skip_poll())
     }
 }

@@ -75,6 +75,20 @@ impl Watch {
         }
     }
 
+    /// Like [`Watch::delete`], and the descriptor leaves the kernel's set at once.
+    #[inline]
+    pub fn delete_at_once(&self) {
+        if self.event().is_privately_idle() {
+            return;
+        }
+        self.event().with_base(|base, event| {
+            let fd = Some(event.watched_fd.get()).filter(|_| event.is(State::INSERTED) || event.parked.get());
+            base.unlink(event);
+            fd.filter(|&fd| base.io.covers(fd) && base.io.has_stale_interest(fd))
+                .inspect(|&fd| base.drop_stale_interest(fd));
+        });
+    }
+
     /// Like [`Watch::delete`], but the kernel keeps watching until that is in the way, so that adding the
     /// watch again is free. The descriptor must stay the same file until then, or until a real delete.
     #[inline]

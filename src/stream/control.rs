@@ -16,6 +16,14 @@ impl Bev {
         self.output().add(bytes)
     }
 
+    /// Writes up to `most` bytes of a socket's output now, as far as it has room. No callback follows.
+    pub fn write_at_once(&self, most: usize) {
+        let _guard = self.guard();
+        if let Some(socket) = self.kind.socket().filter(|_| !self.is_closed()) {
+            let _ = Errno::preserved(|| self.output().flush_to(self.fd(), most, socket.calls()));
+        }
+    }
+
     /// Returns whether any data was produced.
     pub fn flush(&self, ways: Ways, mode: Flush) -> Result<bool> {
         self.while_open(|| self.transport().flush(self, ways, mode))

@@ -21,6 +21,17 @@ flags! {
     }
 }
 
+/// How soon a stopped descriptor leaves the kernel's set.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) enum Removal {
+    #[default]
+    AtOnce,
+    /// When it is in the way. The stream is most likely about to be freed.
+    Lazy,
+    /// The same, and starting again costs nothing. The library will soon read the same file again.
+    Brief,
+}
+
 impl Bev {
     pub fn enabled(&self) -> Ways {
         let _guard = self.guard();
@@ -43,19 +54,19 @@ impl Bev {
 
     /// The descriptor may then be replaced, or given to another thread.
     pub fn disable(&self, ways: Ways) {
-        self.turn_off(ways, false);
+        self.turn_off(ways, Removal::AtOnce);
     }
 
     /// [`Bev::disable`] for a protocol that will soon read the same descriptor again.
     #[inline]
     pub fn disable_briefly(&self, ways: Ways) {
-        self.turn_off(ways, true);
+        self.turn_off(ways, Removal::Brief);
     }
 
-    fn turn_off(&self, ways: Ways, briefly: bool) {
+    fn turn_off(&self, ways: Ways, removal: Removal) {
         let _guard = self.guard();
         if ways.intersects(Ways::READ) {
-            self.stopped_briefly.set(briefly);
+            self.read_removal.set(removal);
         }
         self.fields.enabled.set(self.fields.enabled.get() & !ways.0);
         if !self.is_closed() {
@@ -92,7 +103,8 @@ impl Bev {
     pub(super) fn pause(&self, side: Side, reason: Pause) {
         let before = self.pauses[side].replace(self.pauses[side].get() | reason);
         if side == Side::Read && (before.is_empty() || reason != Pause::WATERMARK) {
-            self.stopped_briefly.set(reason == Pause::WATERMARK && self.is_enabled(side));
+            let is_brief = reason == Pause::WATERMARK && self.is_enabled(side);
+            self.read_removal.set(if is_brief { Removal::Brief } else { Removal::AtOnce });
         }
         if (before.is_empty() || before == Pause::WATERMARK && reason != before) && !self.is_closed() {
             self.transport().stop(self, side);
@@ -133,10 +145,10 @@ impl Bev {
     pub(super) fn unwatch(&self, side: Side) {
         // A borrowed descriptor may be closed and reopened at any time, which the poller would not notice.
         let is_ours = self.options().intersects(Options::CLOSE_ON_FREE | Options::STABLE_FD);
-        if side == Side::Read && self.stopped_briefly.get() && is_ours {
-            self.watch(side).park();
-        } else {
-            self.watch(side).delete();
+        match self.read_removal.get() {
+            Removal::Brief if side == Side::Read && is_ours => self.watch(side).park(),
+            Removal::Lazy if side == Side::Read => self.watch(side).delete(),
+            _ => self.watch(side).delete_at_once(),
         }
     }
 
@@ -151,7 +163,7 @@ impl Bev {
 
     /// Disables `side` and tells the program why. For an error, `errno` is set already.
     pub(super) fn give_up(&self, side: Side, why: What) {
-        Errno::preserved(|| self.disable(side.way()));
+        Errno::preserved(|| self.turn_off(side.way(), Removal::Lazy));
         self.notify_event(side.what() | why, Trigger::NONE);
     }
 }

@@ -36,6 +36,7 @@ impl Bev {
         }
         match self.fd().duplicate() {
             Ok(duplicate) => {
+                self.fields.watches.iter().for_each(event::Watch::delete_at_once);
                 self.watch_descriptor(duplicate.release());
                 self.own_descriptor();
             }

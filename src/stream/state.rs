@@ -4,7 +4,7 @@ use core::cell::{Cell, OnceCell};
 use core::ffi::c_int;
 use core::ptr;
 
-use super::flow::Pause;
+use super::flow::{Pause, Removal};
 use super::kind::Kind;
 use super::layout::Fields;
 use super::notify::Due;
@@ -42,8 +42,9 @@ pub struct Stream {
     pub(super) pauses: [Cell<Pause>; 2],
     pub(super) relays_write: Cell<bool>,
     pub(super) reads_in_bulk: Cell<bool>,
-    /// Reading was stopped by the library, for a short while, so the kernel may go on watching.
-    pub(super) stopped_briefly: Cell<bool>,
+    pub(super) read_removal: Cell<Removal>,
+    /// The write callback is the library's, and its next call will not reach the program.
+    pub(super) next_write_is_quiet: Cell<bool>,
     /// A stream above told the program that this one's output was written.
     pub(super) owes_output: Cell<bool>,
     options: Cell<Options>,
@@ -172,7 +173,8 @@ impl Bev {
             pauses: Default::default(),
             relays_write: Cell::new(false),
             reads_in_bulk: Cell::new(false),
-            stopped_briefly: Cell::new(false),
+            read_removal: Cell::default(),
+            next_write_is_quiet: Cell::new(false),
             owes_output: Cell::new(false),
             options: Cell::new(options),
             finalized: Cell::new(false),

@@ -5,7 +5,7 @@ use core::mem::MaybeUninit;
 
 use libc::{EPOLL_CTL_ADD, EPOLL_CTL_DEL, EPOLL_CTL_MOD};
 
-use super::{Interest, Notes, Ready, Registration, Unlock};
+use super::{Interest, Notes, Options, Ready, Registration, Unlock};
 use crate::engine::time::Span;
 use crate::mem::Vec;
 use crate::sys::poll::{epoll_create, epoll_ctl, epoll_wait, timerfd_create, timerfd_set};
@@ -16,8 +16,11 @@ const BATCH: usize = 1024;
 
 pub struct Epoll {
     set: Cell<Fd>,
-    precise: bool,
-    /// Ends waits that are not a whole number of milliseconds, if `precise` and the host has such timers.
+    /// An empty set, to take over if a lazy removal leaves this one with a file that cannot be taken out. By
+    /// then the program may have no descriptor left, or a sandbox that forbids making one.
+    spare: Cell<Fd>,
+    options: Options,
+    /// Ends waits that are not a whole number of milliseconds, if they are to be precise and the host has such timers.
     timer: Cell<Fd>,
     /// Room for the reports. On the stack it would lie under every callback, and fill a small one.
     reports: Cell<Vec<MaybeUninit<libc::epoll_event>>>,
@@ -32,19 +35,30 @@ fn replace(slot: &Cell<Fd>, new: Fd) {
 }
 
 impl Epoll {
-    pub fn new(precise: bool) -> Self {
-        Self { set: Cell::new(Fd::NONE), precise, timer: Cell::new(Fd::NONE), reports: Cell::default() }
+    pub fn new(options: Options) -> Self {
+        let [set, spare, timer] = [const { Cell::new(Fd::NONE) }; 3];
+        Self { set, spare, options, timer, reports: Cell::default() }
     }
 
     pub fn open(&self) -> Result<()> {
-        if self.precise {
+        if self.options.intersects(Options::PRECISE) {
             match timerfd_create() {
                 Err(error) if error.is_unsupported() => {}
                 timer => replace(&self.timer, timer?.release()),
             }
         }
         self.reports.set(self.take_reports()?);
-        self.renew()
+        self.renew()?;
+        if self.options.intersects(Options::LAZY_REMOVAL) {
+            // Without it, removals are made at once.
+            replace(&self.spare, Errno::preserved(epoll_create).map_or(Fd::NONE, OwnedFd::release));
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub fn has_spare(&self) -> bool {
+        self.spare.get() != Fd::NONE
     }
 
     /// Allocates only at first, and after a wait that never returned.
@@ -59,14 +73,15 @@ impl Epoll {
 
     /// Swaps the set for an empty one. On failure the old one stays.
     ///
-    /// It keeps its number, because the lowest free one was just closed by a program that may `dup2` onto it.
+    /// Unless the spare takes over, it keeps its number, because the lowest free one was just closed by a program that may `dup2` onto it.
     pub fn renew(&self) -> Result<()> {
-        let set = epoll_create()?;
+        let is_spare = self.has_spare();
+        let set = if is_spare { OwnedFd::adopt(self.spare.replace(Fd::NONE)) } else { epoll_create()? };
         if self.timer.get() != Fd::NONE {
             // This cookie names no descriptor of the table, so its reports are dropped.
             epoll_ctl(set.fd(), EPOLL_CTL_ADD, self.timer.get(), libc::EPOLLIN as u32, u64::MAX)?;
         }
-        if self.fd() == Fd::NONE || self.fd().take_over(set.fd()).is_err() {
+        if is_spare || self.fd() == Fd::NONE || self.fd().take_over(set.fd()).is_err() {
             replace(&self.set, set.release());
         }
         Ok(())
@@ -74,6 +89,7 @@ impl Epoll {
 
     pub fn close(&self) {
         replace(&self.set, Fd::NONE);
+        replace(&self.spare, Fd::NONE);
         replace(&self.timer, Fd::NONE);
         self.reports.take();
     }

@@ -6,12 +6,14 @@
 mod epoll;
 mod poll;
 mod select;
+mod trials;
 
 use core::cell::Cell;
 
 use epoll::Epoll;
 use poll::Poll;
 use select::Select;
+use trials::Trials;
 
 use super::lock::Guard;
 use super::time::Span;
@@ -55,6 +57,8 @@ flags! {
         const ORPHANED = 4;
         /// Nothing is wanted any more, so a queued change need not be made.
         const ABANDONED = 8;
+        /// Its write interest has had a trial.
+        const TRIED = 16;
     }
 }
 
@@ -66,6 +70,18 @@ pub enum Backend {
     Epoll,
     Poll,
     Select,
+}
+
+flags! {
+    /// How epoll is used. The other backends have no choices.
+    pub struct Options: u8 {
+        /// Waits are not rounded up to milliseconds.
+        const PRECISE = 1;
+        /// [`Io::put_off_removal`] may agree.
+        const LAZY_REMOVAL = 2;
+        /// Queued write interest gets a [trial](trials) first.
+        const TRY_WRITES = 4;
+    }
 }
 
 /// Lets other threads in while the loop waits.
@@ -113,21 +129,25 @@ pub struct Io<W: Copy> {
     /// epoll reported a file that can no longer be unregistered.
     has_orphan: Cell<bool>,
     replaced: Cell<bool>,
+    trials: Trials,
     pub monitor: Monitor,
 }
 
 impl<W: Copy + Default> Io<W> {
-    /// With `precise`, epoll's waits are not rounded up to milliseconds.
-    pub fn new(backend: Backend, precise: bool) -> Result<Self> {
+    pub fn new(backend: Backend, options: Options) -> Result<Self> {
         let poller = match backend {
-            Backend::Epoll => Poller::Epoll(Epoll::new(precise)),
+            Backend::Epoll => Poller::Epoll(Epoll::new(options)),
             Backend::Poll => Poller::Poll(Poll::default()),
             Backend::Select => Poller::Select(Select::default()),
         };
         let (table, changes) = (CellVec::new(), CellVec::new());
         let (has_orphan, replaced) = (Cell::new(false), Cell::new(false));
         let (waker, monitor) = (Waker::closed(), Monitor::default());
-        let io = Self { table, changes, poller, waker, has_orphan, replaced, monitor };
+        let io =
+            Self { table, changes, poller, waker, has_orphan, replaced, trials: Trials::default(), monitor };
+        if backend == Backend::Epoll && options.intersects(Options::TRY_WRITES) {
+            io.trials.enable()?;
+        }
         io.open()?;
         Ok(io)
     }
@@ -162,6 +182,7 @@ impl<W: Copy + Default> Io<W> {
         self.waker.close();
         self.table.reset();
         self.changes.reset();
+        self.trials.disable();
         match &self.poller {
             Poller::Epoll(epoll) => epoll.close(),
             Poller::Poll(poll) => poll.close(),
@@ -177,8 +198,10 @@ impl<W: Copy + Default> Io<W> {
         }
     }
 
-    /// A descriptor that is readable while a wait would report something. Only epoll has one.
+    /// A descriptor that is readable while a wait would report something. Only epoll has one. It could
+    /// not tell of a trial, so there are none from now on.
     pub fn backend_fd(&self) -> Option<Fd> {
+        self.trials.disable();
         if let Poller::Epoll(epoll) = &self.poller { Some(epoll.fd()) } else { None }
     }
 
@@ -287,7 +310,7 @@ impl<W: Copy + Default> Io<W> {
     pub fn watch_later(&self, fd: Fd, wanted: Interest) {
         self.change(fd, |kernel| {
             kernel.wanted = wanted;
-            kernel.notes -= Notes::ABANDONED;
+            kernel.notes -= Notes::ABANDONED | Notes::TRIED.when(!wanted.intersects(Interest::WRITE));
             if !kernel.notes.intersects(Notes::QUEUED) {
                 kernel.notes |= Notes::QUEUED;
                 self.changes.push_reserved(fd);
@@ -306,6 +329,24 @@ impl<W: Copy + Default> Io<W> {
             // These cannot fail, and cost nothing.
             _ => drop(self.watch(fd, wanted)),
         }
+    }
+
+    /// Returns whether the kernel need not be told now that nothing is wanted of `fd` any more.
+    ///
+    /// A descriptor that is closed or added again then costs a call less. One that is closed while a duplicate
+    /// lives on costs a new epoll set, but only once: removals are not put off after that.
+    #[inline]
+    pub fn put_off_removal(&self, fd: Fd) -> bool {
+        let kernel = self.table.at(fd.0 as usize).kernel;
+        let may_wait = matches!(&self.poller, Poller::Epoll(epoll) if epoll.has_spare())
+            && kernel.wanted.is_empty()
+            // Adding again has to report an edge again.
+            && !kernel.interest.intersects(Interest::EDGE);
+        if may_wait && kernel.interest.intersects(Interest::WRITE) {
+            // The next wait would most likely report it.
+            self.watch_later(fd, Interest::NONE);
+        }
+        may_wait
     }
 
     /// Wants nothing of a descriptor that is most likely about to be closed, which tells the kernel for free.
@@ -335,16 +376,25 @@ impl<W: Copy + Default> Io<W> {
             self.changes.set(index, self.changes.update(last - index, |fd| core::mem::replace(fd, first)));
         }
         while let Some(fd) = self.changes.pop() {
-            let abandoned = self.change(fd, |kernel| {
-                kernel.notes -= Notes::QUEUED;
-                let abandoned = kernel.notes.intersects(Notes::ABANDONED) && kernel.wanted.is_empty();
-                kernel.notes |= Notes::DISTRUSTED.when(abandoned);
-                abandoned
-            });
-            if !abandoned && let Err(error) = self.watch(fd, self.wanted(fd)) {
-                refused(fd, error);
+            if self.change(fd, |kernel| self.is_due(fd, kernel)) {
+                self.watch(fd, self.wanted(fd)).unwrap_or_else(|error| refused(fd, error));
             }
         }
+        self.trials.run(|fd| self.watch(fd, self.wanted(fd)).unwrap_or_else(|error| refused(fd, error)));
+    }
+
+    /// Takes a change out of the queue, and returns whether the kernel has to hear of it now.
+    #[inline]
+    fn is_due(&self, fd: Fd, kernel: &mut Registration) -> bool {
+        kernel.notes -= Notes::QUEUED;
+        if kernel.notes.intersects(Notes::ABANDONED) && kernel.wanted.is_empty() {
+            kernel.notes |= Notes::DISTRUSTED;
+            return false;
+        }
+        let may_be_tried = kernel.interest == Interest::READ
+            && kernel.wanted.intersects(Interest::WRITE)
+            && !kernel.notes.intersects(Notes::DISTRUSTED | Notes::TRIED);
+        !(may_be_tried && self.trials.add(fd))
     }
 
     /// Queues every wanted descriptor for an epoll set that is empty.
@@ -370,6 +420,8 @@ impl<W: Copy + Default> Io<W> {
         unlock: &mut impl Unlock,
         mut ready: impl FnMut(Fd, W, Ready),
     ) -> Result<()> {
+        let any_passed = self.trials.any_passed();
+        let timeout = if any_passed { Some(Span::ZERO) } else { timeout };
         let mut report = |fd: Fd, entry: Entry<W>, found: Ready| {
             if fd != self.waker.watched() {
                 ready(fd, entry.watchers, found);
@@ -392,6 +444,14 @@ impl<W: Copy + Default> Io<W> {
                 }
             }),
         };
+        if any_passed {
+            self.trials.take_passed(|fd| {
+                // If it is still wanted at the next flush, it is registered.
+                self.change(fd, |kernel| kernel.notes |= Notes::TRIED);
+                self.watch_later(fd, self.wanted(fd));
+                ready(fd, self.watchers(fd), Ready::WRITE);
+            });
+        }
         if self.has_orphan.take() {
             self.replace_epoll_set();
         }

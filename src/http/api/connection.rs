@@ -94,6 +94,7 @@ pub extern "C" fn evhttp_connection_free_on_completion(evcon: Live<evhttp_connec
 /// Returns the connection's bufferevent.
 #[unsafe(no_mangle)]
 pub extern "C" fn evhttp_connection_get_bufferevent(evcon: Live<evhttp_connection>) -> *mut bufferevent {
+    evcon.stop_joining_replies();
     evcon.stream().as_ptr()
 }
 

@@ -11,7 +11,7 @@ use libc::{sockaddr, timeval};
 use super::client::Client;
 use super::layout::OnConnection;
 use super::reader::{Limits, Reader};
-use super::server::HangupWatch;
+use super::server::{HangupWatch, Pipeline};
 use super::wire::head::Kind;
 use super::{Request, Server};
 use crate::buffer::Buffer;
@@ -89,6 +89,7 @@ pub struct Connection {
     pub(super) sent_first_byte: Cell<bool>,
     /// Whether the program has heard that the client of its unanswered request has gone.
     pub(super) client_gone: Cell<bool>,
+    pub(super) pipeline: Pipeline,
     pub(super) has_no_delay: Cell<bool>,
     /// How often `close_notify` has found no room.
     pub(super) parting_attempts: Cell<u16>,
@@ -135,6 +136,7 @@ impl Connection {
             hangup: Cell::new(None),
             sent_first_byte: Cell::new(false),
             client_gone: Cell::new(false),
+            pipeline: Pipeline::default(),
             has_no_delay: Cell::new(false),
             parting_attempts: Cell::new(0),
             unsent_below: Cell::new(0),
@@ -279,6 +281,7 @@ impl Shared<Connection> {
         if self.phase.replace(Phase::Freed) == Phase::Freed {
             return;
         }
+        self.send_owed_replies();
         self.timer.delete();
         self.stop_watching_for_hangup();
         if let Some(server) = self.server() {
@@ -297,7 +300,7 @@ impl Shared<Connection> {
         }
         let own_fd =
             self.shut_down().filter(|_| !self.stream.options().intersects(stream::Options::CLOSE_ON_FREE));
-        self.stream.disable(Ways::BOTH);
+        self.stream.disable_briefly(Ways::BOTH);
         if self.stream.options().intersects(stream::Options::STABLE_FD) {
             // With no descriptor there is nothing to register, so nothing can fail.
             let _ = self.stream.set_fd(Fd::NONE);

@@ -36,6 +36,9 @@ impl Shared<Connection> {
         }
         // A peer may read no more until it has written, so reading never stops for a write.
         let reads = !self.input_ended.get();
+        if self.reply_ends_quietly() {
+            self.stream.expect_quiet_write();
+        }
         let result = filled.and_then(|()| self.stream.enable(Ways::WRITE | Ways::READ.when(reads)));
         self.composing.set(false);
         if result.is_ok() && self.stream.output().is_empty() {
@@ -48,7 +51,7 @@ impl Shared<Connection> {
     #[inline]
     pub(in crate::http) fn start_reading(&self) {
         self.phase.set(Phase::Reading);
-        self.stream.disable(Ways::WRITE);
+        self.stream.disable(Ways::WRITE.when(!self.pipeline.owes_replies()));
         if !self.input_ended.get() && self.stream.enable(Ways::READ).is_err() {
             return self.on_stream_end(stream::What::ERROR);
         }
@@ -62,7 +65,7 @@ impl Shared<Connection> {
     #[inline]
     fn take_waiting_input(&self) {
         self.read();
-        if self.input_ended.get() && self.phase.get() == Phase::Reading {
+        if self.input_ended.get() && self.phase.get() == Phase::Reading && !self.pipeline.owes_replies() {
             self.on_stream_end(stream::What::READING | stream::What::EOF);
         }
     }
@@ -106,7 +109,13 @@ impl Shared<Connection> {
                     (Ok(Step::Starved), _) => return self.on_starved(&request),
                     (Ok(Step::Data), _) => deliver(&request),
                     (Ok(Step::Head), Role::Incoming(server)) => self.on_request_head(server, &request),
-                    (Ok(Step::End), Role::Incoming(server)) => self.on_request(server, &request),
+                    (Ok(Step::End), Role::Incoming(server)) => {
+                        self.on_request(server, &request);
+                        if self.may_read_on(&request) {
+                            self.read_on(request);
+                            break;
+                        }
+                    }
                     (Err(error), Role::Incoming(_)) => self.on_bad_request(&request, error),
                     (Ok(Step::Head), Role::Outgoing(_)) => self.on_response_head(&request),
                     (Ok(Step::End), Role::Outgoing(_)) => self.on_response(),
@@ -130,6 +139,7 @@ impl Shared<Connection> {
         let writing = !self.stream.output().is_empty() || self.unsent_below.get() != 0;
         let too_soon = match self.phase.get() {
             // A peer that is still being written to owes nothing: the write timeout judges it.
+            Phase::Reading if self.pipeline.owes_replies() && side == Side::Read => true,
             Phase::Writing | Phase::Streaming if writing && side == Side::Read => true,
             Phase::Writing | Phase::Streaming | Phase::Reading => self.moves_below(side),
             _ => false,
@@ -170,6 +180,9 @@ impl stream::Owner for Connection {
 
     fn on_write(this: &Shared<Self>, stream: &Bev) {
         let _work = Work::Http.begin();
+        if this.pipeline.owes_replies() && stream.output().is_empty() && this.on_owed_replies_written() {
+            return;
+        }
         match (this.phase.get(), &this.role) {
             _ if this.composing.get() => {}
             (Phase::Streaming, _) => {

@@ -293,6 +293,10 @@ impl RequestFields {
         callback.is_none_or(|callback| callback.call(request) >= 0)
     }
 
+    pub fn has_sent_callback(&self) -> bool {
+        self.on_sent.get().is_some()
+    }
+
     /// Calls the callback for a reply that has been written, and tells whether there is one.
     #[inline]
     pub fn report_sent(&self, request: &Shared<Request>) -> bool {

@@ -46,6 +46,8 @@ impl Shared<Server> {
         connection.reader.limits.set(self.limits.get());
         connection.reader.lingers.set(self.lingers.get());
 
+        // With writing enabled, the new descriptor would be watched for room.
+        stream.disable(Ways::WRITE.when(stream.options().intersects(stream::Options::STABLE_FD)));
         let mut result = stream.set_fd(fd);
         if stream.fd() == fd {
             socket.release();
@@ -211,10 +213,7 @@ impl Shared<Connection> {
             self.take_stream();
         }
         // As in libevent, a written reply ends even a request that the program owns.
-        request.free();
-        if let Some(server) = self.server() {
-            server.spares.keep(request);
-        }
+        self.recycle(request);
         if self.phase.get() != Phase::Handling {
         } else if closes && self.stream.layers().any(|stream| stream.speaks_tls()) {
             // A client in the same loop reads the reply first. With deferred callbacks, it would else hear
@@ -223,11 +222,24 @@ impl Shared<Connection> {
         } else if closes {
             self.free();
         } else {
-            // A close sends what waits, so only a connection that is kept pays for this call.
-            if !self.has_no_delay.replace(true) {
-                self.stop_delaying();
-            }
+            self.keep_alive();
             self.start_reading();
+        }
+    }
+
+    #[inline]
+    pub(super) fn recycle(&self, request: Shared<Request>) {
+        request.free();
+        if let Some(server) = self.server() {
+            server.spares.keep(request);
+        }
+    }
+
+    /// A close sends what waits, so only a connection that is kept pays for this call.
+    #[inline]
+    pub(super) fn keep_alive(&self) {
+        if !self.has_no_delay.replace(true) {
+            self.stop_delaying();
         }
     }
 
@@ -247,9 +259,12 @@ impl Shared<Connection> {
     }
 
     pub(in crate::http) fn on_incoming_end(&self, what: What) {
-        if self.phase.get() == Phase::Writing && what == What::READING | What::EOF {
+        let (phase, owes) = (self.phase.get(), self.pipeline.owes_replies());
+        if (phase == Phase::Writing || phase == Phase::Reading && owes) && what == What::READING | What::EOF {
             self.input_ended.set(true);
-        } else if self.sent_first_byte.get() && what.intersects(What::WRITING) {
+        } else if (self.sent_first_byte.get() || phase == Phase::Handling && owes)
+            && what.intersects(What::WRITING)
+        {
             self.on_client_gone();
         } else if !self.client_gone.get() {
             self.abandon();
@@ -287,6 +302,6 @@ impl Shared<Connection> {
     fn stop_reading(&self) {
         self.phase.set(Phase::Handling);
         self.timer.delete();
-        self.stream.disable_briefly(self.stream.enabled());
+        self.stream.disable_briefly(self.stream.enabled() - Ways::WRITE.when(self.pipeline.owes_replies()));
     }
 }

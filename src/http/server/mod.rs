@@ -2,6 +2,7 @@
 
 mod hangup;
 mod incoming;
+mod pipeline;
 mod reply;
 mod reply_head;
 mod routes;
@@ -12,6 +13,7 @@ use core::ffi::{CStr, c_int};
 
 pub(super) use hangup::HangupWatch;
 use libc::timeval;
+pub(super) use pipeline::Pipeline;
 pub use routes::RouteError;
 
 use super::layout::{StreamMaker, Text};

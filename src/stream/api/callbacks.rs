@@ -4,7 +4,7 @@ use core::ffi::{c_int, c_short, c_void};
 
 use super::{bufferevent, bufferevent_data_cb, bufferevent_event_cb, stream};
 use crate::mem::Counted;
-use crate::stream::{Trigger, Ways, What};
+use crate::stream::{Side, Trigger, Ways, What};
 use crate::sys::convert::store;
 
 /// Sets the callbacks, any of which may be NULL, and their argument.
@@ -23,7 +23,10 @@ pub unsafe extern "C" fn bufferevent_setcb(
     let bev = unsafe { stream(bev) };
     let _guard = bev.guard();
     // SAFETY: the caller's promise.
-    unsafe { bev.fields.set_callbacks([readcb, writecb], eventcb, cbarg) }
+    unsafe { bev.fields.set_callbacks([readcb, writecb], eventcb, cbarg) };
+    if writecb.is_some() {
+        bev.watch(Side::Write).insist_on_poll();
+    }
 }
 
 /// Reads back what `bufferevent_setcb` set.

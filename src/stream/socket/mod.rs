@@ -72,7 +72,7 @@ impl Socket {
     }
 
     #[inline]
-    fn calls(&self) -> Calls {
+    pub(super) fn calls(&self) -> Calls {
         if self.medium.get() == Some(Medium::File) { Calls::File } else { Calls::SocketAtOnce }
     }
 }

@@ -1,4 +1,4 @@
-//! Writing a descriptor: once in an iteration, and never in the one that made the output.
+//! Writing a descriptor: only when every callback of the iteration that made the output has run.
 
 use super::{Socket, fail};
 use crate::event;
@@ -13,14 +13,24 @@ const LARGEST_WRITE: usize = 512 << 10;
 /// tried this many times during the timeout, to learn whether the peer takes anything at all.
 const LOOKS_PER_TIMEOUT: u8 = 8;
 
+impl Bev {
+    /// Says that the owner will not call the program when it hears of the write that is about to be enabled.
+    #[inline]
+    pub fn expect_quiet_write(&self) {
+        let _guard = self.guard();
+        self.next_write_is_quiet.set(true);
+    }
+}
+
 impl Socket {
     /// Also restarts the timeout.
     pub(super) fn start_writing(&self, bev: &Bev) -> Result<()> {
+        let is_quiet = bev.next_write_is_quiet.take() || !bev.fields.has_data_callback(Side::Write as usize);
         let watch = bev.watch(Side::Write);
         if watch.is_added() || watch.fd().0 < 0 || self.needs_poll(bev) {
             return self.await_room(bev);
         }
-        watch.presume(event::What::WRITE);
+        watch.presume(event::What::WRITE, is_quiet && !self.has_backlog.get());
         Ok(())
     }
 

@@ -77,7 +77,7 @@ impl Tls {
             // A descriptor gets its turn after the next poll. Another stream needs no poll, but must not starve it.
             match due.intersects(side.way()) {
                 true if self.under.is_none() || self.ran_in[side].get() == bev.iteration() => {
-                    watch.presume(side.readiness())
+                    watch.presume(side.readiness(), false)
                 }
                 true => watch.activate(side.readiness()),
                 false => {}

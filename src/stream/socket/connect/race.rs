@@ -92,14 +92,14 @@ impl Race {
             bev.pause(side, Pause::LOOKUP);
             bev.transport().stop(&bev, side);
         }
-        bev.fields.watches.iter().for_each(Watch::delete);
+        bev.fields.watches.iter().for_each(Watch::delete_at_once);
         Ok(())
     }
 
     fn stop(&self) {
         self.is_over.set(true);
         self.timer.delete();
-        self.attempts.take().iter().for_each(|attempt| attempt.watch.delete());
+        self.attempts.take().iter().for_each(|attempt| attempt.watch.delete_at_once());
     }
 
     /// The timeout that would have ended a single attempt.
@@ -148,7 +148,7 @@ impl Shared<Race> {
             |attempt| &attempt.watch,
             base.as_ref(),
             fd,
-            event::What::WRITE,
+            event::What::WRITE | event::What::PERSIST,
             |attempt, _| {
                 attempt.race.upgrade().inspect(|race| race.on_outcome(attempt));
             },
@@ -173,6 +173,8 @@ impl Shared<Race> {
 
     fn on_outcome(&self, attempt: &Shared<Attempt>) {
         let _guard = self.bev.guard();
+        // The winner's socket lives on under the stream's number.
+        attempt.watch.delete_at_once();
         if self.is_over.get() {
             return;
         }
