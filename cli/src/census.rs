@@ -65,7 +65,9 @@ pub fn list() -> Result<ExitCode> {
         io::stdout().write_all(whole_table(columns, rows).as_bytes())?;
     }
     if hidden > 0 {
-        note(format_args!("may not look into {hidden} other processes. That takes sudo, and CAP_SYS_PTRACE"));
+        note(format_args!(
+            "left out {hidden} that this user may not trace. Root with CAP_SYS_PTRACE sees them all"
+        ));
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -1,9 +1,15 @@
 //! Times a running process, one stretch after another.
 
+use std::thread;
+use std::time::Duration;
+
 use anyhow::Result;
 
-use crate::probe::{Lease, Live, Reading, Target, Usage};
+use crate::probe::{Lease, Reading, Target, Usage};
 use crate::stacks::Stacks;
+
+/// A busy loop starts timing at its next poll.
+const SETTLING: Duration = Duration::from_millis(20);
 
 pub struct Meter {
     pub target: Target,
@@ -15,16 +21,17 @@ pub struct Meter {
 
 impl Meter {
     pub fn start(mut target: Target, with_tracing: bool) -> Result<Self> {
-        let mut stacks = Stacks::of(&target);
-        // Such a loop will not notice the lease, so its stack has to say what it is in, while it still is.
-        let is_stuck = |live: &&Live| live.busy_for() > Some(crate::clock::MILLISECOND);
-        for live in target.loops()?.iter().filter(is_stuck).take(16) {
+        let (lease, mut stacks) = (target.lease(with_tracing)?, Stacks::of(&target));
+        thread::sleep(SETTLING);
+        // A loop that has not noticed the lease by now is stuck, and its stack has to say in what.
+        for live in target.loops()?.iter().filter(|live| live.busy_for().is_some()).take(16) {
             if target.record(live).is_none() {
                 stacks.stuck_in(live);
             }
         }
         let start = target.read()?;
-        Ok(Self { _lease: target.lease(with_tracing)?, target, stacks, start })
+        target.start_stretch()?;
+        Ok(Self { _lease: lease, target, stacks, start })
     }
 
     /// What has happened from the start of the stretch up to `reading`.
@@ -38,6 +45,7 @@ impl Meter {
     /// Ends the stretch, and starts the next.
     pub fn lap(&mut self) -> Result<Usage> {
         let reading = self.target.read()?;
+        self.target.start_stretch()?;
         let usage = self.until(&reading);
         self.start = reading;
         Ok(usage)

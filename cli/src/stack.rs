@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use crate::probe::layout::Work;
 use crate::probe::{Callee, Live, State, Target};
-use crate::stacks::{Capture, Stack, Stacks};
+use crate::stacks::{Capture, Stacks};
 use crate::text::time;
 
 /// What the library says that a busy loop is in, and since when.
@@ -47,7 +47,11 @@ impl Sighting {
             Some((callee, _)) => format!(", in {}", stacks.symbols.name(&callee)),
             None => String::new(),
         };
-        (words, stack.as_ref().map_or_else(|error| vec![format!("    [no stack: {error}]")], Stack::lines))
+        let lines = match &stack {
+            Ok(stack) => stacks.outline(stack).iter().map(|(name, _)| format!("    {name}")).collect(),
+            Err(error) => vec![format!("    [no stack: {error}]")],
+        };
+        (words, lines)
     }
 }
 

@@ -8,7 +8,7 @@ use core::sync::atomic::{AtomicU64, AtomicUsize};
 
 use super::layout::Writers;
 use super::timeline::Timeline;
-use super::{hash, now};
+use super::{hash, now, recording};
 
 struct Note {
     subject: AtomicUsize,
@@ -29,7 +29,7 @@ pub fn expired(Timeline { record, .. }: Timeline, subject: usize, late: u64) {
     record.expired_timers.add(1, Writers::One);
     let (note, woke) = (note(subject), record.woke.get());
     if note.subject.load(Relaxed) != 0 && note.woke.load(Relaxed) == woke {
-        return record.lateness.note(late, Writers::One);
+        return record.lateness.note(late, recording().head, Writers::One);
     }
     note.subject.store(subject, Relaxed);
     note.woke.store(woke, Relaxed);
@@ -46,6 +46,6 @@ pub fn runs(subject: usize) {
         note.subject.store(0, Relaxed);
         let woke = note.woke.load(Relaxed);
         let waited = if woke == record.woke.get() { now().saturating_sub(woke) } else { 0 };
-        record.lateness.note(note.late.load(Relaxed).saturating_add(waited), Writers::One);
+        record.lateness.note(note.late.load(Relaxed).saturating_add(waited), recording().head, Writers::One);
     }
 }

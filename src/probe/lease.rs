@@ -72,11 +72,5 @@ fn begin_period() {
     if period == 1 {
         timeline::prepare();
     }
-    // A new command wants the longest that it has seen itself.
-    let own = BLOCK.recording.tables();
-    let loops = own.loops.iter().take(own.head.loops.get() as usize);
-    let sites = own.sites.iter().take(own.head.sites.get() as usize);
-    let all = loops.flat_map(|each| [&each.iterations, &each.lateness]).chain(sites.map(|site| &site.calls));
-    all.for_each(|durations| durations.longest.set(0));
     let _ = BLOCK.summary.period.0.compare_exchange(0, period, Relaxed, Relaxed);
 }

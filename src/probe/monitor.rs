@@ -55,11 +55,11 @@ impl Monitor {
         }
     }
 
-    /// The loop is about to poll. What this returns is to be logged, with no lock held.
+    /// The loop is about to poll. `watched` counts all that it waits for, timers too. What this returns is to be logged, with no lock held.
     #[inline(always)]
     #[must_use]
-    pub fn end_iteration(&self, events: usize, timers: usize) -> Option<SlowIteration> {
-        self.0.events.set(events as u64);
+    pub fn end_iteration(&self, watched: usize, timers: usize) -> Option<SlowIteration> {
+        self.0.events.set(watched.saturating_sub(timers) as u64);
         self.0.timers.set(timers as u64);
         // A callback may have forked.
         self.0.tid.set(process::kernel_thread_id().into());

@@ -175,7 +175,7 @@ impl Timeline {
         }
         record.woke.set(0);
         let duration = now.saturating_sub(start);
-        record.iterations.note(duration, Writers::One);
+        record.iterations.note(duration, recording().head, Writers::One);
         if duration >= Stall::SHORTEST {
             let (event_loop, worst_site) = (self.number as u16, record.worst_site.get() as u16);
             let calls = record.iteration_calls.get().try_into().unwrap_or(u32::MAX);

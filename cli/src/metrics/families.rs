@@ -115,7 +115,9 @@ pub fn render(target: &Target, sums: &Sums) -> Result<String> {
         of_loops("stall_seconds", "Length so far of the iteration that is running, or 0.", |live, _| {
             Gauge(seconds(live.busy_for().unwrap_or(0)))
         }),
-        of_loops("events", "What the loop waits for, timers included.", |live, _| Gauge(live.events as f64)),
+        of_loops("events", "Events or watchers that wait for something other than a time.", |live, _| {
+            Gauge(live.events as f64)
+        }),
         of_loops("timers", "Timers and timeouts that are set.", |live, _| Gauge(live.timers as f64)),
         of_loops("streams", "Open bufferevents.", |live, _| Gauge(live.streams as f64)),
         of_loops(

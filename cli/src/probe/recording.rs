@@ -71,6 +71,17 @@ impl Recording {
         Ring::new(self, self.shape.stalls, offset_of!(Head, stalls))
     }
 
+    /// The longest durations of a shared recording are those of the whole profile, and stay.
+    pub fn start_stretch(&self) -> io::Result<()> {
+        self.check_anchor()?;
+        match self.shape.modules.1 {
+            0 => self
+                .memory
+                .write(self.at(offset_of!(Head, stretch)), self.head()?.stretch.get().wrapping_add(1)),
+            _ => Ok(()),
+        }
+    }
+
     fn beat(&self, with_tracing: bool) -> io::Result<()> {
         self.check_anchor()?;
         if with_tracing {

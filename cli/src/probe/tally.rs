@@ -17,22 +17,28 @@ impl Default for Tally {
     }
 }
 
+fn middle(bucket: usize) -> u64 {
+    let low = bucket.checked_sub(1).map_or(0, |below| BOUNDS[below]);
+    BOUNDS.get(bucket).map_or(low, |high| low.midpoint(*high))
+}
+
 impl Tally {
     pub fn read(durations: &Durations) -> Self {
         let buckets = durations.buckets.each_ref().map(|bucket| bucket.load(Relaxed).into());
-        Self { total: durations.total.get(), longest: durations.longest.get(), buckets }
+        Self { total: durations.total.get(), longest: durations.longest(), buckets }
     }
 
-    /// What came after `earlier`. The longest is exact if it is a new record, and else its bucket's middle.
+    /// What came after `earlier`. The longest is exact, unless another command has started a stretch meanwhile.
     pub fn since(&self, earlier: &Self) -> Self {
         let more =
             |index: usize| (self.buckets[index] as u32).wrapping_sub(earlier.buckets[index] as u32).into();
         let total = self.total.saturating_sub(earlier.total);
         let mut later = Self { total, longest: self.longest, buckets: std::array::from_fn(more) };
+        let top = later.buckets.iter().rposition(|&count| count > 0);
         if later.count() <= 1 {
-            later.longest = if later.count() == 1 { total } else { 0 };
-        } else if self.longest == earlier.longest {
-            later.longest = later.percentile(1.0).unwrap_or(0);
+            later.longest = if top.is_some() { total } else { 0 };
+        } else if top != Some(BOUNDS.partition_point(|&bound| bound < self.longest)) {
+            later.longest = top.map_or(0, middle).max(total / later.count());
         }
         later
     }
@@ -54,8 +60,7 @@ impl Tally {
             seen = seen.saturating_add(count);
             seen >= wanted
         })?;
-        let low = index.checked_sub(1).map_or(0, |below| BOUNDS[below]);
-        Some(BOUNDS.get(index).map_or(self.longest, |high| low.midpoint(*high).min(self.longest)))
+        Some(middle(index).min(self.longest))
     }
 
     /// The median, the 99th percentile and the longest.

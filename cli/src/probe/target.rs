@@ -123,6 +123,10 @@ impl Target {
         self.explained(Lease::take(self.recordings().cloned().collect(), with_tracing))
     }
 
+    pub fn start_stretch(&self) -> Result<()> {
+        self.explained(self.recordings().try_for_each(Recording::start_stretch))
+    }
+
     pub fn thread(&mut self, inner_id: u32) -> Option<Task> {
         self.threads.find(inner_id)
     }

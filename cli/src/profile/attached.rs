@@ -31,14 +31,16 @@ struct Session {
 
 pub fn attach(pid: u32, duration: Option<u64>, options: &Options) -> Result<ExitCode> {
     let signals = Signals::stops();
-    let mut target = Target::open(pid)?;
+    let target = Target::open(pid)?;
     let extras = Extras::prepare(options)?;
     if duration.is_none() {
         note(format_args!("profiling {}; Ctrl-C ends", target.process));
     }
-    let rings = target.explained(target.recordings().map(|recording| recording.calls()).collect())?;
-    let (subject, latest) = (Subject::new(&target), target.read()?);
+    let subject = Subject::new(&target);
     let meter = Meter::start(target, extras.trace.is_some())?;
+    let rings =
+        meter.target.explained(meter.target.recordings().map(|recording| recording.calls()).collect())?;
+    let latest = Reading::default();
     let end = duration.map_or(u64::MAX, |duration| clock::now().saturating_add(duration));
     let mut session = Session { meter, extras, subject, rings, latest, outer_ids: HashMap::new() };
     let outcome = session.follow(&signals, end);

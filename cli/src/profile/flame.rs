@@ -12,7 +12,7 @@ use inferno::flamegraph::{self, TextTruncateDirection};
 use crate::clock::{self, SECOND};
 use crate::probe::{State, Target};
 use crate::process::threads::Task;
-use crate::stacks::{self, Capture, Running, Sampler, Stack, Stacks};
+use crate::stacks::{self, Capture, Owner, Running, Sampler, Stack, Stacks};
 use crate::text::time;
 
 /// Samples of further stacks are dropped.
@@ -21,9 +21,7 @@ const MOST_STACKS: usize = 100_000;
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Kind {
     Thread,
-    Program,
-    Eventide,
-    System,
+    Code(Owner),
     Blocked,
 }
 
@@ -127,7 +125,10 @@ impl Flame {
     fn part_with(&mut self, Followed { task, sampler, samples }: &Followed) {
         if let Some(sampler) = sampler.as_ref().filter(|sampler| !sampler.sees_kernel()) {
             let unseen = sampler.cpu_time().saturating_sub(samples * self.period);
-            self.add([(task.name.clone(), Kind::Thread), ("[kernel]".into(), Kind::System)], unseen);
+            self.add(
+                [(task.name.clone(), Kind::Thread), ("[kernel]".into(), Kind::Code(Owner::System))],
+                unseen,
+            );
             self.remarks
                 .insert("time in the kernel has no stacks. For those, run this command with sudo".into());
         }
@@ -140,18 +141,11 @@ impl Flame {
         }
         for ((thread, running, _), (stack, weight)) in &subject.seen {
             let mut frames = vec![(thread.clone(), Kind::Thread)];
-            frames.extend((!stack.is_whole).then(|| ("[not unwound]".into(), Kind::System)));
-            for frame in stack.frames.iter().rev() {
-                let kind = match (subject.stacks.is_ours(frame), stacks::is_system(&frame.spot)) {
-                    (true, _) => Kind::Eventide,
-                    (_, true) => Kind::System,
-                    _ => Kind::Program,
-                };
-                frames.extend(frame.spot.names().into_iter().rev().map(|name| (name.function, kind)));
-            }
+            let outline = subject.stacks.outline(stack).into_iter().rev();
+            frames.extend(outline.map(|(name, owner)| (name.function, Kind::Code(owner))));
             frames.extend(match running {
                 Running::InProgram => None,
-                Running::InKernel => Some(("[kernel]".into(), Kind::System)),
+                Running::InKernel => Some(("[kernel]".into(), Kind::Code(Owner::System))),
                 Running::Blocked => Some(("[blocked]".into(), Kind::Blocked)),
             });
             self.add(frames, *weight);
@@ -203,9 +197,9 @@ fn color(name: &str, kind: Kind) -> Color {
     let shade = (BuildHasherDefault::<DefaultHasher>::default().hash_one(name) % 40) as u8;
     let (r, g, b) = match kind {
         Kind::Thread => (225, 225, 225),
-        Kind::Program => (250, 140 + 2 * shade, 70 + shade),
-        Kind::Eventide => (110 + shade, 195 + shade / 2, 150 + shade / 2),
-        Kind::System => (180 + shade, 180 + shade, 190 + shade),
+        Kind::Code(Owner::Program) => (250, 140 + 2 * shade, 70 + shade),
+        Kind::Code(Owner::Eventide) => (110 + shade, 195 + shade / 2, 150 + shade / 2),
+        Kind::Code(Owner::System) => (180 + shade, 180 + shade, 190 + shade),
         Kind::Blocked => (120, 170, 245),
     };
     Color { r, g, b }

@@ -5,6 +5,7 @@
 //! clock. The copy is unwound with the tables that C++ exceptions use, which `strip` leaves in place.
 
 mod frame_table;
+mod outline;
 mod sampler;
 mod unwind;
 mod x86_64;
@@ -18,6 +19,8 @@ use std::time::Duration;
 use anyhow::{Result, bail, ensure};
 
 pub use self::frame_table::FrameTable;
+pub use self::outline::Owner;
+use self::outline::is_system;
 pub use self::sampler::Sampler;
 use self::x86_64::Registers;
 use crate::clock::{self, MILLISECOND};
@@ -86,6 +89,8 @@ pub struct Frame {
     /// Inside the instruction that runs, or that made the call.
     pub address: u64,
     pub spot: Spot,
+    /// The kernel made it, to run a signal handler.
+    is_signal: bool,
 }
 
 /// From the innermost frame outwards.
@@ -93,14 +98,6 @@ pub struct Stack {
     pub frames: Vec<Frame>,
     /// Whether it reaches the start of the thread.
     pub is_whole: bool,
-}
-
-impl Stack {
-    pub fn lines(&self) -> Vec<String> {
-        let names = self.frames.iter().flat_map(|frame| frame.spot.names());
-        let end = (!self.is_whole).then(|| Name::plain("[the rest could not be unwound]"));
-        names.chain(end).map(|name| format!("    {name}")).collect()
-    }
 }
 
 /// Unwinds and names the stacks of one process.
@@ -130,7 +127,11 @@ impl Stacks {
         Ok(self.unwind(&Capture::take(&self.process, task)?))
     }
 
-    pub fn is_ours(&self, frame: &Frame) -> bool {
+    pub fn outline(&self, stack: &Stack) -> Vec<(Name, Owner)> {
+        outline::outline(stack, |frame| self.is_ours(frame))
+    }
+
+    fn is_ours(&self, frame: &Frame) -> bool {
         self.libraries.iter().any(|range| range.contains(&frame.address))
     }
 
@@ -140,7 +141,7 @@ impl Stacks {
             .frames
             .windows(2)
             .rfind(|pair| self.is_ours(&pair[1]) && !self.is_ours(&pair[0]) && !is_system(&pair[0].spot))?;
-        let Frame { address, spot } = &pair[0];
+        let Frame { address, spot, .. } = &pair[0];
         let start = spot.binary.as_ref()?.frames.function_start(spot.offset)?;
         Some(Callee::Address(address.wrapping_sub(spot.offset).wrapping_add(start)))
     }
@@ -162,10 +163,4 @@ impl Stacks {
             _ => Callee::Unknown,
         }
     }
-}
-
-/// Whether it is in libc, OpenSSL or the like.
-pub fn is_system(spot: &Spot) -> bool {
-    let names = ["libc.", "libc-", "libpthread", "ld-", "libssl.", "libcrypto.", "[vdso]"];
-    spot.binary.as_ref().is_some_and(|binary| names.iter().any(|name| binary.file_name.starts_with(name)))
 }

@@ -42,7 +42,8 @@ impl Walker<'_> {
                 .as_ref()
                 .and_then(|binary| Some((binary.clone(), binary.frames.rule(spot.offset)?)));
             let bias = address.wrapping_sub(spot.offset);
-            frames.push(Frame { address, spot });
+            let is_signal = rule.as_ref().is_some_and(|(_, rule)| rule.is_signal_frame);
+            frames.push(Frame { address, spot, is_signal });
             let Some((binary, rule)) = rule else {
                 // Code with no table, such as a compiler makes at run time, may still have a frame pointer.
                 let Some(caller) = by_frame_pointer(&registers, &read) else { break };

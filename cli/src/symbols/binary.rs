@@ -1,7 +1,6 @@
 //! One executable or library: its symbols, its debug information, and its tables for unwinding.
 
 use std::cell::{OnceCell, RefCell};
-use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -23,6 +22,7 @@ struct Symbol {
     address: u64,
     size: u64,
     name: Vec<u8>,
+    is_weak: bool,
 }
 
 /// What one file says of its functions.
@@ -65,13 +65,20 @@ impl Source {
             .filter(|symbol| symbol.is_definition())
             .filter_map(|symbol| {
                 let name = symbol.name_bytes().ok().filter(|name| (1..4096).contains(&name.len()))?;
-                Some(Symbol { address: symbol.address(), size: symbol.size(), name: name.into() })
+                Some(Symbol {
+                    address: symbol.address(),
+                    size: symbol.size(),
+                    name: name.into(),
+                    is_weak: symbol.is_weak(),
+                })
             })
             .take(1 << 20)
             .collect();
-        // Of several names for one function, the one that people call it by has the fewest underscores.
+        // Of several names for one function, the one that people call it by is usually the plainest.
         let underscores = |name: &[u8]| name.iter().take_while(|&&byte| byte == b'_').count();
-        symbols.sort_by_key(|symbol| (symbol.address, underscores(&symbol.name), Reverse(symbol.size)));
+        symbols.sort_by_key(|symbol| {
+            (symbol.address, underscores(&symbol.name), symbol.is_weak, symbol.name.len())
+        });
         symbols.dedup_by_key(|symbol| symbol.address);
         Self { symbols, debug_info: object.has_debug_symbols().then(|| debug_info(object, root)).flatten() }
     }

@@ -20,12 +20,12 @@ fn bar(share: f64) -> String {
 pub fn title(view: &View) -> String {
     let (loops, span) = (view.loops().count(), view.usage.span);
     format!(
-        "{}, process {}, on eventide {}: {loops} loop{}, busy for {} of the last {}",
+        "{}, process {}, on eventide {}: {loops} loop{}, {} busy over the last {}",
         view.program,
         view.pid,
         view.release,
         if loops == 1 { "" } else { "s" },
-        time(view.usage.busy()),
+        percent(view.usage.busy(), span),
         time(span),
     )
 }

@@ -183,10 +183,11 @@ impl<const L: usize, const S: usize, const M: usize, const C: usize> Recording<L
 #[repr(C, align(64))]
 pub struct Head {
     pub magic: Word,
-    /// The leases, and all that a command ever writes into a process. Callbacks are timed, and traced, for
-    /// as long as these keep changing.
+    /// The leases. Callbacks are timed, and traced, for as long as these keep changing.
     pub timing_beat: Word,
     pub tracing_beat: Word,
+    /// A change starts the search for the longest durations afresh. A command writes these three, and no more.
+    pub stretch: Word,
     /// How many times a library has mapped the recording.
     pub attached: Word,
     /// How many records of each table were asked for, which may be more than it has.
@@ -216,15 +217,22 @@ pub const BUCKETS: usize = BOUNDS.len() + 1;
 #[repr(C)]
 pub struct Durations {
     pub total: Word,
-    /// In this period of timing.
-    pub longest: Word,
+    /// Under the low bits of the stretch that it was found in.
+    longest: Word,
     /// These wrap round.
     pub buckets: [AtomicU32; BUCKETS],
 }
 
 impl Durations {
+    const BITS: u32 = 48;
+
+    /// In the last stretch that had any.
+    pub fn longest(&self) -> u64 {
+        self.longest.get() % (1 << Self::BITS)
+    }
+
     #[inline]
-    pub fn note(&self, duration: u64, writers: Writers) {
+    pub fn note(&self, duration: u64, head: &Head, writers: Writers) {
         static SEARCHED: [u64; BOUNDS.len()] = BOUNDS;
         let bucket = &self.buckets[SEARCHED.partition_point(|&bound| bound < duration)];
         match writers {
@@ -232,9 +240,9 @@ impl Durations {
             Writers::Many => _ = bucket.fetch_add(1, Relaxed),
         }
         self.total.add(duration, writers);
-        if duration > self.longest.get() {
-            self.longest.0.fetch_max(duration, Relaxed);
-        }
+        let tagged = head.stretch.get() << Self::BITS | duration.min((1 << Self::BITS) - 1);
+        let beats = |held: u64| tagged > held || (tagged ^ held) >> Self::BITS != 0;
+        let _ = self.longest.0.fetch_update(Relaxed, Relaxed, |held| beats(held).then_some(tagged));
     }
 }
 
