@@ -18,6 +18,8 @@ pub struct Sighting {
     pub live: Live,
     pub activity: Activity,
     pub capture: Result<Capture>,
+    /// The loop turns over so fast that the stack is from a later iteration.
+    is_blurred: bool,
 }
 
 impl Sighting {
@@ -30,7 +32,12 @@ impl Sighting {
 
     fn at_once(target: &Target, live: &Live) -> Self {
         let capture = Capture::take(&target.process, &live.task);
-        Self { live: live.clone(), activity: live.busy_for().and_then(|_| target.activity(live)), capture }
+        Self {
+            live: live.clone(),
+            activity: live.busy_for().and_then(|_| target.activity(live)),
+            capture,
+            is_blurred: false,
+        }
     }
 
     /// Words such as ", in read_request for 2 s", or none, and the lines of the stack.
@@ -60,6 +67,7 @@ fn lines(sighting: &Sighting, stacks: &mut Stacks) -> Vec<String> {
     let (live, (words, stack)) = (&sighting.live, sighting.describe(stacks));
     let ago = time(live.at.saturating_sub(live.woke));
     let state = match (live.state, live.woke) {
+        _ if sighting.is_blurred => "serving events, in short iterations; this is one moment".into(),
         (State::Waiting, 0) => "waiting for its first events".into(),
         (State::Waiting, _) => format!("waiting for events; it last woke {ago} ago"),
         (State::Returned, _) => format!("not running; it last woke {ago} ago"),
@@ -78,7 +86,7 @@ fn sight(target: &mut Target, mut live: Live) -> Result<Sighting> {
         }
         live = target.loops()?.into_iter().find(|now| now.id == live.id).unwrap_or(live);
     }
-    Ok(Sighting::at_once(target, &live))
+    Ok(Sighting { is_blurred: true, activity: None, ..Sighting::at_once(target, &live) })
 }
 
 pub fn of_one(target: &mut Target, stacks: &mut Stacks, live: &Live) -> Result<Vec<String>> {

@@ -60,7 +60,7 @@ impl Tally {
             seen = seen.saturating_add(count);
             seen >= wanted
         })?;
-        Some(middle(index).min(self.longest))
+        Some(if wanted == self.count() { self.longest } else { middle(index).min(self.longest) })
     }
 
     /// The median, the 99th percentile and the longest.

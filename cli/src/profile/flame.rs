@@ -108,7 +108,9 @@ impl Flame {
         for (tid, mut followed) in std::mem::take(&mut subject.threads) {
             // The kernel adds more meanwhile, so this takes a bounded number.
             for _ in 0..32 {
-                let Some(capture) = followed.sampler.as_mut().and_then(Sampler::next) else { break };
+                let Some(capture) = followed.sampler.as_mut().and_then(|it| it.next(&target.process)) else {
+                    break;
+                };
                 followed.samples += 1;
                 subject.count(&followed.task.name, &capture, self.period);
             }

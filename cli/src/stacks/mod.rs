@@ -71,7 +71,7 @@ impl Capture {
         let deadline = clock::now() + if sampler.is_ok() { 1000 } else { 20 } * MILLISECOND;
         while clock::now() < deadline {
             thread::sleep(Duration::from_micros(300));
-            let sampled = sampler.as_mut().ok().and_then(Sampler::next);
+            let sampled = sampler.as_mut().ok().and_then(|sampler| sampler.next(process));
             if let Some(capture) = sampled.or_else(|| Self::asleep(process, task)) {
                 return Ok(capture);
             }

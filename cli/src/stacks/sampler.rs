@@ -1,5 +1,6 @@
 //! Has the kernel copy a running thread's registers and stack at regular times; see perf_event_open(2).
 
+use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read};
 use std::os::fd::FromRawFd;
@@ -10,8 +11,9 @@ use anyhow::{Error, Result, anyhow};
 use gimli::Register;
 use memmap2::{MmapOptions, MmapRaw};
 
-use super::x86_64::{Registers, SAMPLED, SAMPLED_MASK};
+use super::x86_64::{Registers, SAMPLED, SAMPLED_MASK, SP};
 use super::{COPIED, Capture, Running};
+use crate::process::Process;
 
 /// The start of `struct perf_event_attr`.
 #[repr(C)]
@@ -46,6 +48,8 @@ pub struct Sampler {
     map: MmapRaw,
     ring_size: usize,
     sees_kernel: bool,
+    /// Addresses at which a copy has ended early.
+    ends: HashSet<u64>,
 }
 
 fn open_event(tid: u32, period: u64, flags: u64) -> io::Result<File> {
@@ -94,7 +98,7 @@ impl Sampler {
         // The ring is locked in memory, of which a user may have little.
         let map = |size: usize| MmapOptions::new().len(page + size).map_raw(&event).map(|map| (map, size));
         let (map, ring_size) = map(1 << 20).or_else(|_| map(1 << 17)).map_err(refusal)?;
-        Ok(Self { event, map, ring_size, sees_kernel })
+        Ok(Self { event, map, ring_size, sees_kernel, ends: HashSet::new() })
     }
 
     /// If not, the samples that fall into system calls are missing.
@@ -115,7 +119,21 @@ impl Sampler {
     }
 
     /// The oldest sample that has not been taken.
-    pub fn next(&mut self) -> Option<Capture> {
+    ///
+    /// The kernel's copy ends at the first page that is not in memory, such as one inside a large array that was
+    /// never filled. Reading those pages brings them in, so only the first sample that meets one is lost.
+    pub fn next(&mut self, process: &Process) -> Option<Capture> {
+        loop {
+            let capture = self.next_copy()?;
+            let end = capture.registers.get(SP)?.wrapping_add(capture.stack.len() as u64);
+            if capture.stack.len() == COPIED || self.ends.len() == 64 || !self.ends.insert(end) {
+                return Some(capture);
+            }
+            process.memory().ok()?.bytes(end, COPIED);
+        }
+    }
+
+    fn next_copy(&mut self) -> Option<Capture> {
         loop {
             let tail = self.word(TAIL).load(Relaxed);
             if tail == self.word(HEAD).load(Acquire) {

@@ -152,8 +152,7 @@ impl Binary {
 
     /// The function that starts at `offset`.
     pub fn function_at(&self, offset: u64) -> Name {
-        let name = self.look_up(offset, offset, self.file_name.clone()).pop().expect("there is always one");
-        if name.function == self.place(offset) { Name::plain(name.function) } else { name }
+        self.look_up(offset, offset, self.file_name.clone()).pop().expect("there is always one")
     }
 
     fn look_up(&self, offset: u64, start: u64, place: String) -> Vec<Name> {
@@ -165,9 +164,12 @@ impl Binary {
         {
             *function = Some(symbol);
         }
-        let name = |(function, line): (Option<String>, Option<String>)| Name {
-            function: function.unwrap_or_else(|| self.place(start)),
-            place: line.unwrap_or_else(|| place.clone()),
+        let name = |frame| match frame {
+            (Some(function), line) => Name { function, place: Option::unwrap_or(line, place.clone()) },
+            (None, line) => {
+                let inside = (offset != start).then(|| format!("at {offset:#x}"));
+                Name { function: self.place(start), place: Option::or(line, inside).unwrap_or_default() }
+            }
         };
         frames.into_iter().map(name).collect()
     }

@@ -8,7 +8,9 @@ use crate::text::{Column, count, percent, share, short_time, size, table, time};
 const BAR: usize = 10;
 
 fn spread(tally: &Tally) -> [String; 3] {
-    tally.spread().map_or_else(|| ["-"; 3].map(String::from), |times| times.map(short_time))
+    let cells = tally.spread().map_or_else(|| ["-"; 3].map(String::from), |times| times.map(short_time));
+    // Of one width, so that the columns do not jump from one picture to the next.
+    cells.map(|cell| format!("{cell:>5}"))
 }
 
 fn bar(share: f64) -> String {
@@ -44,12 +46,12 @@ pub fn loops(view: &View, width: usize, with_bars: bool) -> Vec<String> {
         figures("p99"),
         figures("max"),
         figures("p50").under("timer lag"),
-        figures("p99").spare(2),
+        figures("p99"),
         figures("max"),
         figures("events"),
         figures("timers").spare(1),
-        figures("streams").spare(1),
-        figures("buffered").spare(1),
+        figures("streams").spare(2),
+        figures("buffered").spare(2),
     ];
     let span = view.usage.span;
     let row = |(live, LoopUsage { timed, cpu, .. }): (&Live, &LoopUsage)| {
