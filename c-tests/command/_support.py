@@ -56,6 +56,10 @@ def build(host: Host, subject: str, *flags: str | Path, name: str = "") -> Path:
     return binary
 
 
+def system_library(host: Host) -> Path:
+    return Path(host.run(["cc", "-print-file-name=libevent-2.1.so.7"]).strip())
+
+
 def milliseconds(text: str) -> float:
     if text == "-":
         return 0

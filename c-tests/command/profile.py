@@ -124,6 +124,31 @@ def test_ctrl_c_in_a_terminal_ends_memcached_and_prints_the_table(host: Host) ->
     os.close(terminal)
 
 
+def test_a_terminal_that_hangs_up_on_it_as_session_leader_reaches_the_program(host: Host) -> None:
+    keyboard, terminal = os.openpty()
+    attach = f'exec setsid --ctty "$@" <{os.ttyname(terminal)}'
+    words: list[str | Path] = [eventide(host), "profile", "--", build(host, "loops.c", *LIBEVENT)]
+    profiler = host.start(["sh", "-c", attach, "sh", *words, "hang"], None, offline=True)
+    profiler.wait_for_output("hanging")
+    os.close(terminal)
+    os.close(keyboard)
+    assert profiler.popen.wait(10) == 128 + signal.SIGHUP
+    assert "stuck had not returned" in profiler.output()
+
+
+def test_only_mangled_names_are_demangled(host: Host) -> None:
+    for symbol, shown in [("f", "f"), ("Pi", "Pi"), ("_ZN4shop4sellEi", "shop::sell(int)")]:
+        program = build(host, "loops.c", f"-Dquick={symbol}", *LIBEVENT)
+        assert profile(host, program, "many", "5").calls == {shown: 5}
+
+
+def test_the_rows_add_up_to_the_busy_time(host: Host) -> None:
+    text = profile(host, build(host, "http.c", "-levent")).text
+    rows = re.findall(r"^ *([\d.]+)% +[\d.]+ [um]?s  (.+)$", text, re.MULTILINE)
+    assert {"the callbacks above", "[eventide: HTTP]"} <= {title for _, title in rows}
+    assert 99.5 <= sum(float(share) for share, _ in rows) <= 100.5
+
+
 def test_a_stop_that_the_program_ignores_still_gives_the_table(host: Host) -> None:
     program = build(host, "loops.c", *LIBEVENT)
     profiler = host.start([eventide(host), "profile", "--", program, "hang"], None)

@@ -6,7 +6,7 @@ from pathlib import Path
 from runner.processes import EVENT_LIBRARY, Host
 
 from command import _installed
-from command._support import LIBEVENT, attempt, build, eventide, succeed
+from command._support import LIBEVENT, attempt, build, eventide, succeed, system_library
 
 
 def libraries(host: Host, *command: str | Path) -> set[str]:
@@ -42,9 +42,20 @@ def test_each_abi_gets_its_own_library_through_a_script_too(host: Host) -> None:
 
 
 def test_it_wins_over_an_rpath_to_another_copy(host: Host) -> None:
-    theirs = Path(host.run(["cc", "-print-file-name=libevent-2.1.so.7"]).strip()).parent
-    program = build(host, "which.c", *LIBEVENT, f"-Wl,--disable-new-dtags,-rpath,{theirs}")
-    assert {Path(path).parent for path in libraries(host, program)} == {host.prefix / "lib"}
+    for theirs in [system_library(host).parent, "/usr/$LIB", "/usr/${LIB}", "/$PLATFORM/../usr/$LIB"]:
+        program = build(host, "which.c", *LIBEVENT, f"-Wl,--disable-new-dtags,-rpath,{theirs}")
+        assert {Path(path).parent for path in libraries(host, program)} == {host.prefix / "lib"}
+
+
+def test_it_wins_over_another_copy_in_ld_preload_and_keeps_the_rest(host: Host) -> None:
+    program = build(host, "which.c", *LIBEVENT)
+    theirs = system_library(host)
+    for preload in [str(theirs), str(theirs.resolve()), "libevent_core-2.1.so.7"]:
+        for wrapper in [[], ["env"]]:
+            command: list[str | Path] = [eventide(host), "run", "--", *wrapper, program]
+            said = succeed(host, command, LD_PRELOAD=f"libm.so.6 {preload}").stdout
+            assert {Path(path).parent for path in EVENT_LIBRARY.findall(said)} == {host.prefix / "lib"}
+            assert "/libm.so.6" in said
 
 
 def test_arguments_status_and_search_path_pass_through(host: Host) -> None:

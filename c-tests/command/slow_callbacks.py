@@ -3,11 +3,15 @@
 import os
 import re
 import shutil
+import socket
+import time
+from datetime import datetime
 from pathlib import Path
 from unittest import SkipTest
 
-from runner.processes import Host
+from runner.processes import Host, needs_namespaces
 
+from command._daemon import Daemon
 from command._support import LIBEVENT, Report, build, eventide, succeed
 
 WARNING = re.compile(r"eventide: callback (.+) ran for ([\d.]+) ms")
@@ -50,6 +54,7 @@ def test_past_ten_lines_the_log_hook_gets_only_what_is_worse(host: Host) -> None
     assert all(line.startswith("2 eventide: callback loops+0x") for line in lines[:10])
     assert lines[9].endswith("only longer ones are logged for up to 10 s")
     assert last == "done"
+    assert float(WARNING.findall(lines[-1])[0][1]) >= 300
     times = [int(float(took)) for _, took in WARNING.findall(hooked)]
     assert all(took > max(times[:index]) for index, took in enumerate(times) if index >= 10)
 
@@ -60,6 +65,53 @@ def test_what_was_not_logged_is_counted(host: Host) -> None:
     counts = re.findall(r"(\d+) more slow callbacks were not logged", "\n".join(lines))
     assert counts
     assert all(int(count) > 0 for count in counts)
+
+
+def test_many_short_calls_in_one_iteration_give_a_line_with_time_and_thread(host: Host) -> None:
+    daemon, began = Daemon(host, env={"EVENTIDE_SLOW_MS": "90"}), time.time()
+    daemon.tell("m")
+    daemon.process.wait_for_output("iteration")
+    line = (
+        r"eventide: one iteration of the loop took ([\d.]+) ms for 51 callbacks, the longest [\d.]+ ms"
+        rf" in daemon\+0x\w+, at (\S+) in thread {daemon.pid} of process {daemon.pid}$"
+    )
+    [(took, when)] = re.findall(line, daemon.process.output(), re.MULTILINE)
+    assert float(took) >= 100
+    assert began <= datetime.fromisoformat(when).timestamp() <= time.time()
+
+
+def test_the_log_file_outlasts_closed_descriptors_deletion_and_a_change_of_user(host: Host) -> None:
+    program, log = build(host, "daemon.c", *LIBEVENT), host.write("slow.log", "kept\n")
+    can_change_user = "4294967295" in Path("/proc/self/uid_map").read_text() and os.geteuid() == 0
+    for order in ".kDu" if can_change_user else ".kD":
+        variables = {"EVENTIDE_SLOW_MS": "25", "EVENTIDE_LOG": "slow.log"}
+        daemon = Daemon(host, program=program, env=variables)
+        if order == "D":
+            assert log.read_text().startswith("kept\neventide: callback")
+            log.unlink()
+        for each in order + "b.":
+            daemon.tell(each)
+        assert f"of process {daemon.pid}\n" in log.read_text()
+        assert "eventide" not in daemon.process.output()
+
+
+def test_a_log_file_that_cannot_be_opened_is_named_and_loses_no_line(host: Host) -> None:
+    daemon = Daemon(host, env={"EVENTIDE_SLOW_MS": "25", "EVENTIDE_LOG": "no/such"})
+    daemon.tell("b")
+    daemon.process.wait_for_output("ran for")
+    assert "cannot open EVENTIDE_LOG=no/such: No such file" in daemon.process.output()
+
+
+def test_the_log_can_be_syslog(host: Host) -> None:
+    needs_namespaces()
+    (host.directory / "dev").mkdir()
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as syslog:
+        syslog.bind(str(host.directory / "dev/log"))
+        syslog.settimeout(30)
+        wrapper = ["unshare", "--mount", "sh", "-c", 'mount --bind dev /dev && exec "$0" "$@"']
+        variables = {"EVENTIDE_SLOW_MS": "25", "EVENTIDE_LOG": "syslog"}
+        Daemon(host, wrapper=wrapper, env=variables).tell("b")
+        assert re.match(rb"<12>.* daemon: eventide: ", syslog.recv(2000))
 
 
 def test_a_setuid_program_ignores_the_variables(host: Host) -> None:

@@ -187,6 +187,10 @@ class Host:
         missed = (imported & theirs) - _symbols(self._lib / soname, "--defined-only")
         assert not missed, f"the system's library serves {sorted(missed)}"
 
+    def defer(self, function: Callable[..., object], *arguments: object) -> None:
+        """Calls `function` when the test ends."""
+        self._cleanup.callback(function, *arguments)
+
     def close(self) -> None:
         self._cleanup.close()
 

@@ -75,7 +75,9 @@ impl Timing {
             }
         }
         if let Some((site, writers)) = sites::get(number) {
-            site.calls.note(duration, recording().head, writers);
+            if is_callback {
+                site.calls.note(duration, recording().head, writers);
+            }
             if self.nest.is_none() {
                 site.own.add(duration, writers);
             }

@@ -93,6 +93,8 @@ static void flood(void)
     for (long i = 0; i < (count ? 100 : 30); i++)
         after(0, blocker, count ? count : 2);
     event_base_dispatch(base);
+    after(0, blocker, count ? 0 : 300);
+    event_base_dispatch(base);
     puts("done");
     exit(0);
 }
