@@ -18,7 +18,9 @@ from command._support import LIBEVENT, attempt, build, eventide, succeed
 BRIEFLY = ("--seconds", "0.1")
 
 
-def test_a_confined_program_sees_no_interruption_loses_no_signal_and_gains_nothing(host: Host) -> None:
+def test_a_confined_program_sees_no_interruption_loses_no_signal_and_gains_nothing(
+    host: Host,
+) -> None:
     needs_sampling(host)
     daemon = Daemon(host)
     daemon.tell("x")
@@ -83,7 +85,9 @@ def test_a_process_in_other_mount_pid_and_time_namespaces(host: Host) -> None:
     needs_namespaces()
     needs_sampling(host)
     time = ["--time", "--monotonic", "100000"] if Path("/proc/self/ns/time").exists() else []
-    inside = 'mount -t tmpfs none private && cp -r lib "$0" private && cd private && exec ./daemon "$@"'
+    inside = (
+        'mount -t tmpfs none private && cp -r lib "$0" private && cd private && exec ./daemon "$@"'
+    )
     (host.directory / "private").mkdir()
     wrapper = ["unshare", "--mount", "--pid", *time, "--kill-child", "sh", "-c", inside]
     daemon = Daemon(host, "spinner", wrapper=wrapper, env={"LD_LIBRARY_PATH": "lib"})
@@ -157,7 +161,7 @@ def test_a_block_full_of_nonsense_does_no_harm(host: Host) -> None:
         for offset, nonsense in damages:
             os.pwrite(memory.fileno(), nonsense, address + offset)
             survives(daemon, *verbs, ("profile", *BRIEFLY, "--trace", "trace.json"))
-    assert "memory is damaged" in attempt(host, daemon.words("stack")).stderr
+    assert "memory is damaged" in attempt(host, daemon.words("top")).stderr
 
 
 def test_a_debug_file_that_is_damaged_or_a_pipe_does_no_harm(host: Host) -> None:

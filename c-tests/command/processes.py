@@ -15,7 +15,9 @@ def test_each_copy_is_told_apart_and_only_eventide_passes(host: Host) -> None:
     program = build(host, "daemon.c", *LIBEVENT)
     ours, theirs = host.prefix / "lib/libevent-2.1.so.7", system_library(host)
     linked = build(host, "daemon.c", "-s", host.prefix / "lib/libevent.a", name="linked")
-    static = build(host, "daemon.c", "-s", "-Wl,-Bstatic", "-levent", "-Wl,-Bdynamic", name="static")
+    static = build(
+        host, "daemon.c", "-s", "-Wl,-Bstatic", "-levent", "-Wl,-Bdynamic", name="static"
+    )
 
     def start(file: Path, preload: str = "") -> int:
         return Daemon(host, program=file, env={"LD_LIBRARY_PATH": "", "LD_PRELOAD": preload}).pid

@@ -42,7 +42,12 @@ def test_each_abi_gets_its_own_library_through_a_script_too(host: Host) -> None:
 
 
 def test_it_wins_over_an_rpath_to_another_copy(host: Host) -> None:
-    for theirs in [system_library(host).parent, "/usr/$LIB", "/usr/${LIB}", "/$PLATFORM/../usr/$LIB"]:
+    for theirs in [
+        system_library(host).parent,
+        "/usr/$LIB",
+        "/usr/${LIB}",
+        "/$PLATFORM/../usr/$LIB",
+    ]:
         program = build(host, "which.c", *LIBEVENT, f"-Wl,--disable-new-dtags,-rpath,{theirs}")
         assert {Path(path).parent for path in libraries(host, program)} == {host.prefix / "lib"}
 
@@ -54,7 +59,9 @@ def test_it_wins_over_another_copy_in_ld_preload_and_keeps_the_rest(host: Host) 
         for wrapper in [[], ["env"]]:
             command: list[str | Path] = [eventide(host), "run", "--", *wrapper, program]
             said = succeed(host, command, LD_PRELOAD=f"libm.so.6 {preload}").stdout
-            assert {Path(path).parent for path in EVENT_LIBRARY.findall(said)} == {host.prefix / "lib"}
+            assert {Path(path).parent for path in EVENT_LIBRARY.findall(said)} == {
+                host.prefix / "lib"
+            }
             assert "/libm.so.6" in said
 
 

@@ -27,12 +27,16 @@ def holds_in_a_row(stack: str, wanted: list[str]) -> bool:
 def test_a_stall_from_before_has_its_whole_stack_with_or_without_frame_pointers(host: Host) -> None:
     needs_sampling(host)
     for flags in [WITHOUT_FRAME_POINTERS, ("-O0",)]:
-        daemon = Daemon(host, program=build(host, "daemon.c", "-g", *flags, *LIBEVENT, name=flags[0][1:]))
+        daemon = Daemon(
+            host, program=build(host, "daemon.c", "-g", *flags, *LIBEVENT, name=flags[0][1:])
+        )
         for order, innermost in [("s", "sleep_until_released"), ("c", "spin_until_released")]:
             daemon.stall(order)
             stack = main_stack(daemon)
             daemon.release()
-            assert re.search(rf"thread {daemon.pid} .*: busy for {TIME}, in stalling \(daemon", stack)
+            assert re.search(
+                rf"thread {daemon.pid} .*: busy for {TIME}, in stalling \(daemon", stack
+            )
             assert holds_in_a_row(stack, [innermost, *CALLERS])
             assert re.search(rf"^    {innermost} \(daemon\.c:\d+\)$", stack, re.MULTILINE)
             assert "main" in functions(stack)
@@ -53,7 +57,9 @@ def test_a_stack_goes_through_a_signal_handler_and_a_waiting_loop_has_one(host: 
 def test_a_stripped_program_shows_offsets_or_the_names_in_its_debug_file(host: Host) -> None:
     needs_stacks()
     program = build(host, "daemon.c", "-g", *WITHOUT_FRAME_POINTERS, *LIBEVENT)
-    symbols = {name: int(at, 16) for at, name in re.findall(r"(\w+) t (\w+)", host.run(["nm", program]))}
+    symbols = {
+        name: int(at, 16) for at, name in re.findall(r"(\w+) t (\w+)", host.run(["nm", program]))
+    }
     host.run(["objcopy", "--only-keep-debug", program, "daemon.debug"])
     host.run(["objcopy", "--strip-all", "--add-gnu-debuglink=daemon.debug", program])
     daemon = Daemon(host, program=program)
@@ -109,7 +115,9 @@ def samples(file: Path) -> dict[str, int]:
     return dict(sorted((m[1], int(m[2].replace(",", ""))) for m in found if m))
 
 
-def test_profile_of_a_running_process_has_the_table_the_trace_and_the_flame_graph(host: Host) -> None:
+def test_profile_of_a_running_process_has_the_table_the_trace_and_the_flame_graph(
+    host: Host,
+) -> None:
     needs_sampling(host)
     program = build(host, "daemon.c", *WITHOUT_FRAME_POINTERS, *LIBEVENT)
     daemon = Daemon(host, "spinner", "napper", program=program)

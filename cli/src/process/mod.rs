@@ -123,10 +123,13 @@ impl Process {
         self.folder.join("root")
     }
 
-    /// Safe to print.
+    /// Safe to print, and without the program's folder.
     pub fn command_line(&self) -> String {
         let bytes = patience::watch(|| files::read_start(&self.folder.join("cmdline"), 4096));
-        let text = String::from_utf8_lossy(&bytes.unwrap_or_default()).replace('\0', " ");
+        let text = String::from_utf8_lossy(bytes.as_deref().unwrap_or_default());
+        let (program, arguments) = text.split_once('\0').unwrap_or((&text, ""));
+        let text =
+            format!("{} {}", program.rsplit('/').next().unwrap_or(program), arguments.replace('\0', " "));
         if text.trim().is_empty() { self.name.clone() } else { Printable::new(text.trim()).to_string() }
     }
 
