@@ -61,6 +61,7 @@ class Section(Enum):
     EVERYDAY = "everyday"
     PROGRAMS = "programs"
     PROFILING = "profiling"
+    LOOKING = "looking"
     SCALE = "scale"
     FOOTPRINT = "footprint"
 

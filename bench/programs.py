@@ -6,7 +6,8 @@ import socket
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
 from pathlib import Path
 from subprocess import DEVNULL
 
@@ -70,11 +71,16 @@ def wrk_requests(output: str) -> int:
     return int(total[1])
 
 
+@dataclass(frozen=True)
 class Memcached:
+    """`meanwhile` gets the server's id, and lasts as long as the load."""
+
+    meanwhile: Callable[[int], AbstractContextManager[object]] = nullcontext
+
     def run(self, library: Library) -> Figures:
         port = free_port()
         options = f"-l {HOST} -p {port} -U 0 -t 1 -u {getpass.getuser()}"
-        with serving(["memcached", *options.split()], port, library) as pid:
+        with serving(["memcached", *options.split()], port, library) as pid, self.meanwhile(pid):
             return apply_load("load-requests memcached 100 40000", pid, port)
 
 

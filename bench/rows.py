@@ -3,7 +3,8 @@
 from functools import partial
 
 from .jobs import Alone, Served, Wrapped
-from .model import EVENTIDE, Row, Section, Trial
+from .looking import Unwatched, Watched
+from .model import EVENTIDE, Job, Row, Section, Trial
 from .programs import HttpExample, Memcached, Nghttpd
 
 LOOPS = ("libevent", "libev", "libuv")
@@ -330,6 +331,25 @@ def profiling_rows() -> list[Row]:
     ]
 
 
+def looking_rows() -> list[Row]:
+    def row(name: str, work: str, job: Job, limit: float, figure: str = "percent") -> Row:
+        trial = Trial({"itself": job}, rounds=15)
+        return Row(f"looking/{name}", Section.LOOKING, work, trial, {}, figure, limit)
+
+    calls = Unwatched(Alone("active plain 1000 4000"))
+    echo = Unwatched(Served("echo-libevent", "load-requests echo 100 40000"))
+    http = Unwatched(Served("http", "load-requests http 100 40000"))
+    flame = Watched("profile --flamegraph /dev/null --seconds 600 --pid")
+    return [
+        row("nobody-callback", "nobody looks: each callback of `core/active`", calls, 1, "ns"),
+        row("nobody-echo", "nobody looks: a 64-byte echo on 100 connections", echo, 1),
+        row("nobody-http", "nobody looks: `http/keep-alive`", http, 1),
+        row("top", "`programs/memcached` under `top`", Watched("top --seconds 600"), 3),
+        row("metrics", "the same under `metrics --listen`", Watched("metrics --listen 0"), 3),
+        row("flamegraph", "the same under `profile --pid --flamegraph`", flame, 5),
+    ]
+
+
 def scale_row_name(operation: str, scale: str) -> str:
     return f"growth/{operation}-{scale}"
 
@@ -401,6 +421,7 @@ ROWS = [
     *turn_rows(),
     *program_rows(),
     *profiling_rows(),
+    *looking_rows(),
     *scale_rows(),
     *footprint_rows(),
 ]

@@ -125,6 +125,7 @@ def table(section: Section, results: Results) -> str:
     layouts = {
         Section.PROGRAMS: program_table,
         Section.PROFILING: program_table,
+        Section.LOOKING: footprint_table,
         Section.SCALE: scale_table,
         Section.FOOTPRINT: footprint_table,
     }

@@ -10,7 +10,7 @@ from random import Random
 from unittest import SkipTest
 from xml.etree import ElementTree
 
-from runner.processes import Host, needs_namespaces
+from runner.processes import Command, Host, needs_namespaces
 
 from command._daemon import Daemon, by_name, functions, needs_sampling, needs_stacks
 from command._support import LIBEVENT, attempt, build, eventide, succeed
@@ -54,7 +54,7 @@ def test_timing_ends_by_itself_when_the_last_command_is_killed(host: Host) -> No
     attached.wait_for_timing(on=False)
     top = attached.start_looking("top", "--seconds", "30")
     attached.wait_for_timing(on=True)
-    profile = [eventide(host), "profile", "--"]
+    profile: Command = [eventide(host), "profile", "--"]
     started = Daemon(host, "napper", program=attached.program, wrapper=profile)
     started.pid = pid_of(host, started)
     host.defer(os.kill, started.pid, signal.SIGKILL)
@@ -188,7 +188,8 @@ def test_names_stay_text_in_the_terminal_json_svg_and_labels(host: Host) -> None
     program = build(host, "daemon.c", *LIBEVENT)
     host.run(["objcopy", f"--redefine-sym=computing={name}", program])
     daemon = Daemon(host, name, program=program.rename(host.directory / name))
-    for words in [daemon.words("top", *BRIEFLY), daemon.words("stack"), [eventide(host), "ps"]]:
+    listing: list[str | Path] = [eventide(host), "ps"]
+    for words in [daemon.words("top", *BRIEFLY), daemon.words("stack"), listing]:
         said = succeed(host, words).stdout
         assert shown in said
         assert "\x1b" not in said

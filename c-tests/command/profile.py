@@ -102,6 +102,12 @@ def test_a_killed_program_keeps_its_records(host: Host) -> None:
     assert [event["name"] for event in trace(host, "B")] == ["fatal"]
 
 
+def test_a_call_outside_any_loop_that_never_returns_is_named(host: Host) -> None:
+    report = profile(host, build(host, "loops.c", *LIBEVENT), "leave")
+    assert report.calls == {"leaver": 1}
+    assert "leaver had not returned." in report.text
+
+
 def test_ctrl_c_in_a_terminal_ends_memcached_and_prints_the_table(host: Host) -> None:
     keyboard, terminal = os.openpty()
     attach = f'exec setsid --ctty "$@" <{os.ttyname(terminal)}'

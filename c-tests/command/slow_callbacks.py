@@ -72,8 +72,8 @@ def test_many_short_calls_in_one_iteration_give_a_line_with_time_and_thread(host
     daemon.tell("m")
     daemon.process.wait_for_output("iteration")
     line = (
-        r"eventide: one iteration of the loop took ([\d.]+) ms for 51 callbacks, the longest [\d.]+ ms"
-        rf" in daemon\+0x\w+, at (\S+) in thread {daemon.pid} of process {daemon.pid}$"
+        r"eventide: one iteration of the loop took ([\d.]+) ms for 51 callbacks, the longest"
+        rf" [\d.]+ ms in daemon\+0x\w+, at (\S+) in thread {daemon.pid} of process {daemon.pid}$"
     )
     [(took, when)] = re.findall(line, daemon.process.output(), re.MULTILINE)
     assert float(took) >= 100

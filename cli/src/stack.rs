@@ -109,7 +109,7 @@ pub fn run(pid: u32) -> Result<ExitCode> {
     }
     match count {
         0 => writeln!(out, "\nIt has run no loop yet.")?,
-        ..=MOST => {}
+        1..=MOST => {}
         _ => writeln!(out, "\nThese are the {MOST} busiest of its {count} loops.")?,
     }
     Ok(ExitCode::SUCCESS)

@@ -98,7 +98,7 @@ impl Watch {
                 self.stalled.insert(live.id, live.clone());
             }
         }
-        self.target.news().map(note);
+        self.target.news().into_iter().for_each(note);
         Ok(())
     }
 

@@ -115,7 +115,7 @@ impl Monitor {
                 FIRST_FREE.fetch_min(number as usize - 1, Relaxed);
             }
         }
-        Timeline::of(&self.0).map(Timeline::release);
+        Timeline::of(&self.0).into_iter().for_each(Timeline::release);
     }
 
     /// Adds to the number of the loop's streams, and to what they hold. Any thread may.
@@ -153,7 +153,9 @@ impl Monitor {
     #[cold]
     #[inline(never)]
     fn begin_waiting(&self) {
-        Timeline::of(&self.0).filter(|found| found.is_running_in(this_thread())).map(Timeline::begin_waiting);
+        if let Some(timeline) = Timeline::of(&self.0).filter(|found| found.is_running_in(this_thread())) {
+            timeline.begin_waiting();
+        }
     }
 
     #[cold]

@@ -1,6 +1,7 @@
 /* Loops whose calls and times are known. Usage: loops SCENARIO [COUNT] */
 #include "subject.h"
 
+#include <event2/buffer.h>
 #include <event2/event.h>
 #include <pthread.h>
 #include <signal.h>
@@ -38,6 +39,11 @@ static void quick(UNUSED int fd, UNUSED short what, void *arg)
 }
 
 static void fatal(UNUSED int fd, UNUSED short what, UNUSED void *arg) { raise(SIGKILL); }
+
+static void leaver(UNUSED struct evbuffer *buffer, UNUSED const struct evbuffer_cb_info *change, UNUSED void *arg)
+{
+    exit(0);
+}
 
 static void stuck(UNUSED int fd, UNUSED short what, UNUSED void *arg)
 {
@@ -113,6 +119,10 @@ int main(int argc, char **argv)
     } else if (!strcmp(scenario, "die")) {
         repeat((void *)10);
         after(0, fatal, 0);
+    } else if (!strcmp(scenario, "leave")) {
+        struct evbuffer *buffer = evbuffer_new();
+        REQUIRE(buffer && evbuffer_add_cb(buffer, leaver, NULL));
+        evbuffer_add(buffer, "x", 1);
     } else if (!strcmp(scenario, "block")) {
         block();
     } else if (!strcmp(scenario, "idle")) {

@@ -77,7 +77,7 @@ pub fn run(pid: u32, listen: Option<SocketAddr>, interval: u64) -> Result<ExitCo
     let Some(listener) = listener else {
         signals.next(interval);
         io::stdout().write_all(sums.lap(&mut meter)?.as_bytes())?;
-        meter.target.news().map(note);
+        meter.target.news().into_iter().for_each(note);
         return Ok(ExitCode::SUCCESS);
     };
     let page = Arc::new(Mutex::new(sums.lap(&mut meter)?));
@@ -90,7 +90,7 @@ pub fn run(pid: u32, listen: Option<SocketAddr>, interval: u64) -> Result<ExitCo
     while signals.next(interval).is_none() {
         let text = sums.lap(&mut meter)?;
         *page.lock().expect("a panic aborts") = text;
-        meter.target.news().map(note);
+        meter.target.news().into_iter().for_each(note);
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -87,7 +87,7 @@ impl Session {
         for tid in self.latest.loops.values().map(|timed| timed.thread.tid) {
             self.outer_ids.extend(target.thread(tid).map(|task| (tid, task.tid)));
         }
-        target.news().map(note);
+        target.news().into_iter().for_each(note);
         Ok(())
     }
 
@@ -120,7 +120,7 @@ impl Session {
             // A short call that happened to be running is no news.
             let is_long = |(_, since): &(_, u64)| self.latest.at.saturating_sub(*since) > MILLISECOND;
             unfinished.extend(call.filter(is_long).map(|(callee, since)| Unfinished {
-                thread: timed.thread,
+                thread: Some(timed.thread),
                 callee,
                 start: since,
                 duration: Some(self.latest.at - since),

@@ -79,10 +79,21 @@ fn conclude(mut reading: Reading, run: &Run) -> Profile {
         }
         if let Some(callee) = callee(&reading, site).filter(|_| start <= run.end) {
             unfinished.push(Unfinished {
-                thread,
+                thread: Some(thread),
                 callee,
                 start,
                 duration: end.map(|end| end.saturating_sub(start)),
+            });
+        }
+    }
+    for site in reading.sites.values().filter(|site| !matches!(site.callee, Callee::Work(_))) {
+        let has_open_call = site.spent.started as u32 != site.spent.calls.count() as u32;
+        if has_open_call && !unfinished.iter().any(|call| call.callee == site.callee) {
+            unfinished.push(Unfinished {
+                thread: None,
+                callee: site.callee.clone(),
+                start: 0,
+                duration: None,
             });
         }
     }

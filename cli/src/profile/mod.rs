@@ -34,7 +34,8 @@ pub struct Options {
 
 /// A call that had not returned at the end.
 struct Unfinished {
-    thread: Thread,
+    /// Only a loop notes who is in a call, and since when.
+    thread: Option<Thread>,
     callee: Callee,
     start: u64,
     /// Known if we saw its process end, or it still runs.
@@ -101,7 +102,7 @@ impl Extras {
     fn write(self, profile: &Profile, title: &str) -> Result<()> {
         if let Some((trace, output)) = self.trace {
             output.write(|out| trace.write(out, profile))?;
-            trace.loss().map(note);
+            trace.loss().into_iter().for_each(note);
         }
         if let Some((flame, output)) = self.flame {
             output.write(|out| flame.write(out, title, profile.usage.span))?;

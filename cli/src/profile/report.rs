@@ -71,5 +71,6 @@ fn loop_row(LoopUsage { timed, .. }: &LoopUsage) -> [String; 8] {
 fn unfinished_line(Unfinished { thread, callee, duration, .. }: &Unfinished, profile: &Profile) -> String {
     let after = duration.map(|duration| format!(" after {}", time(duration))).unwrap_or_default();
     let name = &profile.names[callee].function;
-    format!("{name} had not returned{after}, in thread {} of process {}.", thread.tid, thread.pid)
+    let place = thread.map(|thread| format!(", in thread {} of process {}", thread.tid, thread.pid));
+    format!("{name} had not returned{after}{}.", place.unwrap_or_default())
 }

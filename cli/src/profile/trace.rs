@@ -81,7 +81,8 @@ impl Trace {
         }
         // A beginning with no end is drawn to the edge of the trace.
         for call in &profile.unfinished {
-            let (name, place) = (encoded(&call.callee).unwrap_or_default(), place(call.thread, call.start));
+            let Some(thread) = call.thread else { continue };
+            let (name, place) = (encoded(&call.callee).unwrap_or_default(), place(thread, call.start));
             emit(&format_args!(r#"{{"ph":"B","name":{name},{place}}}"#))?;
         }
         writeln!(out, "\n], \"otherData\": {}}}", json!({"droppedCalls": self.dropped}))

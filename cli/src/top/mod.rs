@@ -46,6 +46,6 @@ pub fn run(pid: u32, options: &Options) -> Result<ExitCode> {
         false => tables::plain(&view, Order::Time),
     };
     writeln!(io::stdout(), "{text}")?;
-    meter.target.news().map(note);
+    meter.target.news().into_iter().for_each(note);
     Ok(ExitCode::SUCCESS)
 }
