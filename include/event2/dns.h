@@ -14,6 +14,7 @@ extern "C" {
 #endif
 
 struct addrinfo;
+struct evconnlistener;
 struct evdns_base;
 struct evdns_getaddrinfo_request;
 struct evdns_request;
@@ -43,10 +44,16 @@ struct sockaddr;
 #define DNS_IPv4_A 1
 #define DNS_PTR 2
 #define DNS_IPv6_AAAA 3
+#define DNS_CNAME 4
 
 /* Flag of a lookup, under two names: leave the search list out. */
 #define DNS_QUERY_NO_SEARCH 1
 #define DNS_NO_SEARCH DNS_QUERY_NO_SEARCH
+
+/* Further flags of a lookup. With any of them, the callback gets every address, and its kind on failure too. */
+#define DNS_QUERY_USEVC 0x02    /* use TCP alone */
+#define DNS_QUERY_IGNTC 0x04    /* do not ask again over TCP after a truncated reply */
+#define DNS_CNAME_CALLBACK 0x80 /* if the name is an alias, call back a second time, with DNS_CNAME */
 
 /* What evdns_base_resolv_conf_parse takes in. */
 #define DNS_OPTION_SEARCH 1      /* search, domain and ndots */
@@ -56,10 +63,32 @@ struct sockaddr;
 #define DNS_OPTIONS_ALL (DNS_OPTION_SEARCH | DNS_OPTION_NAMESERVERS | DNS_OPTION_MISC | DNS_OPTION_HOSTSFILE)
 #define DNS_OPTION_NAMESERVERS_NO_DEFAULT 16 /* do not fall back on 127.0.0.1 */
 
+/* What evdns_base_resolv_conf_parse returns. */
+#define EVDNS_ERROR_NONE 0
+#define EVDNS_ERROR_FAILED_TO_OPEN_FILE 1
+#define EVDNS_ERROR_FAILED_TO_STAT_FILE 2
+#define EVDNS_ERROR_FILE_TOO_LARGE 3
+#define EVDNS_ERROR_OUT_OF_MEMORY 4
+#define EVDNS_ERROR_SHORT_READ_FROM_FILE 5
+#define EVDNS_ERROR_NO_NAMESERVERS_CONFIGURED 6
+
 /* Flags of evdns_base_new. */
 #define EVDNS_BASE_INITIALIZE_NAMESERVERS 1       /* read /etc/resolv.conf and /etc/hosts */
+#define EVDNS_BASE_NO_CACHE 0x10                  /* keep no results, even with EVENTIDE_DNS_2_2 */
 #define EVDNS_BASE_DISABLE_WHEN_INACTIVE 0x8000   /* only pending lookups keep the loop running */
 #define EVDNS_BASE_NAMESERVERS_NO_DEFAULT 0x10000 /* do not fall back on 127.0.0.1 */
+
+/*
+ * Flag of evdns_base_new and evdns_add_server_port_with_base: take libevent 2.2's defaults in place of 2.1's. A
+ * resolver then has a cache, and gives a callback more than 32 addresses. A port answers EDNS.
+ */
+#define EVENTIDE_DNS_2_2 0x20000
+
+/* Settings of a TCP port. */
+enum evdns_server_option {
+    EVDNS_SOPT_TCP_MAX_CLIENTS = 0, /* further connections are closed at once; 128 at first */
+    EVDNS_SOPT_TCP_IDLE_TIMEOUT = 1 /* seconds that a connection may rest, or 0 for ever; 10 at first */
+};
 
 /* Sections of a server's reply. */
 #define EVDNS_ANSWER_SECTION 0
@@ -91,9 +120,10 @@ typedef void (*evdns_debug_log_fn_type)(int is_warning, const char *msg);
 /**
  * Receives the outcome of a lookup, once, from the loop. `result` is a `DNS_ERR_*` code.
  *
- * On success, `addresses` holds `count` items, at most 32, until the callback returns: `struct in_addr` if `kind` is
- * `DNS_IPv4_A`, `struct in6_addr` for `DNS_IPv6_AAAA`, and one `char *` for `DNS_PTR`. `ttl` is how many
- * seconds the outcome may be cached.
+ * On success, `addresses` holds `count` items until the callback returns: `struct in_addr` if `kind` is
+ * `DNS_IPv4_A`, `struct in6_addr` for `DNS_IPv6_AAAA`, and one `char *` for `DNS_PTR`. By default there are at most
+ * 32. In the second call that `DNS_CNAME_CALLBACK` asks for, `kind` is `DNS_CNAME` and `addresses` is the name
+ * itself. `ttl` is how many seconds the outcome may be cached.
  */
 typedef void (*evdns_callback_type)(int result, char kind, int count, int ttl, void *addresses, void *arg);
 
@@ -109,7 +139,8 @@ typedef void (*evdns_getaddrinfo_cb)(int result, struct addrinfo *res, void *arg
 typedef void (*evdns_request_callback_fn_type)(struct evdns_server_request*, void*);
 
 /**
- * Makes a resolver on `event_base`, or on the current base if that is null. `flags` are `EVDNS_BASE_*`.
+ * Makes a resolver on `event_base`, or on the current base if that is null. `flags` are `EVDNS_BASE_*`
+ * and `EVENTIDE_DNS_2_2`.
  *
  * Returns null if memory runs out, or if it was to read /etc/resolv.conf and that fails as
  * `evdns_base_resolv_conf_parse` can. A file that is missing or names no server is no failure if one listens
@@ -185,6 +216,12 @@ int evdns_base_count_nameservers(struct evdns_base *base);
 int evdns_base_get_nameserver_addr(struct evdns_base *base, int idx, struct sockaddr *sa, socklen_t len);
 
 /**
+ * Returns the UDP socket of the server that was added as number `idx`, or -1 if there is none. The resolver
+ * owns it.
+ */
+int evdns_base_get_nameserver_fd(struct evdns_base *base, int idx);
+
+/**
  * Removes all name servers. Pending lookups wait, with no timeout, for `evdns_base_resume`. Returns 0.
  *
  * # Safety
@@ -202,15 +239,19 @@ int evdns_base_resume(struct evdns_base *base);
 
 /**
  * Sets one of `ndots`, `timeout`, `attempts`, `max-timeouts`, `max-inflight`, `randomize-case`,
- * `initial-probe-timeout`, `getaddrinfo-allow-skew`, `bind-to`, `so-rcvbuf` and `so-sndbuf`. The name may
- * end in a colon, and an unknown one is ignored. Times are in seconds, and may have a fraction.
+ * `initial-probe-timeout`, `max-probe-timeout`, `probe-backoff-factor`, `getaddrinfo-allow-skew`, `bind-to`,
+ * `so-rcvbuf`, `so-sndbuf`, `edns-udp-size`, `tcp-idle-timeout` and `cache-size`; or, with a null or empty `val`,
+ * `use-vc` or `ignore-tc`. The name may end in a colon, and an unknown one is ignored. Times are in seconds, and
+ * may have a fraction.
  *
- * Returns 0, or -1 for a value of the wrong form.
+ * Returns 0, or -1 for a value of the wrong form or lack of memory.
  *
  * # Safety
- * `base` is a live resolver. `option` and `val` are C strings.
+ * `base` is a live resolver. `option` is a C string, and `val` is one or null.
  */
-int evdns_base_set_option(struct evdns_base *base, const char *option, const char *val);
+int evdns_base_set_option(struct evdns_base *base,
+                          const char *option,
+                          const char *val);
 
 /**
  * Reads those parts of a resolv.conf file that the `DNS_OPTION_*` in `flags` name. Where the file is
@@ -283,7 +324,7 @@ void evdns_set_transaction_id_fn(uint16_t (*source)(void));
 void evdns_set_random_bytes_fn(void (*source)(char*, size_t));
 
 /**
- * Looks up the IPv4 addresses of `name`. `flags` is 0 or `DNS_QUERY_NO_SEARCH`.
+ * Looks up the IPv4 addresses of `name`. `flags` are `DNS_QUERY_*` and `DNS_CNAME_CALLBACK`.
  *
  * Returns a handle that is good until the callback returns. For a name or label that is too long, or lack
  * of memory, it returns null, and the callback is never called.
@@ -310,7 +351,7 @@ struct evdns_request *evdns_base_resolve_ipv6(struct evdns_base *base,
                                               void *ptr);
 
 /**
- * Looks up the name of an IPv4 address. `flags` is unused. Returns what `evdns_base_resolve_ipv4` does.
+ * Looks up the name of an IPv4 address. `flags` and the result are as for `evdns_base_resolve_ipv4`.
  *
  * # Safety
  * `base` is a live resolver, `address` is readable, and `callback` may be called with `ptr`.
@@ -343,8 +384,8 @@ struct evdns_request *evdns_base_resolve_reverse_ipv6(struct evdns_base *base,
 void evdns_cancel_request(struct evdns_base *base, struct evdns_request *req);
 
 /**
- * Works as `getaddrinfo` without blocking, from literals, the hosts entries and then the name servers.
- * IPv4 addresses from a server come before its IPv6 ones. All are those of one name of the search.
+ * Works as `getaddrinfo` without blocking, from literals, the hosts entries, the cache if there is one, and then
+ * the name servers. IPv4 addresses from a server come before its IPv6 ones. All are those of one name of the search.
  *
  * If the outcome is known at once, it calls `cb` and then returns null. Otherwise the loop calls `cb`,
  * and the handle is good until then.
@@ -369,9 +410,38 @@ struct evdns_getaddrinfo_request *evdns_getaddrinfo(struct evdns_base *dns_base,
 void evdns_getaddrinfo_cancel(struct evdns_getaddrinfo_request *req);
 
 /**
+ * Has lookups of `nodename` give the addresses and canonical name in `res`, which are copied, for `ttl` seconds
+ * or until the room is needed. A null `res` or a `ttl` below 1 removes the name. This turns the cache on, unless
+ * `EVDNS_BASE_NO_CACHE` or a `cache-size` of 0 has ruled it out.
+ *
+ * # Safety
+ * `dns_base` is a live resolver. `nodename` is a C string. `res` is null or a list.
+ */
+void evdns_cache_write(struct evdns_base *dns_base,
+                       char *nodename,
+                       struct addrinfo *res,
+                       int ttl);
+
+/**
+ * Stores in `res` the cached addresses of `nodename` that fit `hints`, with `port`, as a list to free with
+ * `evutil_freeaddrinfo`.
+ *
+ * Returns 0, or -1 if the cache cannot tell, `EVUTIL_EAI_ADDRFAMILY` if the name has addresses of the other
+ * family alone, or `EVUTIL_EAI_MEMORY`. `res` is then null.
+ *
+ * # Safety
+ * `base` is a live resolver. `nodename` is a C string. `hints` is null or readable, and `res` is writable.
+ */
+int evdns_cache_lookup(struct evdns_base *base,
+                       const char *nodename,
+                       struct addrinfo *hints,
+                       uint16_t port,
+                       struct addrinfo **res);
+
+/**
  * Serves DNS on a bound UDP socket, which the port then owns. A null `base` means the current one.
  *
- * Returns null if `flags` is not 0, the socket cannot be watched, or memory runs out.
+ * Returns null if `flags` is neither 0 nor `EVENTIDE_DNS_2_2`, the socket cannot be watched, or memory runs out.
  *
  * # Safety
  * `base` is null or a live base. `callback` may be called with `user_data`.
@@ -383,7 +453,28 @@ struct evdns_server_port *evdns_add_server_port_with_base(struct event_base *bas
                                                           void *user_data);
 
 /**
- * Stops taking queries. The socket is closed once the program has ended all the requests that it holds.
+ * Serves DNS over TCP, with EDNS. The port replaces the accept callback of `listener`, and frees it when closed.
+ *
+ * Returns null, and leaves `listener` to the caller, if `flags` is not 0 or memory runs out.
+ *
+ * # Safety
+ * `base` is null or a live base. `listener` is null or live. `callback` may be called with `user_data`.
+ */
+struct evdns_server_port *evdns_add_server_port_with_listener(struct event_base *base,
+                                                              struct evconnlistener *listener,
+                                                              int flags,
+                                                              evdns_request_callback_fn_type callback,
+                                                              void *user_data);
+
+/**
+ * Sets a limit of a TCP port. Returns 0, or -1 for a UDP port or an unknown option.
+ */
+int evdns_server_port_set_option(struct evdns_server_port *port,
+                                 enum evdns_server_option option,
+                                 size_t value);
+
+/**
+ * Stops taking queries. A socket is closed once the program has ended all the requests that came from it.
  *
  * # Safety
  * `port` is a live port, and is not used again.
@@ -467,15 +558,15 @@ int evdns_server_request_add_cname_reply(struct evdns_server_request *req,
 
 /**
  * Sends the reply and ends the request. `err` is a response code from 0 to 15, to which `EVDNS_FLAGS_*`
- * may be added. Records beyond 512 bytes are left out, and the reply is marked as truncated.
+ * may be added. Records beyond 512 bytes, or the size that EDNS or TCP allows, are left out, and the reply is
+ * marked as truncated.
  *
- * Returns 0, or -1 with the request still open: for a bad `err`, or if the socket is full and memory runs out.
+ * Returns 0, or -1 with the request still open: for a bad `err`, or for lack of memory.
  *
  * # Safety
  * `req` is a request that has not been ended.
  */
-int evdns_server_request_respond(struct evdns_server_request *req,
-                                 int err);
+int evdns_server_request_respond(struct evdns_server_request *req, int err);
 
 /**
  * Ends the request with no reply. Returns 0.
@@ -494,6 +585,13 @@ int evdns_server_request_drop(struct evdns_server_request *req);
 int evdns_server_request_get_requesting_addr(struct evdns_server_request *req,
                                              struct sockaddr *sa,
                                              int addr_len);
+
+/* Source that was written for libevent 2.2 gets its defaults unchanged, if it is built with this macro. */
+#ifdef EVENTIDE_DEFAULTS_2_2
+#define evdns_base_new(base, flags) evdns_base_new(base, (flags) | EVENTIDE_DNS_2_2)
+#define evdns_add_server_port_with_base(base, socket, flags, callback, user_data) \
+    evdns_add_server_port_with_base(base, socket, (flags) | EVENTIDE_DNS_2_2, callback, user_data)
+#endif
 
 #ifdef __cplusplus
 }

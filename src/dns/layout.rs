@@ -7,6 +7,7 @@ use core::{fmt, ptr};
 use libc::addrinfo;
 
 use super::server::Request;
+use super::wire::Type;
 use crate::engine::call::enter;
 use crate::mem::{NoMemory, Shared, Vec};
 use crate::sys::hook::Hook;
@@ -51,31 +52,40 @@ pub enum Records<'a> {
     Ipv4(&'a mut Vec<u8>),
     Ipv6(&'a mut Vec<u8>),
     Name(&'a CStr),
+    Alias(&'a CStr),
 }
 
 impl OnRecords {
     pub fn succeed(self, records: Records, ttl: u32) {
         let mut name;
         let (kind, count, data): (_, _, *mut c_void) = match records {
-            Records::Ipv4(bytes) => (1, bytes.len() / 4, bytes.as_mut_ptr().cast()),
-            Records::Ipv6(bytes) => (3, bytes.len() / 16, bytes.as_mut_ptr().cast()),
+            Records::Ipv4(bytes) => (Type::A, bytes.len() / 4, bytes.as_mut_ptr().cast()),
+            Records::Ipv6(bytes) => (Type::AAAA, bytes.len() / 16, bytes.as_mut_ptr().cast()),
             Records::Name(text) => {
                 name = text.as_ptr();
-                (2, 1, (&raw mut name).cast())
+                (Type::PTR, 1, (&raw mut name).cast())
             }
+            Records::Alias(text) => (Type::CNAME, 1, text.as_ptr().cast_mut().cast()),
         };
         // SAFETY: `data` holds `count` items of that kind.
-        unsafe { self.call(0, kind, count as c_int, ttl, data) }
+        unsafe { self.call(0, Some(kind), count as c_int, ttl, data) }
     }
 
-    pub fn fail(self, code: c_int, ttl: u32) {
+    pub fn fail(self, code: c_int, kind: Option<Type>, ttl: u32) {
         // SAFETY: there are no items.
-        unsafe { self.call(code, 0, 0, ttl, ptr::null_mut()) }
+        unsafe { self.call(code, kind, 0, ttl, ptr::null_mut()) }
     }
 
     /// # Safety
     /// `data` holds `count` items of that `kind`.
-    unsafe fn call(self, code: c_int, kind: c_char, count: c_int, ttl: u32, data: *mut c_void) {
+    unsafe fn call(self, code: c_int, kind: Option<Type>, count: c_int, ttl: u32, data: *mut c_void) {
+        let kind = match kind {
+            None => 0,
+            Some(Type::A) => 1,
+            Some(Type::AAAA) => 3,
+            Some(Type::CNAME) => 4,
+            Some(_) => 2,
+        };
         let Some(function) = self.0 else { return };
         // SAFETY: the promises of `new` and of the caller.
         enter(function as usize, || unsafe { function(code, kind, count, ttl as c_int, data, self.1) });

@@ -2,7 +2,7 @@
 
 use core::ffi::{CStr, c_int};
 use core::mem::{ManuallyDrop, offset_of};
-use core::net::SocketAddr;
+use core::net::{IpAddr, SocketAddr};
 use core::ptr;
 
 use libc::addrinfo;
@@ -13,6 +13,8 @@ use crate::sys::address::SocketAddress;
 /// An `EVUTIL_EAI_*` code.
 pub type LookupError = c_int;
 
+/// glibc has this code, but the libc crate does not.
+pub const EAI_ADDRFAMILY: LookupError = -9;
 /// The one code that libc lacks.
 pub const EAI_CANCEL: LookupError = -90001;
 
@@ -33,6 +35,11 @@ impl Hints {
     /// Whether IPv4 addresses are wanted in their IPv6 form.
     pub fn maps_ipv4(&self) -> bool {
         self.family == libc::AF_INET6 && self.has(libc::AI_V4MAPPED)
+    }
+
+    /// Whether addresses of this kind can be of use.
+    pub fn wants(&self, is_ipv4: bool) -> bool {
+        if is_ipv4 { self.family != libc::AF_INET6 || self.maps_ipv4() } else { self.family != libc::AF_INET }
     }
 
     /// The pairs of socket type and protocol that an address is listed with.
@@ -101,6 +108,31 @@ pub struct AddressList {
 impl AddressList {
     pub const fn new() -> Self {
         Self { first: ptr::null_mut(), last: ptr::null_mut() }
+    }
+
+    /// Lists those of a host's `addresses` that `hints` ask for, and its `canonical` name unless that is empty.
+    pub fn of(
+        addresses: impl Iterator<Item = SocketAddr> + Clone,
+        canonical: &[u8],
+        port: u16,
+        hints: &Hints,
+    ) -> Result<Self, NoMemory> {
+        let (mut list, addresses) = (Self::new(), addresses.filter(|address| hints.wants(address.is_ipv4())));
+        for mut address in addresses.clone().filter(|address| address.is_ipv6() || !hints.maps_ipv4()) {
+            address.set_port(port);
+            list.push(address, hints)?;
+        }
+        if hints.maps_ipv4() && (list.is_empty() || hints.has(libc::AI_ALL)) {
+            for address in addresses {
+                if let IpAddr::V4(ip) = address.ip() {
+                    list.push((ip.to_ipv6_mapped(), port).into(), hints)?;
+                }
+            }
+        }
+        if hints.has(libc::AI_CANONNAME) && !canonical.is_empty() {
+            list.set_canonical_name(canonical)?;
+        }
+        Ok(list)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -180,7 +212,7 @@ impl Drop for AddressList {
 
 /// # Safety
 /// `first` starts a valid list, which lasts as long as the reference.
-unsafe fn entries(first: Option<&addrinfo>) -> impl Iterator<Item = Entry> {
+pub unsafe fn entries(first: Option<&addrinfo>) -> impl Iterator<Item = Entry> {
     // SAFETY: the caller's promise.
     core::iter::successors(first, |info| unsafe { info.ai_next.as_ref() }).filter_map(|info| {
         // SAFETY: the caller's promise.

@@ -9,8 +9,8 @@ use libc::{addrinfo, in_addr, in6_addr};
 use super::{global, retain};
 use crate::dns::layout::{OnAddresses, OnRecords};
 use crate::dns::resolver::{
-    AddressLookup as evdns_getaddrinfo_request, Query as evdns_request, Receiver, Resolver as evdns_base,
-    Subject,
+    AddressLookup as evdns_getaddrinfo_request, Options, Query as evdns_request, Receiver,
+    Resolver as evdns_base, Subject,
 };
 use crate::dns::wire::Type;
 use crate::mem::Shared;
@@ -20,9 +20,10 @@ const QUERY_NO_SEARCH: c_int = 1;
 
 /// Receives the outcome of a lookup, once, from the loop. `result` is a `DNS_ERR_*` code.
 ///
-/// On success, `addresses` holds `count` items, at most 32, until the callback returns: `struct in_addr` if `kind` is
-/// `DNS_IPv4_A`, `struct in6_addr` for `DNS_IPv6_AAAA`, and one `char *` for `DNS_PTR`. `ttl` is how many
-/// seconds the outcome may be cached.
+/// On success, `addresses` holds `count` items until the callback returns: `struct in_addr` if `kind` is
+/// `DNS_IPv4_A`, `struct in6_addr` for `DNS_IPv6_AAAA`, and one `char *` for `DNS_PTR`. By default there are at most
+/// 32. In the second call that `DNS_CNAME_CALLBACK` asks for, `kind` is `DNS_CNAME` and `addresses` is the name
+/// itself. `ttl` is how many seconds the outcome may be cached.
 pub type evdns_callback_type = Option<
     unsafe extern "C" fn(
         result: c_int,
@@ -43,13 +44,14 @@ pub type evdns_getaddrinfo_cb =
 unsafe fn start(
     base: *mut evdns_base,
     subject: Option<Subject>,
+    flags: c_int,
     callback: evdns_callback_type,
     arg: *mut c_void,
 ) -> *mut evdns_request {
     // SAFETY: the caller's promise.
     let (resolver, callback) = unsafe { (retain(base), OnRecords::new(callback, arg)) };
     subject
-        .and_then(|subject| resolver.resolve(subject, callback))
+        .and_then(|subject| resolver.resolve(subject, Options(flags), callback))
         .map_or(ptr::null_mut(), |query| query.as_ptr())
 }
 
@@ -65,7 +67,7 @@ unsafe fn forward<'a>(kind: Type, name: *const c_char, flags: c_int) -> Option<S
     })
 }
 
-/// Looks up the IPv4 addresses of `name`. `flags` is 0 or `DNS_QUERY_NO_SEARCH`.
+/// Looks up the IPv4 addresses of `name`. `flags` are `DNS_QUERY_*` and `DNS_CNAME_CALLBACK`.
 ///
 /// Returns a handle that is good until the callback returns. For a name or label that is too long, or lack
 /// of memory, it returns null, and the callback is never called.
@@ -81,7 +83,7 @@ pub unsafe extern "C" fn evdns_base_resolve_ipv4(
     ptr: *mut c_void,
 ) -> *mut evdns_request {
     // SAFETY: the caller's promise.
-    unsafe { start(base, forward(Type::A, name, flags), callback, ptr) }
+    unsafe { start(base, forward(Type::A, name, flags), flags, callback, ptr) }
 }
 
 /// Like `evdns_base_resolve_ipv4`, for IPv6 addresses.
@@ -97,10 +99,10 @@ pub unsafe extern "C" fn evdns_base_resolve_ipv6(
     ptr: *mut c_void,
 ) -> *mut evdns_request {
     // SAFETY: the caller's promise.
-    unsafe { start(base, forward(Type::AAAA, name, flags), callback, ptr) }
+    unsafe { start(base, forward(Type::AAAA, name, flags), flags, callback, ptr) }
 }
 
-/// Looks up the name of an IPv4 address. `flags` is unused. Returns what `evdns_base_resolve_ipv4` does.
+/// Looks up the name of an IPv4 address. `flags` and the result are as for `evdns_base_resolve_ipv4`.
 ///
 /// # Safety
 /// `base` is a live resolver, `address` is readable, and `callback` may be called with `ptr`.
@@ -112,12 +114,12 @@ pub unsafe extern "C" fn evdns_base_resolve_reverse(
     callback: evdns_callback_type,
     ptr: *mut c_void,
 ) -> *mut evdns_request {
-    let _ = flags;
     // SAFETY: the caller's promise.
     unsafe {
         start(
             base,
             address.cast::<[u8; 4]>().as_ref().map(|&octets| Subject::NameOf(IpAddr::from(octets))),
+            flags,
             callback,
             ptr,
         )
@@ -136,12 +138,12 @@ pub unsafe extern "C" fn evdns_base_resolve_reverse_ipv6(
     callback: evdns_callback_type,
     ptr: *mut c_void,
 ) -> *mut evdns_request {
-    let _ = flags;
     // SAFETY: the caller's promise.
     unsafe {
         start(
             base,
             address.cast::<[u8; 16]>().as_ref().map(|&octets| Subject::NameOf(IpAddr::from(octets))),
+            flags,
             callback,
             ptr,
         )
@@ -162,8 +164,8 @@ pub unsafe extern "C" fn evdns_cancel_request(base: *mut evdns_base, req: *mut e
     }
 }
 
-/// Works as `getaddrinfo` without blocking, from literals, the hosts entries and then the name servers.
-/// IPv4 addresses from a server come before its IPv6 ones. All are those of one name of the search.
+/// Works as `getaddrinfo` without blocking, from literals, the hosts entries, the cache if there is one, and then
+/// the name servers. IPv4 addresses from a server come before its IPv6 ones. All are those of one name of the search.
 ///
 /// If the outcome is known at once, it calls `cb` and then returns null. Otherwise the loop calls `cb`,
 /// and the handle is good until then.

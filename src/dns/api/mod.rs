@@ -1,5 +1,6 @@
 //! `event2/dns.h` and `event2/dns_compat.h`: the resolver and the server.
 
+mod cache;
 pub mod compat;
 mod connect;
 mod global;
@@ -9,6 +10,9 @@ pub mod server;
 
 use super::resolver::Resolver;
 use crate::mem::Shared;
+
+/// `EVENTIDE_DNS_2_2`.
+const AS_2_2: core::ffi::c_int = 0x20000;
 
 /// A handle that keeps the resolver through any hook that frees it.
 ///

@@ -6,7 +6,7 @@ use core::ptr;
 
 use libc::sockaddr;
 
-use super::{global, retain};
+use super::{AS_2_2, global, retain};
 use crate::dns::layout::{LOG_HOOK, log};
 use crate::dns::resolver::{AddError, ConfigError, Error, PORT, Parts, Pending, Resolver as evdns_base};
 use crate::event::api::current_base;
@@ -17,13 +17,15 @@ use crate::sys::convert::{c_str, status};
 use crate::sys::log::Severity;
 
 const INITIALIZE_NAMESERVERS: c_int = 1;
+const NO_CACHE: c_int = 0x10;
 const DISABLE_WHEN_INACTIVE: c_int = 0x8000;
 const NAMESERVERS_NO_DEFAULT: c_int = 0x10000;
 
 /// Receives a message of the DNS functions, and whether it is a warning.
 pub type evdns_debug_log_fn_type = Option<unsafe extern "C" fn(is_warning: c_int, msg: *const c_char)>;
 
-/// Makes a resolver on `event_base`, or on the current base if that is null. `flags` are `EVDNS_BASE_*`.
+/// Makes a resolver on `event_base`, or on the current base if that is null. `flags` are `EVDNS_BASE_*`
+/// and `EVENTIDE_DNS_2_2`.
 ///
 /// Returns null if memory runs out, or if it was to read /etc/resolv.conf and that fails as
 /// `evdns_base_resolv_conf_parse` can. A file that is missing or names no server is no failure if one listens
@@ -33,7 +35,9 @@ pub type evdns_debug_log_fn_type = Option<unsafe extern "C" fn(is_warning: c_int
 /// `event_base` is null or a live base.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn evdns_base_new(event_base: *mut event_base, mut flags: c_int) -> *mut evdns_base {
-    if flags & !(INITIALIZE_NAMESERVERS | DISABLE_WHEN_INACTIVE | NAMESERVERS_NO_DEFAULT) != 0 {
+    if flags & !(INITIALIZE_NAMESERVERS | DISABLE_WHEN_INACTIVE | NAMESERVERS_NO_DEFAULT | NO_CACHE | AS_2_2)
+        != 0
+    {
         // The argument was once a plain yes or no.
         log(
             Severity::Warning,
@@ -46,6 +50,7 @@ pub unsafe extern "C" fn evdns_base_new(event_base: *mut event_base, mut flags: 
     let Ok(resolver) = evdns_base::new(base, current_base, flags & DISABLE_WHEN_INACTIVE == 0) else {
         return ptr::null_mut();
     };
+    resolver.choose_ways(flags & AS_2_2 != 0, flags & NO_CACHE != 0);
     let parts = Parts::ALL | Parts::NO_DEFAULT_SERVER.when(flags & NAMESERVERS_NO_DEFAULT != 0);
     if flags & INITIALIZE_NAMESERVERS != 0 && resolver.read_system_files(parts).is_err() {
         resolver.close(Pending::Forget);
@@ -164,6 +169,13 @@ pub unsafe extern "C" fn evdns_base_get_nameserver_addr(
     address.size() as c_int
 }
 
+/// Returns the UDP socket of the server that was added as number `idx`, or -1 if there is none. The resolver
+/// owns it.
+#[unsafe(no_mangle)]
+pub extern "C" fn evdns_base_get_nameserver_fd(base: Counted<evdns_base>, idx: c_int) -> c_int {
+    base.share().server_fd(idx as usize).map_or(-1, |fd| fd.0)
+}
+
 /// Removes all name servers. Pending lookups wait, with no timeout, for `evdns_base_resume`. Returns 0.
 ///
 /// # Safety
@@ -187,13 +199,15 @@ pub unsafe extern "C" fn evdns_base_resume(base: *mut evdns_base) -> c_int {
 }
 
 /// Sets one of `ndots`, `timeout`, `attempts`, `max-timeouts`, `max-inflight`, `randomize-case`,
-/// `initial-probe-timeout`, `getaddrinfo-allow-skew`, `bind-to`, `so-rcvbuf` and `so-sndbuf`. The name may
-/// end in a colon, and an unknown one is ignored. Times are in seconds, and may have a fraction.
+/// `initial-probe-timeout`, `max-probe-timeout`, `probe-backoff-factor`, `getaddrinfo-allow-skew`, `bind-to`,
+/// `so-rcvbuf`, `so-sndbuf`, `edns-udp-size`, `tcp-idle-timeout` and `cache-size`; or, with a null or empty `val`,
+/// `use-vc` or `ignore-tc`. The name may end in a colon, and an unknown one is ignored. Times are in seconds, and
+/// may have a fraction.
 ///
-/// Returns 0, or -1 for a value of the wrong form.
+/// Returns 0, or -1 for a value of the wrong form or lack of memory.
 ///
 /// # Safety
-/// `base` is a live resolver. `option` and `val` are C strings.
+/// `base` is a live resolver. `option` is a C string, and `val` is one or null.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn evdns_base_set_option(
     base: *mut evdns_base,
@@ -201,10 +215,10 @@ pub unsafe extern "C" fn evdns_base_set_option(
     val: *const c_char,
 ) -> c_int {
     // SAFETY: the caller's promise.
-    let (resolver, Some(option), Some(value)) = (unsafe { (retain(base), c_str(option), c_str(val)) }) else {
+    let (resolver, Some(option), value) = (unsafe { (retain(base), c_str(option), c_str(val)) }) else {
         return -1;
     };
-    if resolver.set_option(option.to_bytes(), value.to_bytes(), Parts::ALL) { 0 } else { -1 }
+    if resolver.set_program_option(option.to_bytes(), value.map(|value| value.to_bytes())) { 0 } else { -1 }
 }
 
 /// Reads those parts of a resolv.conf file that the `DNS_OPTION_*` in `flags` name. Where the file is

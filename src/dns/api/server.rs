@@ -1,17 +1,21 @@
 //! The DNS server.
 
-use core::ffi::{c_char, c_int, c_void};
+// The header template declares the enum.
+use core::ffi::{c_char, c_int, c_int as evdns_server_option, c_void};
 use core::net::IpAddr;
 use core::{ptr, slice};
 
 use libc::{in_addr, sockaddr};
 
+use super::AS_2_2;
 use crate::dns::layout::OnRequest;
 use crate::dns::server::{Content, Port as evdns_server_port, Request as evdns_server_request};
 use crate::dns::wire::{CLASS_INTERNET, Name, Section, Type};
+use crate::engine::time::Span;
 use crate::event::api::current_base;
 use crate::event::{Base as event_base, api as event};
-use crate::mem::Shared;
+use crate::mem::{Live, Shared};
+use crate::stream::Listener as evconnlistener;
 use crate::sys::Fd;
 use crate::sys::convert::{c_str, or_null, status};
 
@@ -22,7 +26,7 @@ pub type evdns_request_callback_fn_type =
 
 /// Serves DNS on a bound UDP socket, which the port then owns. A null `base` means the current one.
 ///
-/// Returns null if `flags` is not 0, the socket cannot be watched, or memory runs out.
+/// Returns null if `flags` is neither 0 nor `EVENTIDE_DNS_2_2`, the socket cannot be watched, or memory runs out.
 ///
 /// # Safety
 /// `base` is null or a live base. `callback` may be called with `user_data`.
@@ -36,11 +40,50 @@ pub unsafe extern "C" fn evdns_add_server_port_with_base(
 ) -> *mut evdns_server_port {
     // SAFETY: the caller's promise.
     let (base, callback) = unsafe { (event::base(base), OnRequest::new(callback, user_data)) };
-    let (Some(base), 0) = (base.or_else(current_base), flags) else { return ptr::null_mut() };
-    or_null(evdns_server_port::open(&base, Fd(socket), callback).map(Shared::into_raw))
+    let (Some(base), 0) = (base.or_else(current_base), flags & !AS_2_2) else { return ptr::null_mut() };
+    or_null(evdns_server_port::open(&base, Fd(socket), flags == AS_2_2, callback).map(Shared::into_raw))
 }
 
-/// Stops taking queries. The socket is closed once the program has ended all the requests that it holds.
+/// Serves DNS over TCP, with EDNS. The port replaces the accept callback of `listener`, and frees it when closed.
+///
+/// Returns null, and leaves `listener` to the caller, if `flags` is not 0 or memory runs out.
+///
+/// # Safety
+/// `base` is null or a live base. `listener` is null or live. `callback` may be called with `user_data`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn evdns_add_server_port_with_listener(
+    base: *mut event_base,
+    listener: *mut evconnlistener,
+    flags: c_int,
+    callback: evdns_request_callback_fn_type,
+    user_data: *mut c_void,
+) -> *mut evdns_server_port {
+    // SAFETY: the caller's promise.
+    let (base, shared, callback) =
+        unsafe { (event::base(base), Shared::try_retain_raw(listener), OnRequest::new(callback, user_data)) };
+    let (Some(shared), 0) = (shared, flags & !AS_2_2) else { return ptr::null_mut() };
+    let port = evdns_server_port::listen(base.as_ref().unwrap_or(shared.base()), &shared, callback);
+    // SAFETY: on success the caller gives up its count.
+    or_null(port.inspect(|_| drop(unsafe { Shared::from_raw(listener) })).map(Shared::into_raw))
+}
+
+/// Sets a limit of a TCP port. Returns 0, or -1 for a UDP port or an unknown option.
+#[unsafe(no_mangle)]
+pub extern "C" fn evdns_server_port_set_option(
+    port: Live<evdns_server_port>,
+    option: evdns_server_option,
+    value: usize,
+) -> c_int {
+    let seconds = value.min(c_int::MAX as usize) as i64;
+    let done = match option {
+        0 => port.with_clients(|clients| clients.limit.set(value)),
+        1 => port.with_clients(|clients| clients.idle_time.set(Span::from_secs(seconds))),
+        _ => None,
+    };
+    done.map_or(-1, |()| 0)
+}
+
+/// Stops taking queries. A socket is closed once the program has ended all the requests that came from it.
 ///
 /// # Safety
 /// `port` is a live port, and is not used again.
@@ -195,9 +238,10 @@ pub unsafe extern "C" fn evdns_server_request_add_cname_reply(
 }
 
 /// Sends the reply and ends the request. `err` is a response code from 0 to 15, to which `EVDNS_FLAGS_*`
-/// may be added. Records beyond 512 bytes are left out, and the reply is marked as truncated.
+/// may be added. Records beyond 512 bytes, or the size that EDNS or TCP allows, are left out, and the reply is
+/// marked as truncated.
 ///
-/// Returns 0, or -1 with the request still open: for a bad `err`, or if the socket is full and memory runs out.
+/// Returns 0, or -1 with the request still open: for a bad `err`, or for lack of memory.
 ///
 /// # Safety
 /// `req` is a request that has not been ended.

@@ -1,4 +1,4 @@
-//! `getaddrinfo` without blocking: literals, then the hosts table, then an A and an AAAA query side by side.
+//! `getaddrinfo` without blocking: literals, then the hosts table and the cache, then an A and an AAAA query side by side.
 //!
 //! Each query goes through the search list by itself. The result is that of the first name with any
 //! address, so that it never mixes two hosts.
@@ -7,18 +7,19 @@ use core::cell::Cell;
 use core::ffi::CStr;
 use core::net::{IpAddr, Ipv4Addr, SocketAddr};
 
-use libc::{AF_INET, AF_INET6, EAI_FAIL, EAI_MEMORY, EAI_NONAME};
+use libc::{AF_INET, AF_INET6, AF_UNSPEC, EAI_FAIL, EAI_MEMORY, EAI_NONAME};
 
+use super::cache::{Finding, expiry};
 use super::exchange::Progress;
 use super::nameserver::Nameserver;
-use super::query::Purpose;
+use super::query::{Options, Purpose};
 use super::{Error, Query, Resolver};
 use crate::dns::layout::OnAddresses;
 use crate::dns::wire::{Answer, ResponseCode, Type};
 use crate::engine::time::Span;
 use crate::event::{Deferred, Turn, Watch, What};
 use crate::mem::cell::lend;
-use crate::mem::{NoMemory, Shared, Weak};
+use crate::mem::{Shared, Vec, Weak};
 use crate::stream;
 use crate::sys::Fd;
 use crate::util::layout::{AddressList, EAI_CANCEL, Hints, LookupError};
@@ -47,6 +48,8 @@ impl Receiver {
 /// An `evdns_getaddrinfo_request`. Its queries keep it alive, and then the loop's queue does.
 pub struct AddressLookup {
     resolver: Shared<Resolver>,
+    /// Kept only for the cache.
+    name: Cell<Option<Vec<u8>>>,
     hints: Hints,
     port: u16,
     /// Taken when the result is delivered.
@@ -74,6 +77,19 @@ struct Family {
     answer: Cell<Option<Answer>>,
     /// The step of the search that gave the answer.
     step: Cell<Option<usize>>,
+    /// Up to this step, the names are known to have no address of the family.
+    empty_until: Cell<usize>,
+    /// How long that holds, if a server said so.
+    negative_ttl: Cell<Option<u32>>,
+}
+
+impl Family {
+    /// Notes how far its query came. The last name that it asked for may be `empty` too.
+    fn note_end(&self, query: &Query, empty: bool) {
+        if query.exchange.progress() != Progress::Failure {
+            self.empty_until.set(query.search.step() - usize::from(!empty));
+        }
+    }
 }
 
 /// What the skew timer is running for.
@@ -122,26 +138,27 @@ impl Shared<Resolver> {
     }
 
     fn look_up_name(&self, name: &[u8], port: u16, hints: Hints) -> Result<Start, LookupError> {
-        let maps = hints.maps_ipv4();
-        let wants =
-            |is_ipv4| if is_ipv4 { hints.family != AF_INET6 || maps } else { hints.family != AF_INET };
         let mut known = lend(&self.hosts, |hosts| hosts.find(name)).map_err(|_| EAI_MEMORY)?;
         if hints.family == AF_INET && !known.iter().any(SocketAddr::is_ipv4) {
             known.iter_mut().for_each(|address| address.set_ip(as_ipv4(address.ip())));
         }
-        known.retain(|address| wants(address.is_ipv4()));
-        let list = list_of(known.iter().copied(), port, &hints).map_err(|_| EAI_MEMORY)?;
+        let list = AddressList::of(known.iter().copied(), &[], port, &hints).map_err(|_| EAI_MEMORY)?;
         if !list.is_empty() {
             return Ok(Start::Found(list));
+        }
+        let is_cached = self.cache_size() > 0;
+        if is_cached && let Some(found) = self.read_cache(name, port, &hints) {
+            return found.map(Start::Found);
         }
 
         let lookup = Shared::new(AddressLookup {
             resolver: self.clone(),
+            name: Cell::new(is_cached.then(|| Vec::from_slice(name).ok()).flatten()),
             hints,
             port,
             receiver: Cell::new(None),
             families: Default::default(),
-            preferred: self.settings.prefer_ipv4.get().then_some(IPV4).or(maps.then_some(IPV6)),
+            preferred: self.settings.prefer_ipv4.get().then_some(IPV4).or(hints.maps_ipv4().then_some(IPV6)),
             error: Cell::new(EAI_FAIL),
             verdict: Cell::new(None),
             skew_timer: Watch::new(),
@@ -152,11 +169,12 @@ impl Shared<Resolver> {
         .map_err(|_| EAI_MEMORY)?;
         let query_for = |kind| {
             let search = self.search_for(name).map_err(|_| EAI_FAIL)?;
-            Query::new(self, kind, search, Purpose::Addresses(lookup.clone())).map_err(lookup_error)
+            Query::new(self, kind, search, Options::NONE, Purpose::Addresses(lookup.clone()))
+                .map_err(lookup_error)
         };
         let queries = [
-            wants(true).then(|| query_for(Type::A)).transpose()?,
-            wants(false).then(|| query_for(Type::AAAA)).transpose()?,
+            hints.wants(true).then(|| query_for(Type::A)).transpose()?,
+            hints.wants(false).then(|| query_for(Type::AAAA)).transpose()?,
         ];
         for (family, query) in lookup.families.iter().zip(queries) {
             if let Some(query) = query {
@@ -187,6 +205,12 @@ impl Shared<AddressLookup> {
         let family = &self.families[index];
         family.query.take();
         let is_telling = outcome.is_ok() || query.exchange.progress() == Progress::NoSuchName;
+        let denial = match outcome {
+            Err(Error::Reply(ResponseCode::NO_ERROR | ResponseCode::NO_SUCH_NAME, ttl)) => Some(ttl),
+            _ => None,
+        };
+        family.note_end(query, denial.is_some());
+        family.negative_ttl.set(denial.filter(|&ttl| ttl > 0));
         match outcome {
             Ok(answer) => {
                 family.answer.set(Some(answer));
@@ -260,8 +284,11 @@ impl Shared<AddressLookup> {
     /// Stops what is pending, and has the loop deliver what there is.
     fn finish_with_found(&self) {
         self.skew_timer.delete();
-        for query in self.families.iter().filter_map(|family| family.query.take().upgrade()) {
-            query.end();
+        for family in &self.families {
+            if let Some(query) = family.query.take().upgrade() {
+                family.note_end(&query, false);
+                query.end();
+            }
         }
         if let Some(base) =
             self.resolver.base.get().filter(|_| lend(&self.receiver, |receiver| receiver.is_some()))
@@ -283,53 +310,60 @@ impl Shared<AddressLookup> {
         let chosen = self.preferred.and_then(|family| steps[family]).or(steps.into_iter().flatten().min());
         let answers =
             [IPV4, IPV6].map(|index| self.families[index].answer.take().filter(|_| steps[index] == chosen));
+        if let (Some(name), Some(step), None) = (self.name.take(), chosen, verdict) {
+            self.finding(name, step, &answers)
+                .into_iter()
+                .for_each(|finding| self.resolver.remember(finding));
+        }
         drop(guard);
         let (Some(receiver), Turn::Loop) = (receiver, turn) else { return };
         receiver.give(match (verdict, answers) {
             (Some(error), _) => Err(error),
             (None, [None, None]) => Err(error),
-            (None, answers) => self.merge(&answers).map_err(|_| EAI_MEMORY),
+            (None, answers) => {
+                AddressList::of(addresses_in(&answers), canonical_in(&answers), self.port, &self.hints)
+                    .map_err(|_| EAI_MEMORY)
+            }
         });
     }
 
-    fn merge(&self, answers: &[Option<Answer>; 2]) -> Result<AddressList, NoMemory> {
-        let [v4, v6] =
-            answers.each_ref().map(|answer| answer.as_ref().map_or(&[][..], |answer| &answer.data));
-        let v4 = v4.as_chunks::<4>().0.iter().map(|&octets| IpAddr::from(octets));
-        let v6 = v6.as_chunks::<16>().0.iter().map(|&octets| IpAddr::from(octets));
-        let mut list = list_of(v4.chain(v6).map(|ip| SocketAddr::new(ip, 0)), self.port, &self.hints)?;
-        if self.hints.has(libc::AI_CANONNAME)
-            && let Some(answer) = answers.iter().flatten().find(|answer| !answer.canonical.is_empty())
-        {
-            list.set_canonical_name(&answer.canonical)?;
-        }
-        Ok(list)
+    /// What the `answers` from one `step` of the search tell the cache. A family that failed is left open.
+    fn finding(&self, name: Vec<u8>, step: usize, answers: &[Option<Answer>; 2]) -> Option<Finding> {
+        let is_known =
+            |index: usize| answers[index].is_some() || self.families[index].empty_until.get() >= step;
+        let family = match (is_known(IPV4), is_known(IPV6)) {
+            (true, true) => AF_UNSPEC,
+            (true, false) => AF_INET,
+            (false, _) => AF_INET6,
+        };
+        let mut addresses = Vec::new();
+        addresses_in(answers).try_for_each(|address| addresses.push(address)).ok()?;
+        let canonical = if self.hints.has(libc::AI_CANONNAME) { canonical_in(answers) } else { &[] };
+        let denials = self.families.iter().filter_map(|family| family.negative_ttl.get());
+        let expires = expiry(answers.iter().flatten().map(|answer| answer.ttl).chain(denials).min()?);
+        Some(Finding { name, family, addresses, canonical: Vec::from_slice(canonical).ok()?, expires })
     }
+}
+
+fn addresses_in(answers: &[Option<Answer>; 2]) -> impl Iterator<Item = SocketAddr> + Clone {
+    let [v4, v6] = answers.each_ref().map(|answer| answer.as_ref().map_or(&[][..], |answer| &answer.data));
+    let v4 = v4.as_chunks::<4>().0.iter().map(|&octets| IpAddr::from(octets));
+    let v6 = v6.as_chunks::<16>().0.iter().map(|&octets| IpAddr::from(octets));
+    v4.chain(v6).map(|ip| SocketAddr::new(ip, 0))
+}
+
+fn canonical_in(answers: &[Option<Answer>; 2]) -> &[u8] {
+    answers
+        .iter()
+        .flatten()
+        .map(|answer| &answer.canonical[..])
+        .find(|name| !name.is_empty())
+        .unwrap_or_default()
 }
 
 /// As glibc does, this takes IPv6 loopback and mapped addresses in hosts for IPv4 ones.
 fn as_ipv4(address: IpAddr) -> IpAddr {
     if address.is_loopback() { Ipv4Addr::LOCALHOST.into() } else { address.to_canonical() }
-}
-
-fn list_of(
-    addresses: impl Iterator<Item = SocketAddr> + Clone,
-    port: u16,
-    hints: &Hints,
-) -> Result<AddressList, NoMemory> {
-    let mut list = AddressList::new();
-    for mut address in addresses.clone().filter(|address| address.is_ipv6() || !hints.maps_ipv4()) {
-        address.set_port(port);
-        list.push(address, hints)?;
-    }
-    if hints.maps_ipv4() && (list.is_empty() || hints.has(libc::AI_ALL)) {
-        for address in addresses {
-            if let IpAddr::V4(ip) = address.ip() {
-                list.push((ip.to_ipv6_mapped(), port).into(), hints)?;
-            }
-        }
-    }
-    Ok(list)
 }
 
 fn lookup_error(error: Error) -> LookupError {

@@ -73,6 +73,7 @@ impl Shared<Resolver> {
         }
         let text = path.ok_or(ConfigError::Missing).and_then(|path| read(path, RESOLV_CONF_LIMIT));
         let _guard = self.lock.acquire();
+        self.clear_cache();
         match &text {
             Ok(text) => directives(text).try_for_each(|directive| self.apply(directive, parts))?,
             Err(ConfigError::Missing) => {}

@@ -5,11 +5,15 @@
 //! resolver and all that belongs to it. Results are delivered from the loop, with that lock released.
 
 mod addresses;
+mod asking;
+mod cache;
+mod datagrams;
 mod error;
 mod exchange;
 mod files;
 mod ids;
 mod nameserver;
+mod probe;
 mod query;
 mod search;
 mod settings;
@@ -18,11 +22,13 @@ mod stream;
 use core::cell::{Cell, OnceCell};
 
 pub use addresses::{AddressLookup, Receiver};
+pub use cache::{Finding, expiry};
 pub use error::Error;
 pub use files::{ConfigError, Parts, SYSTEM_FILE};
 pub use nameserver::{AddError, PORT};
-pub use query::{Query, Subject};
+pub use query::{Options, Query, Subject};
 
+use self::cache::Cache;
 use self::ids::Ids;
 use self::nameserver::Nameserver;
 use self::search::Domains;
@@ -44,6 +50,9 @@ pub struct Resolver {
     settings: Settings,
     domains: Cell<Domains>,
     hosts: Cell<Hosts>,
+    cache: Cell<Cache>,
+    /// Room to receive in, if EDNS offers more than the stack holds.
+    large_datagram: Cell<Vec<u8>>,
     servers: Cell<Vec<Shared<Nameserver>>>,
     /// The index of the server whose turn is next.
     turn: Cell<usize>,
@@ -76,6 +85,8 @@ impl Resolver {
             settings: Settings::default(),
             domains: Cell::default(),
             hosts: Cell::default(),
+            cache: Cell::default(),
+            large_datagram: Cell::default(),
             servers: Cell::default(),
             turn: Cell::new(0),
             waiting: SharedList::new(),
@@ -108,6 +119,7 @@ impl Resolver {
     /// Removes every server. What was sent goes back to the head of the queue, to be sent afresh.
     pub fn suspend(&self) {
         let _guard = self.lock.acquire();
+        self.clear_cache();
         self.remove_servers();
         if self.sent.is_empty() {
             return;

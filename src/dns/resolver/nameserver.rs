@@ -3,18 +3,15 @@
 use core::cell::Cell;
 use core::net::SocketAddr;
 
-use super::query::Purpose;
-use super::search::Search;
-use super::settings::PROBE_DELAY_LIMIT;
-use super::{Error, Query, Resolver};
+use super::stream::Stream;
+use super::{Error, Resolver};
 use crate::dns::layout::log;
-use crate::dns::wire::{Name, Reader, ResponseCode, Type};
-use crate::dns::{DATAGRAMS_PER_TURN, RECEIVE_LIMIT};
+use crate::dns::wire::ResponseCode;
+use crate::engine::call::Handler;
 use crate::engine::time::Span;
 use crate::event::{Deferred, Turn, Watch, What};
-use crate::mem::cell::{lend, make_room};
-use crate::mem::{Shared, Weak};
-use crate::probe::Work;
+use crate::mem::Shared;
+use crate::mem::cell::{cloned, lend, make_room};
 use crate::sys::address::SocketAddress;
 use crate::sys::log::{Severity, Text};
 use crate::sys::options::BufferSide;
@@ -22,11 +19,6 @@ use crate::sys::{Errno, Fd, OwnedFd, interfaces, socket};
 use crate::util::wire::address::parse_socket_address;
 
 pub const PORT: u16 = 53;
-/// The reference's choice, which test servers know.
-const PROBE_NAME: &[u8] = b"google.com";
-const PROBE_BACKOFF: i64 = 3;
-/// After this many replies to no query, someone may know the socket's port and be guessing ids.
-const STRAY_LIMIT: u32 = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum AddError {
@@ -46,22 +38,25 @@ pub enum Fault {
 }
 
 pub struct Nameserver {
-    resolver: Shared<Resolver>,
+    pub(super) resolver: Shared<Resolver>,
     pub address: SocketAddr,
     /// Stands for it in a query's set of servers asked. With more than 64 servers, some share a bit.
     pub bit: u64,
     /// Empty once the server has been removed.
     socket: Cell<Option<OwnedFd>>,
-    readable: Watch,
-    writable: Watch,
+    pub(super) readable: Watch,
+    pub(super) writable: Watch,
     fault: Cell<Option<Fault>>,
     /// Queries in a row that it left unanswered.
     timeouts: Cell<u32>,
     /// Replies to no query that the socket has had.
-    strays: Cell<u32>,
+    pub(super) strays: Cell<u32>,
     probe_timer: Watch,
     probe_delay: Cell<Span>,
-    probe: Cell<Weak<Query>>,
+    /// Ends the probe that is under way.
+    pub(super) end_probe: Cell<Option<Handler<fn()>>>,
+    /// The connection for queries that use TCP alone.
+    stream: Cell<Option<Shared<Stream>>>,
     /// Changes of health are logged from the loop, where the hook may do anything.
     news: Deferred,
     reported_down: Cell<bool>,
@@ -99,7 +94,8 @@ impl Shared<Resolver> {
             strays: Cell::new(0),
             probe_timer: Watch::new(),
             probe_delay: Cell::default(),
-            probe: Cell::default(),
+            end_probe: Cell::new(None),
+            stream: Cell::new(None),
             news: Deferred::new(),
             reported_down: Cell::new(false),
         })
@@ -136,7 +132,7 @@ impl Resolver {
         Ok(lend(&self.servers, |servers| servers.push(server.clone()))?)
     }
 
-    fn open_socket(&self, server: SocketAddr) -> Result<OwnedFd, AddError> {
+    pub(super) fn open_socket(&self, server: SocketAddr) -> Result<OwnedFd, AddError> {
         let family = SocketAddress::from(server).family();
         let kind = libc::SOCK_DGRAM | libc::SOCK_NONBLOCK | libc::SOCK_CLOEXEC;
         let socket = socket::open(family, kind).map_err(|_| AddError::NoSocket)?;
@@ -167,6 +163,11 @@ impl Resolver {
     pub fn server_address(&self, index: usize) -> Option<SocketAddr> {
         let _guard = self.lock.acquire();
         lend(&self.servers, |servers| servers.get(index).map(|server| server.address))
+    }
+
+    pub fn server_fd(&self, index: usize) -> Option<Fd> {
+        let _guard = self.lock.acquire();
+        lend(&self.servers, |servers| servers.get(index)?.fd())
     }
 
     /// The next server in turn. One that is up goes before one that is down.
@@ -202,7 +203,7 @@ impl Nameserver {
         !self.is_down() && self.fd().is_some()
     }
 
-    fn fd(&self) -> Option<Fd> {
+    pub(super) fn fd(&self) -> Option<Fd> {
         lend(&self.socket, |socket| socket.as_ref().map(OwnedFd::fd))
     }
 
@@ -211,13 +212,29 @@ impl Nameserver {
         self.writable.delete();
         self.stop_probing();
         self.socket.take();
+        self.replace_stream(None);
     }
 
-    fn stop_probing(&self) {
+    pub(super) fn stop_probing(&self) {
         self.probe_timer.delete();
-        if let Some(probe) = self.probe.take().upgrade() {
-            probe.forget();
+        self.end_probe.take().inspect(|end| end.call());
+    }
+
+    pub fn shared_stream(&self) -> Result<Shared<Stream>, Errno> {
+        if let Some(stream) = cloned(&self.stream).filter(|stream| stream.takes_more()) {
+            return Ok(stream);
         }
+        let stream = Stream::open(&self.resolver, self.address, true)?;
+        self.replace_stream(Some(stream.clone()));
+        // An allocation hook may have removed the server.
+        if self.fd().is_none() {
+            self.replace_stream(None);
+        }
+        Ok(stream)
+    }
+
+    fn replace_stream(&self, stream: Option<Shared<Stream>>) {
+        self.stream.replace(stream).inspect(|old| old.retire());
     }
 
     /// After `AGAIN`, the queries that are marked unsent go out once there is room.
@@ -227,72 +244,9 @@ impl Nameserver {
             result => result.map(drop),
         }
     }
-
-    /// The kernel sends to loopback what is addressed to no address, so the reply comes from there.
-    /// Any port will do: some servers reply from another, and a forger would know the right one.
-    fn is_sender(&self, sender: SocketAddr) -> bool {
-        let (ours, theirs) = (self.address.ip(), sender.ip());
-        theirs == ours || ours.is_unspecified() && theirs.is_loopback()
-    }
 }
 
 impl Shared<Nameserver> {
-    fn receive(&self) {
-        let _work = Work::Dns.begin();
-        let resolver = &self.resolver;
-        let guard = resolver.lock.acquire();
-        let (mut buffer, mut stranger) = ([0; RECEIVE_LIMIT], None);
-        for _ in 0..DATAGRAMS_PER_TURN {
-            let Some(Ok((message, sender))) = self.fd().map(|fd| fd.receive_from(&mut buffer)) else { break };
-            if !sender.to_ip().is_some_and(|sender| self.is_sender(sender)) {
-                stranger = sender.to_ip();
-            } else if let Some(query) =
-                Reader::open(message).ok().and_then(|(header, _)| resolver.ids.find(header.id))
-            {
-                query.take_datagram(self, message);
-            } else if self.strays.replace((self.strays.get() + 1) % STRAY_LIMIT) == STRAY_LIMIT - 1 {
-                self.change_port();
-            }
-            // With nothing left to wait for, another call would only say that the socket is empty.
-            if resolver.ids.is_empty() {
-                break;
-            }
-        }
-        resolver.send_waiting();
-        drop(guard);
-        if let Some(sender) = stranger {
-            // tor recognises the first sentence.
-            log(
-                Severity::Warning,
-                format_args!("Address mismatch on received DNS packet.  Apparent source was {sender}"),
-            );
-        }
-    }
-
-    /// Moves to a new socket, and sends again what was on its way. On failure the old socket stays.
-    fn change_port(&self) {
-        let Ok(socket) = self.resolver.open_socket(self.address) else { return };
-        let Some(fd) = self.fd() else { return };
-        self.readable.delete();
-        self.writable.delete();
-        let _ = fd.take_over(socket.fd());
-        if let Err(error) = self.readable.add(None) {
-            self.mark_down(Fault::Socket(error));
-        }
-        self.resolver.sent.iter().for_each(|query| query.mark_unsent_to(self));
-        self.flush();
-    }
-
-    fn flush(&self) {
-        let _guard = self.resolver.lock.acquire();
-        let probe = lend(&self.probe, |probe| probe.upgrade());
-        for query in probe.into_iter().chain(self.resolver.sent.iter()) {
-            if query.is_unsent_to(self) && !query.transmit(self) {
-                break;
-            }
-        }
-    }
-
     pub fn note_timeout(&self) {
         self.timeouts.set(self.timeouts.get().saturating_add(1));
         if self.timeouts.get() > self.resolver.settings.max_timeouts.get().into() {
@@ -317,37 +271,17 @@ impl Shared<Nameserver> {
     }
 
     pub fn probe_failed(&self) {
-        self.probe_after(Span(self.probe_delay.get().0 * PROBE_BACKOFF).min(PROBE_DELAY_LIMIT));
+        self.probe_after(Span(
+            self.probe_delay.get().0 * i64::from(self.resolver.settings.probe_backoff.get()),
+        ));
     }
 
     fn probe_after(&self, delay: Span) {
+        let delay = delay.min(self.resolver.settings.longest_probe_delay.get());
         self.probe_delay.set(delay);
         if self.probe_timer.add(Some(delay.into())).is_err() {
             // With no probe, only queries can show that it has recovered.
             self.mark_up();
-        }
-    }
-
-    fn send_probe(&self) {
-        let resolver = &self.resolver;
-        let _guard = resolver.lock.acquire();
-        // Another thread may have changed things while this call waited for the lock.
-        if self.fd().is_none() || !self.is_down() {
-            return;
-        }
-        self.stop_probing();
-        let search = Name::from_text(PROBE_NAME).ok().map(Search::exact);
-        match search
-            .and_then(|search| Query::new(resolver, Type::A, search, Purpose::Probe(self.clone())).ok())
-            .filter(|_| resolver.ids.make_room())
-        {
-            // An allocation hook has removed the server.
-            _ if self.fd().is_none() => {}
-            Some(probe) => {
-                self.probe.set(probe.downgrade());
-                probe.ask(self.clone());
-            }
-            None => self.probe_failed(),
         }
     }
 

@@ -1,7 +1,7 @@
 //! A query's life, from the call that makes it to its callback.
 
 use core::cell::Cell;
-use core::ffi::CStr;
+use core::ffi::{CStr, c_int};
 use core::net::IpAddr;
 
 use super::exchange::Exchange;
@@ -11,12 +11,23 @@ use super::{AddressLookup, Error, Resolver};
 use crate::dns::layout::{OnRecords, Records};
 use crate::dns::wire::{Answer, Name, ResponseCode, Type};
 use crate::event::{Deferred, Turn, Watch, What};
+use crate::flags;
 use crate::mem::shared_list::{Link, Member};
 use crate::mem::{NoMemory, Shared, Vec};
 use crate::sys::Fd;
 
-/// libevent gives a callback no more, and programs size their arrays by it.
+/// libevent 2.1 gives a callback no more, and programs size their arrays by it.
 const ADDRESS_LIMIT: usize = 32;
+
+flags! {
+    /// The flags of a lookup that came with libevent 2.2.
+    pub struct Options: c_int {
+        const TCP_ONLY = 0x02;
+        const IGNORE_TRUNCATION = 0x04;
+        const REPORT_ALIAS = 0x80;
+        const ALL = 0x86;
+    }
+}
 
 /// What the program wants to know.
 #[derive(Clone, Copy)]
@@ -54,6 +65,7 @@ enum Queue {
 pub struct Query {
     pub(super) resolver: Shared<Resolver>,
     pub(super) purpose: Purpose,
+    pub(super) options: Options,
     pub(super) search: Search,
     pub(super) exchange: Exchange,
     pub(super) timer: Watch,
@@ -72,7 +84,7 @@ impl Member for Query {
 
 impl Shared<Resolver> {
     /// Starts a lookup. It is refused for a name that is too long or for lack of memory, and then never calls back.
-    pub fn resolve(&self, subject: Subject, callback: OnRecords) -> Option<Shared<Query>> {
+    pub fn resolve(&self, subject: Subject, options: Options, callback: OnRecords) -> Option<Shared<Query>> {
         let _guard = self.lock.acquire();
         let (kind, search) = match subject {
             Subject::Searched(kind, name) => (kind, self.search_for(name)),
@@ -81,7 +93,8 @@ impl Shared<Resolver> {
         };
         let is_sound = search.is_ok();
         let search = search.ok().or_else(|| subject.is_tolerated().then(|| Search::exact(Name::ROOT)))?;
-        let query = Query::new(self, kind, search, Purpose::Program(callback)).ok()?;
+        let query =
+            Query::new(self, kind, search, options & Options::ALL, Purpose::Program(callback)).ok()?;
         if is_sound {
             query.enqueue();
             self.send_waiting();
@@ -97,12 +110,15 @@ impl Query {
         resolver: &Shared<Resolver>,
         kind: Type,
         search: Search,
+        options: Options,
         purpose: Purpose,
     ) -> Result<Shared<Self>, Error> {
+        let is_tcp_only = options.intersects(Options::TCP_ONLY) || resolver.settings.tcp_only.get();
         let query = Shared::new(Self {
             resolver: resolver.clone(),
             purpose,
-            exchange: Exchange::new(kind, search.next().unwrap_or(Name::ROOT)),
+            exchange: Exchange::new(kind, search.next().unwrap_or(Name::ROOT), is_tcp_only),
+            options,
             search,
             timer: Watch::new(),
             link: Link::default(),
@@ -204,25 +220,34 @@ impl Shared<Query> {
     fn deliver(&self, callback: OnRecords) {
         let guard = self.resolver.lock.acquire();
         let (mut outcome, kind) = (self.outcome.replace(Err(Error::Cancelled)), self.exchange.kind());
+        let as_2_2 = self.resolver.settings.as_2_2.get() || !self.options.is_empty();
         drop(guard);
-        let delivered = outcome.as_mut().map_err(|error| *error).and_then(|Answer { data, ttl, .. }| {
-            callback.succeed(records(kind, data)?, *ttl);
-            Ok(())
-        });
+        let delivered =
+            outcome.as_mut().map_err(|error| *error).and_then(|Answer { data, ttl, canonical }| {
+                if let Some(len) = kind.address_len().filter(|_| !as_2_2) {
+                    data.truncate(len * ADDRESS_LIMIT);
+                }
+                let reports_alias = self.options.intersects(Options::REPORT_ALIAS) && !canonical.is_empty();
+                let alias = reports_alias.then(|| terminated(canonical)).transpose()?;
+                callback.succeed(records(kind, data)?, *ttl);
+                alias.inspect(|alias| callback.succeed(Records::Alias(alias), *ttl));
+                Ok(())
+            });
         if let Err(error) = delivered {
-            callback.fail(error.code(), error.ttl());
+            callback.fail(error.code(), as_2_2.then_some(kind), error.ttl());
         }
     }
 }
 
 fn records(kind: Type, data: &mut Vec<u8>) -> Result<Records<'_>, NoMemory> {
-    data.truncate(kind.address_len().map_or(usize::MAX, |len| len * ADDRESS_LIMIT));
     Ok(match kind {
         Type::A => Records::Ipv4(data),
         Type::AAAA => Records::Ipv6(data),
-        _ => {
-            data.push(0)?;
-            Records::Name(CStr::from_bytes_until_nul(data).unwrap_or_default())
-        }
+        _ => Records::Name(terminated(data)?),
     })
+}
+
+fn terminated(text: &mut Vec<u8>) -> Result<&CStr, NoMemory> {
+    text.push(0)?;
+    Ok(CStr::from_bytes_until_nul(text).unwrap_or_default())
 }

@@ -117,6 +117,7 @@ impl Resolver {
     /// Puts `domains` at the head of the list.
     pub fn add_search_domains<'a>(&self, domains: impl Iterator<Item = &'a [u8]>) -> Result<(), NoMemory> {
         let _guard = self.lock.acquire();
+        self.clear_cache();
         let old = cloned(&self.domains);
         self.domains.set(Domains::new(domains.map(|domain| -> &[u8] { domain }).chain(old.starting_at(0)))?);
         Ok(())
@@ -124,12 +125,14 @@ impl Resolver {
 
     pub fn clear_search(&self) {
         let _guard = self.lock.acquire();
+        self.clear_cache();
         self.domains.take();
         self.settings.ndots.set(DEFAULT_NDOTS);
     }
 
     pub fn set_ndots(&self, ndots: i32) {
         let _guard = self.lock.acquire();
+        self.clear_cache();
         self.settings.ndots.set(ndots);
     }
 

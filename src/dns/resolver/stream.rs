@@ -1,66 +1,122 @@
-//! One question and its reply over TCP (RFC 7766), after a truncated datagram.
+//! A TCP connection to a name server (RFC 7766): one query's own, or shared by all that use TCP alone.
 
 use core::cell::Cell;
 use core::net::SocketAddr;
 
-use super::{Error, Query};
+use super::Resolver;
+use crate::dns::framed::Framed;
 use crate::event::{Watch, What};
-use crate::mem::cell::lend;
-use crate::mem::{Shared, Vec};
+use crate::mem::Shared;
+use crate::mem::shared_list::{Link, Member, SharedList};
+use crate::probe::Work;
 use crate::sys::address::SocketAddress;
-use crate::sys::{Errno, Fd, OwnedFd, socket};
+use crate::sys::options::SocketOption;
+use crate::sys::{Errno, Fd, OwnedFd, Result, socket};
 
 /// How many connections a resolver may have, so that a peer cannot use up the program's descriptors.
 const STREAM_LIMIT: usize = 128;
+/// A connection on which this much waits to be sent takes no more queries.
+const BACKLOG_LIMIT: usize = 1 << 20;
 
+/// None of its watches keeps the loop running: the timers of its queries do.
 pub struct Stream {
-    query: Shared<Query>,
-    /// Empty once closed.
-    socket: Cell<Option<OwnedFd>>,
-    watch: Watch,
-    /// What is left to send, and then what has arrived. Both start with a length of two bytes.
-    unsent: Cell<Vec<u8>>,
-    received: Cell<Vec<u8>>,
+    resolver: Shared<Resolver>,
+    framed: Framed,
+    readable: Watch,
+    writable: Watch,
+    idle_timer: Watch,
+    seats: SharedList<Seat>,
+    /// Whether it outlasts its queries, for others to use.
+    is_shared: Cell<bool>,
+    has_replied: Cell<bool>,
 }
 
-/// When TCP fails, what remains is that the reply was truncated.
-fn failure(error: Errno) -> Error {
-    if error == Errno::NOMEM { Error::NoMemory } else { Error::Truncated }
+/// A query's place on a connection, which it must leave.
+pub struct Seat {
+    link: Link<Self>,
+    pub stream: Shared<Stream>,
+    id: u16,
+}
+
+impl Member for Seat {
+    fn link(&self) -> &Link<Self> {
+        &self.link
+    }
 }
 
 impl Stream {
-    /// The outcome goes to the query's `take_stream_result`. The query must close the stream.
-    pub fn open(query: &Shared<Query>, server: SocketAddr, message: &[u8]) -> Result<Shared<Self>, Error> {
-        let resolver = &query.resolver;
+    pub fn open(resolver: &Shared<Resolver>, server: SocketAddr, is_shared: bool) -> Result<Shared<Self>> {
         if resolver.streams.get() >= STREAM_LIMIT {
-            return Err(Error::Truncated);
+            return Err(Errno(libc::EMFILE));
         }
-        let mut unsent = Vec::from_slice(&(message.len() as u16).to_be_bytes())?;
-        unsent.extend_from_slice(message)?;
-        let socket = connect(resolver.local_address_for(server), &server.into()).map_err(failure)?;
+        let socket = connect(resolver.local_address_for(server), &server.into())?;
         let fd = socket.fd();
+        if is_shared {
+            let _ = fd.enable(SocketOption::NoDelay);
+        }
         let stream = Shared::new(Self {
-            query: query.clone(),
-            socket: Cell::new(Some(socket)),
-            watch: Watch::new(),
-            unsent: Cell::new(unsent),
-            received: Cell::default(),
+            resolver: resolver.clone(),
+            framed: Framed::new(socket),
+            readable: Watch::new(),
+            writable: Watch::new(),
+            idle_timer: Watch::new(),
+            seats: SharedList::new(),
+            is_shared: Cell::new(is_shared),
+            has_replied: Cell::new(false),
         })?;
-        stream.wait_for(fd, What::WRITE)?;
-        resolver.streams.set(resolver.streams.get() + 1);
+        let (base, read, write) =
+            (resolver.base.get(), What::READ | What::PERSIST, What::WRITE | What::PERSIST);
+        Watch::bind(&stream, |it| &it.readable, base, fd, read, |it, _| it.advance(Shared::<Self>::receive));
+        Watch::bind(&stream, |it| &it.writable, base, fd, write, |it, _| it.advance(Shared::send));
+        Watch::bind(
+            &stream,
+            |it| &it.idle_timer,
+            base,
+            Fd::NONE,
+            What::NONE,
+            |it, _| it.advance(Shared::expire),
+        );
+        stream.watches().into_iter().for_each(Watch::set_background);
+        stream.readable.add(None)?;
+        resolver.streams.update(|count| count + 1);
         Ok(stream)
     }
 
-    pub fn close(&self) {
-        self.watch.delete();
-        if self.socket.take().is_some() {
-            let streams = &self.query.resolver.streams;
-            streams.set(streams.get() - 1);
+    fn watches(&self) -> [&Watch; 3] {
+        [&self.readable, &self.writable, &self.idle_timer]
+    }
+
+    pub fn takes_more(&self) -> bool {
+        self.is_shared.get() && self.framed.is_open() && self.framed.unsent() < BACKLOG_LIMIT
+    }
+
+    /// A server may close such a connection at any time, and be none the worse.
+    pub fn has_replied(&self) -> bool {
+        self.has_replied.get()
+    }
+
+    /// Takes no more queries, and closes once the last has left.
+    pub fn retire(&self) {
+        self.is_shared.set(false);
+        self.rest();
+    }
+
+    fn rest(&self) {
+        let linger = || self.idle_timer.add(Some(self.resolver.settings.tcp_idle_time.get().into())).is_ok();
+        if self.seats.is_empty() && !(self.takes_more() && linger()) {
+            self.close();
+        }
+    }
+
+    fn close(&self) {
+        self.watches().into_iter().for_each(Watch::delete);
+        if self.framed.close() {
+            self.resolver.streams.update(|count| count - 1);
         }
     }
 }
 
-fn connect(local: Option<SocketAddr>, server: &SocketAddress) -> Result<OwnedFd, Errno> {
+fn connect(local: Option<SocketAddr>, server: &SocketAddress) -> Result<OwnedFd> {
     let socket = socket::open_tcp(server.family())?;
     if let Some(mut local) = local {
         local.set_port(0);
@@ -72,61 +128,68 @@ fn connect(local: Option<SocketAddr>, server: &SocketAddress) -> Result<OwnedFd,
     }
 }
 
+impl Shared<Seat> {
+    pub fn leave(&self) {
+        self.stream.seats.remove(self);
+        self.stream.rest();
+    }
+}
+
 impl Shared<Stream> {
-    fn wait_for(&self, fd: Fd, what: What) -> Result<(), Error> {
-        let base = self.query.resolver.base.get();
-        Watch::bind(
-            self,
-            |stream| &stream.watch,
-            base,
-            fd,
-            what | What::PERSIST,
-            |stream, _| stream.advance(),
-        );
-        self.watch.add(None).map_err(failure)
+    /// Sends the query `id`. The outcome goes to the resolver's `take_from_stream`.
+    pub fn join(&self, id: u16, message: &[u8]) -> Result<Shared<Seat>> {
+        let seat = (|| {
+            let seat = Shared::new(Seat { link: Link::default(), stream: self.clone(), id })?;
+            self.framed.queue(message)?;
+            // An allocation hook may have closed it.
+            if self.framed.is_open() { self.writable.add(None).map(|()| seat) } else { Err(Errno::BADF) }
+        })()
+        .inspect_err(|_| self.retire())?;
+        self.seats.push_back(seat.clone());
+        self.idle_timer.delete();
+        Ok(seat)
     }
 
-    fn advance(&self) {
-        let resolver = &self.query.resolver;
-        let _guard = resolver.lock.acquire();
-        let Some(fd) = lend(&self.socket, |socket| socket.as_ref().map(OwnedFd::fd)) else { return };
-        let is_sent = lend(&self.unsent, |unsent| unsent.is_empty());
-        let step = if is_sent { self.receive(fd) } else { self.send(fd) };
-        lend(&self.received, |received| {
-            if let Some(result) = step.map(|()| whole_message(received)).transpose() {
-                self.query.take_stream_result(result);
+    fn advance(&self, step: fn(&Self) -> Result<()>) {
+        let _work = Work::Dns.begin();
+        let _guard = self.resolver.lock.acquire();
+        if let Err(error) = step(self) {
+            self.close();
+            while let Some(seat) = self.seats.pop_front() {
+                self.resolver.take_from_stream(self, seat.id, Err(error));
             }
-        });
-        resolver.send_waiting();
-    }
-
-    /// A connection that failed says so here.
-    fn send(&self, fd: Fd) -> Result<(), Error> {
-        let is_sent = lend(&self.unsent, |unsent| {
-            let count = transferred(fd.send(unsent))?.unwrap_or(0);
-            drop(unsent.drain(..count));
-            Ok::<_, Error>(unsent.is_empty())
-        })?;
-        if is_sent { self.wait_for(fd, What::READ) } else { Ok(()) }
-    }
-
-    /// Memory grows with what has arrived, not with the length that the peer announced.
-    fn receive(&self, fd: Fd) -> Result<(), Error> {
-        let mut chunk = [0; 1024];
-        match transferred(fd.read(&mut chunk))? {
-            None => Ok(()),
-            Some(0) => Err(Error::Truncated),
-            Some(count) => Ok(lend(&self.received, |received| received.extend_from_slice(&chunk[..count]))?),
         }
+        self.resolver.send_waiting();
     }
-}
 
-/// The count of a transfer, or nothing if it should be tried again.
-fn transferred(result: Result<usize, Errno>) -> Result<Option<usize>, Error> {
-    result.map(Some).or_else(|error| if error.is_retriable() { Ok(None) } else { Err(failure(error)) })
-}
+    fn send(&self) -> Result<()> {
+        self.framed.send()?;
+        if self.framed.unsent() == 0 {
+            self.writable.delete();
+        }
+        Ok(())
+    }
 
-fn whole_message(received: &[u8]) -> Option<&[u8]> {
-    let (len, rest) = received.split_first_chunk()?;
-    rest.get(..usize::from(u16::from_be_bytes(*len)))
+    fn receive(&self) -> Result<()> {
+        if !self.framed.receive()? {
+            return Err(Errno(libc::ECONNRESET));
+        }
+        let take = |message: &[u8]| {
+            let id = message.first_chunk().map(|&id| u16::from_be_bytes(id));
+            id.is_some_and(|id| self.resolver.take_from_stream(self, id, Ok(message)))
+        };
+        while let Some(was_awaited) = self.framed.take_message(take) {
+            // Unless it is for a query that has left, nothing better will follow.
+            if !was_awaited && !self.is_shared.get() && self.seats.len() == 1 {
+                return Err(Errno(libc::EPROTO));
+            }
+            self.has_replied.update(|before| before || was_awaited);
+        }
+        Ok(())
+    }
+
+    fn expire(&self) -> Result<()> {
+        self.retire();
+        Ok(())
+    }
 }

@@ -1,19 +1,21 @@
-//! The DNS server: a UDP port that hands each query to the program, and sends its replies.
+//! The DNS server: a UDP or TCP port that hands each query to the program, and sends its replies.
 
 mod request;
+mod tcp;
 
 use core::cell::Cell;
 
 pub use request::{Content, Refused, Request};
 
+use self::tcp::Clients;
 use super::layout::OnRequest;
-use super::wire::{Datagram, Header, Reader};
 use super::{DATAGRAMS_PER_TURN, RECEIVE_LIMIT};
 use crate::engine::lock::Lock;
 use crate::event::{Base, Watch, What};
 use crate::mem::shared_list::{Link, Member, SharedList};
-use crate::mem::{NoMemory, Shared};
+use crate::mem::{NoMemory, Shared, Vec};
 use crate::probe::Work;
+use crate::stream::Listener;
 use crate::sys::address::SocketAddress;
 use crate::sys::{Errno, Fd};
 
@@ -21,8 +23,10 @@ use crate::sys::{Errno, Fd};
 /// that no callback is running once another thread has closed the port.
 pub struct Port {
     lock: Lock,
-    /// Closed once the port is and the last request has ended.
+    /// Closed once the port is and the last request has ended. A TCP port has `clients` instead.
     socket: Cell<Fd>,
+    clients: Option<Clients>,
+    knows_edns: bool,
     callback: OnRequest,
     readable: Watch,
     writable: Watch,
@@ -34,7 +38,7 @@ pub struct Port {
 
 struct Unsent {
     link: Link<Self>,
-    reply: Datagram,
+    reply: Vec<u8>,
     client: SocketAddress,
 }
 
@@ -45,21 +49,53 @@ impl Member for Unsent {
 }
 
 impl Port {
+    fn new(
+        socket: Fd,
+        clients: Option<Clients>,
+        knows_edns: bool,
+        callback: OnRequest,
+    ) -> Result<Shared<Self>, NoMemory> {
+        Shared::new(Self {
+            lock: Lock::new()?,
+            socket: Cell::new(socket),
+            clients,
+            knows_edns,
+            callback,
+            readable: Watch::new(),
+            writable: Watch::new(),
+            unsent: SharedList::new(),
+            requests: Cell::new(0),
+            closed: Cell::new(false),
+        })
+    }
+
+    /// Frees `listener` when it is closed, if this succeeds.
+    pub fn listen(
+        base: &Shared<Base>,
+        listener: &Shared<Listener>,
+        callback: OnRequest,
+    ) -> Result<Shared<Self>, Errno> {
+        let port = Self::new(Fd::NONE, Some(Clients::new(base, listener)), true, callback)?;
+        listener.set_callbacks(|callbacks| {
+            callbacks.set_handler(&port, |port, fd, peer| port.accept(fd, peer))
+        })?;
+        Ok(port)
+    }
+
+    /// Lets `change` set the limits of a TCP port.
+    pub fn with_clients(&self, change: impl FnOnce(&Clients)) -> Option<()> {
+        let _guard = self.lock.acquire();
+        self.clients.as_ref().map(change)
+    }
+
     /// Owns `socket` if it succeeds.
-    pub fn open(base: &Shared<Base>, socket: Fd, callback: OnRequest) -> Result<Shared<Self>, Errno> {
-        let port = Lock::new().and_then(|lock| {
-            Shared::new(Self {
-                lock,
-                socket: Cell::new(socket),
-                callback,
-                readable: Watch::new(),
-                writable: Watch::new(),
-                unsent: SharedList::new(),
-                requests: Cell::new(0),
-                closed: Cell::new(false),
-            })
-        });
-        let port = port.map_err(|_| Errno::NOMEM)?;
+    pub fn open(
+        base: &Shared<Base>,
+        socket: Fd,
+        knows_edns: bool,
+        callback: OnRequest,
+    ) -> Result<Shared<Self>, Errno> {
+        let port = Self::new(socket, None, knows_edns, callback)?;
         let (read, write) = (What::READ | What::PERSIST, What::WRITE | What::PERSIST);
         Watch::bind(&port, |port| &port.readable, Some(base), socket, read, |port, _| port.receive());
         Watch::bind(&port, |port| &port.writable, Some(base), socket, write, |port, _| port.flush());
@@ -72,7 +108,20 @@ impl Port {
         let _guard = self.lock.acquire();
         self.closed.set(true);
         self.readable.delete();
+        self.clients.as_ref().inspect(|clients| clients.close());
         self.release_socket_if_done();
+    }
+
+    fn hand_over(&self, request: Shared<Request>) {
+        self.requests.set(self.requests.get() + 1);
+        // An allocation hook may have closed the port.
+        if self.closed.get() {
+            request.dismiss();
+        } else if !request.has_unknown_version() {
+            self.callback.call(request);
+        } else if request.respond(0).is_err() {
+            request.dismiss();
+        }
     }
 
     fn end_request(&self) {
@@ -81,7 +130,7 @@ impl Port {
     }
 
     fn release_socket_if_done(&self) {
-        if self.closed.get() && self.requests.get() == 0 {
+        if self.closed.get() && self.requests.get() == 0 && self.clients.is_none() {
             self.send_unsent();
             self.writable.delete();
             let _ = self.socket.replace(Fd::NONE).close();
@@ -89,15 +138,16 @@ impl Port {
     }
 
     /// Returns false if the socket is full. Any other failure is a lost datagram, which clients expect.
-    fn try_send(&self, reply: &Datagram, client: &SocketAddress) -> bool {
+    fn try_send(&self, reply: &[u8], client: &SocketAddress) -> bool {
         !self.socket.get().send_to(reply, client).is_err_and(Errno::is_retriable)
     }
 
-    fn send(&self, reply: &Datagram, client: &SocketAddress) -> Result<(), NoMemory> {
+    fn send(&self, reply: &[u8], client: &SocketAddress) -> Result<(), NoMemory> {
         if self.unsent.is_empty() && self.try_send(reply, client) {
             return Ok(());
         }
-        let unsent = Shared::new(Unsent { link: Link::default(), reply: *reply, client: *client })?;
+        let unsent =
+            Shared::new(Unsent { link: Link::default(), reply: Vec::from_slice(reply)?, client: *client })?;
         self.writable.add(None).map_err(|_| NoMemory)?;
         self.unsent.push_back(unsent);
         self.readable.delete();
@@ -129,13 +179,8 @@ impl Shared<Port> {
                 return;
             }
             let Ok((message, client)) = self.socket.get().receive_from(&mut buffer) else { return };
-            let Ok((header, reader)) = Reader::open(message) else { continue };
-            if header.has(Header::RESPONSE) {
-                continue;
-            }
-            if let Some(request) = Request::parse(self, &header, reader, client) {
-                self.requests.set(self.requests.get() + 1);
-                self.callback.call(request);
+            if let Some(request) = Request::parse(self, message, client, None) {
+                self.hand_over(request);
             }
         }
     }

@@ -4,14 +4,20 @@ use core::cell::{Cell, UnsafeCell};
 use core::ffi::c_int;
 
 use super::Port;
+use super::tcp::Client;
+use crate::dns::RECEIVE_LIMIT;
 use crate::dns::layout::{QuestionView, RequestView};
-use crate::dns::wire::{BadName, Data, Header, Name, Question, Reader, Section, Type, Writer};
+use crate::dns::wire::{
+    BadName, DATAGRAM_LIMIT, Data, Edns, Header, Name, Question, Reader, Section, Type, Writer,
+};
 use crate::mem::cell::lend;
 use crate::mem::{NoMemory, Shared, Vec};
 use crate::sys::address::SocketAddress;
 
 /// `EVDNS_FLAGS_AA` and `EVDNS_FLAGS_RD`. Despite its name, the second is "recursion available".
 const PROGRAM_FLAGS: c_int = 0x0480;
+/// The most that UDP carries over IPv4.
+const UDP_LIMIT: usize = 65_507;
 
 /// An argument was bad or memory ran out. The request is as it was.
 #[derive(Clone, Copy, Debug)]
@@ -71,19 +77,23 @@ pub struct Request {
     view: RequestView,
     port: Shared<Port>,
     client: SocketAddress,
+    /// With none, it came as a datagram.
+    connection: Option<Shared<Client>>,
+    edns: Option<Edns>,
     id: u16,
     items: Cell<Vec<Item>>,
 }
 
 impl Request {
-    /// Gives nothing if the questions are missing or malformed, or there is no memory for them.
+    /// Gives nothing for a response, if the questions are missing or malformed, or if there is no memory for them.
     pub(super) fn parse(
         port: &Shared<Port>,
-        header: &Header,
-        mut reader: Reader,
+        message: &[u8],
         client: SocketAddress,
+        connection: Option<&Shared<Client>>,
     ) -> Option<Shared<Self>> {
-        if header.questions == 0 {
+        let (header, mut reader) = Reader::open(message).ok()?;
+        if header.questions == 0 || header.has(Header::RESPONSE) {
             return None;
         }
         let mut questions = Vec::with_capacity(1).ok()?;
@@ -93,7 +103,19 @@ impl Request {
         }
         let flags = header.flags & (Header::RECURSION_DESIRED | Header::CHECKING_DISABLED);
         let view = RequestView::new(flags.into(), questions).ok()?;
-        Shared::new(Self { view, port: port.clone(), client, id: header.id, items: Cell::default() }).ok()
+        let edns = port.knows_edns.then(|| reader.edns(&header)).flatten();
+        let (port, connection) = (port.clone(), connection.cloned());
+        Shared::new(Self { view, port, client, connection, edns, id: header.id, items: Cell::default() }).ok()
+    }
+
+    /// The reply to such a request says BADVERS, and the program does not see it.
+    pub(super) fn has_unknown_version(&self) -> bool {
+        self.edns.is_some_and(|edns| edns.version > 0)
+    }
+
+    fn reply_limit(&self) -> usize {
+        let offered = self.edns.map_or(0, |edns| edns.size.into());
+        if self.connection.is_some() { u16::MAX.into() } else { offered.clamp(DATAGRAM_LIMIT, UDP_LIMIT) }
     }
 
     pub fn client(&self) -> &SocketAddress {
@@ -134,19 +156,40 @@ impl Request {
         }
         let _guard = self.port.lock.acquire();
         let flags = Header::RESPONSE | (self.view.flags.get() | code) as u16;
-        let mut writer = self.write(flags, Packing::RecordForEach)?;
-        if writer.is_full() {
-            writer = Some(self.write(flags, Packing::OneRecord)?)
+        let mut large = Vec::new();
+        let mut writer = self.write([0; DATAGRAM_LIMIT], flags, Packing::RecordForEach)?;
+        if writer.is_full() && self.reply_limit() > DATAGRAM_LIMIT {
+            large.resize(self.reply_limit(), 0)?;
+            return self.send(self.write(&mut large[..], flags, Packing::RecordForEach)?.datagram());
+        } else if writer.is_full() && self.edns.is_none() {
+            writer = Some(self.write([0; _], flags, Packing::OneRecord)?)
                 .filter(|packed| !packed.is_full())
                 .unwrap_or(writer);
         }
-        self.port.send(writer.datagram(), &self.client)?;
-        self.port.end_request();
+        self.send(writer.datagram())
+    }
+
+    fn send(&self, reply: &[u8]) -> Result<(), Refused> {
+        match &self.connection {
+            Some(connection) => connection.queue_reply(reply)?,
+            None => self.port.send(reply, &self.client)?,
+        }
+        self.dismiss();
         Ok(())
     }
 
-    fn write(&self, flags: u16, packing: Packing) -> Result<Writer, BadName> {
-        let mut writer = Writer::new(self.id, flags);
+    fn write<R: AsRef<[u8]> + AsMut<[u8]>>(
+        &self,
+        room: R,
+        flags: u16,
+        packing: Packing,
+    ) -> Result<Writer<R>, BadName> {
+        let mut writer = Writer::within(room, self.id, flags);
+        let adds_edns =
+            self.edns.is_some() && lend(&self.items, |items| items.iter().all(|item| item.kind != Type::OPT));
+        if adds_edns {
+            writer.keep_room_for_edns();
+        }
         self.view.for_each_question(|kind, class, name| {
             if let Ok(name) = Name::from_text(name) {
                 writer.question(&Question { name, kind: Type(kind), class });
@@ -158,18 +201,30 @@ impl Request {
                 .flat_map(|section| items.iter().filter(move |item| item.section == section))
                 .try_for_each(|item| item.write(&mut writer, packing))
         })?;
+        if adds_edns {
+            writer.end_with(Edns {
+                size: RECEIVE_LIMIT as u16,
+                version: 0,
+                code: self.has_unknown_version().into(),
+            });
+        }
         Ok(writer)
     }
 
-    /// Ends the request with no reply.
+    /// Ends the request with no further reply.
     pub fn dismiss(&self) {
         let _guard = self.port.lock.acquire();
+        self.connection.as_ref().inspect(|connection| connection.end_request());
         self.port.end_request();
     }
 }
 
 impl Item {
-    fn write(&self, writer: &mut Writer, packing: Packing) -> Result<(), BadName> {
+    fn write(
+        &self,
+        writer: &mut Writer<impl AsRef<[u8]> + AsMut<[u8]>>,
+        packing: Packing,
+    ) -> Result<(), BadName> {
         let (owner, content) = self.bytes.split_at(self.owner_len);
         let key = Question { name: Name::from_text(owner)?, kind: self.kind, class: self.class };
         let mut record = |data| writer.record(self.section, &key, self.ttl, data);

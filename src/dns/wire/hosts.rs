@@ -94,11 +94,15 @@ impl Hosts {
         &self.names[start as usize..self.entries[index].name_end as usize]
     }
 
-    /// FNV-1a, with the better mixed upper half folded in.
     fn bucket(&self, name: &[u8]) -> usize {
-        let hash = name.iter().fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| {
-            (hash ^ u64::from(byte.to_ascii_lowercase())).wrapping_mul(0x0100_0000_01b3)
-        });
-        (hash ^ hash >> 32) as usize & self.buckets.len().wrapping_sub(1)
+        hash_name(name) & self.buckets.len().wrapping_sub(1)
     }
+}
+
+/// FNV-1a of the name in lower case, with the better mixed upper half folded in.
+pub fn hash_name(name: &[u8]) -> usize {
+    let hash = name.iter().fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| {
+        (hash ^ u64::from(byte.to_ascii_lowercase())).wrapping_mul(0x0100_0000_01b3)
+    });
+    (hash ^ hash >> 32) as usize
 }

@@ -11,13 +11,13 @@ mod writer;
 pub use answer::{Answer, Reply};
 pub use name::{BadName, Name, NameText};
 pub use reader::{Reader, Record};
-pub use writer::{Data, Datagram, Section, Writer};
+pub use writer::{Data, Section, Writer};
 
 /// The message breaks the wire format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Malformed;
 
-/// The most that a message may take over UDP.
+/// The most that a message may take over UDP, without EDNS.
 pub const DATAGRAM_LIMIT: usize = 512;
 const HEADER_LEN: usize = 12;
 pub const CLASS_INTERNET: u16 = 1;
@@ -32,6 +32,7 @@ impl Type {
     pub const SOA: Self = Self(6);
     pub const PTR: Self = Self(12);
     pub const AAAA: Self = Self(28);
+    pub const OPT: Self = Self(41);
 
     /// The size of one address, if records of this type hold addresses.
     pub fn address_len(self) -> Option<usize> {
@@ -54,6 +55,16 @@ impl ResponseCode {
     pub const NO_SUCH_NAME: Self = Self(3);
     pub const NOT_IMPLEMENTED: Self = Self(4);
     pub const REFUSED: Self = Self(5);
+}
+
+/// What an OPT record says (RFC 6891).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Edns {
+    /// The longest datagram that its sender takes.
+    pub size: u16,
+    pub version: u8,
+    /// The upper bits of the response code.
+    pub code: u8,
 }
 
 /// The fixed start of every message.

@@ -1,7 +1,7 @@
 //! Reads a message from front to back.
 
 use super::name::{LABEL_LIMIT, WIRE_LIMIT};
-use super::{Header, Malformed, Name, Question, Type};
+use super::{Edns, Header, Malformed, Name, Question, Type};
 
 /// A name has at most 127 labels, and no encoder needs more than one pointer for each. This also ends loops.
 const POINTER_LIMIT: usize = 128;
@@ -65,6 +65,15 @@ impl<'a> Reader<'a> {
         let data = self.bytes(usize::from(len))?;
         let inside = Self { message: &self.message[..self.position], position };
         Ok(Record { owner, kind, class, ttl, data, inside })
+    }
+
+    /// Looks for an OPT record, from the end of the questions.
+    pub fn edns(mut self, header: &Header) -> Option<Edns> {
+        let before = usize::from(header.answers) + usize::from(header.authorities);
+        let records = (0..before + usize::from(header.additionals)).map_while(|_| self.record().ok());
+        let record = records.skip(before).find(|record| record.kind == Type::OPT)?;
+        let [code, version, ..] = record.ttl.to_be_bytes();
+        Some(Edns { size: record.class, version, code })
     }
 
     pub fn name(&mut self) -> Result<Name, Malformed> {

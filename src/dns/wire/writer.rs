@@ -1,9 +1,12 @@
-//! Writes a message that fits a UDP datagram.
+//! Writes a message into as much room as it may take.
 
-use super::{DATAGRAM_LIMIT, HEADER_LEN, Header, Name, Question};
+use super::{DATAGRAM_LIMIT, Edns, HEADER_LEN, Header, Name, Question, Type};
 
 /// How many labels are remembered as targets for compression.
 const TARGET_LIMIT: usize = 64;
+/// A pointer has 14 bits.
+const POINTER_REACH: usize = 0x4000;
+const OPT_LEN: usize = 11;
 
 /// The parts of a message that hold records, in their order on the wire.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,29 +27,17 @@ pub enum Data<'a> {
     Name(&'a Name),
 }
 
-/// A finished message.
-#[derive(Clone, Copy)]
-pub struct Datagram {
-    bytes: [u8; DATAGRAM_LIMIT],
-    len: usize,
-}
-
-impl core::ops::Deref for Datagram {
-    type Target = [u8];
-
-    fn deref(&self) -> &[u8] {
-        &self.bytes[..self.len]
-    }
-}
-
 struct Full;
 
 /// Takes the questions and then the records, section by section.
 ///
 /// The message is well formed after every call: an entry that does not fit is left out whole, with
 /// all that follow it.
-pub struct Writer {
-    out: Datagram,
+pub struct Writer<Room = [u8; DATAGRAM_LIMIT]> {
+    room: Room,
+    len: usize,
+    /// The end of the room, less what is kept for an OPT record.
+    limit: usize,
     is_full: bool,
     /// Where labels were written out in full.
     targets: [u16; TARGET_LIMIT],
@@ -55,11 +46,7 @@ pub struct Writer {
 
 impl Writer {
     pub fn new(id: u16, flags: u16) -> Self {
-        let out = Datagram { bytes: [0; DATAGRAM_LIMIT], len: HEADER_LEN };
-        let mut writer = Self { out, is_full: false, targets: [0; TARGET_LIMIT], target_count: 0 };
-        writer.update(0, |_| id);
-        writer.update(2, |_| flags);
-        writer
+        Self::within([0; _], id, flags)
     }
 
     /// A recursive query for one question.
@@ -67,6 +54,32 @@ impl Writer {
         let mut writer = Self::new(id, Header::RECURSION_DESIRED);
         writer.question(question);
         writer
+    }
+}
+
+impl<Room: AsRef<[u8]> + AsMut<[u8]>> Writer<Room> {
+    /// `room` is zeroed, and holds from 512 to 65,535 bytes.
+    pub fn within(room: Room, id: u16, flags: u16) -> Self {
+        let limit = room.as_ref().len();
+        let mut writer =
+            Self { room, len: HEADER_LEN, limit, is_full: false, targets: [0; _], target_count: 0 };
+        writer.update(0, |_| id);
+        writer.update(2, |_| flags);
+        writer
+    }
+
+    /// Makes sure that [`Self::end_with`] finds room, however much is left out before it.
+    pub fn keep_room_for_edns(&mut self) {
+        self.limit = self.room.as_ref().len() - OPT_LEN;
+    }
+
+    pub fn end_with(&mut self, Edns { size, version, code }: Edns) {
+        let ([kind_high, kind_low], [size_high, size_low]) = (Type::OPT.0.to_be_bytes(), size.to_be_bytes());
+        let record: [u8; OPT_LEN] = [0, kind_high, kind_low, size_high, size_low, code, version, 0, 0, 0, 0];
+        self.limit = self.room.as_ref().len();
+        if self.put(&record).is_ok() {
+            self.update(10, |count| count + 1);
+        }
     }
 
     pub fn question(&mut self, question: &Question) {
@@ -80,12 +93,12 @@ impl Writer {
             writer.put_question(key)?;
             writer.put(&ttl.to_be_bytes())?;
             writer.put(&[0, 0])?;
-            let start = writer.out.len;
+            let start = writer.len;
             match data {
                 Data::Bytes(bytes) => writer.put(bytes)?,
                 Data::Name(name) => writer.put_name(name)?,
             }
-            let len = (writer.out.len - start) as u16;
+            let len = (writer.len - start) as u16;
             writer.update(start - 2, |_| len);
             Ok(())
         });
@@ -96,8 +109,8 @@ impl Writer {
         self.is_full
     }
 
-    pub fn datagram(&self) -> &Datagram {
-        &self.out
+    pub fn datagram(&self) -> &[u8] {
+        &self.room.as_ref()[..self.len]
     }
 
     fn entry(
@@ -106,11 +119,11 @@ impl Writer {
         is_required: bool,
         write: impl FnOnce(&mut Self) -> Result<(), Full>,
     ) {
-        let start = self.out.len;
+        let start = self.len;
         if !self.is_full && write(self).is_ok() {
             return self.update(counter, |count| count + 1);
         }
-        self.out.len = start;
+        self.len = start;
         self.is_full = true;
         if is_required {
             self.update(2, |flags| flags | Header::TRUNCATED);
@@ -131,8 +144,8 @@ impl Writer {
             if let Some(target) = self.targets[..known].iter().find(|&&target| self.spells(target, rest)) {
                 return self.put(&(0xc000 | target).to_be_bytes());
             }
-            if let Some(slot) = self.targets.get_mut(self.target_count) {
-                *slot = self.out.len as u16;
+            if let Some(slot) = self.targets.get_mut(self.target_count).filter(|_| self.len < POINTER_REACH) {
+                *slot = self.len as u16;
                 self.target_count += 1;
             }
             let (first, others) = rest.split_at(1 + label.len());
@@ -146,7 +159,7 @@ impl Writer {
     fn spells(&self, target: u16, mut wire: &[u8]) -> bool {
         let mut position = usize::from(target);
         loop {
-            match self.out.get(position..) {
+            match self.datagram().get(position..) {
                 Some([0, ..]) => return wire.is_empty(),
                 Some(&[high @ 0xc0..=0xff, low, ..]) => {
                     position = usize::from(u16::from_be_bytes([high & 0x3f, low]))
@@ -165,14 +178,14 @@ impl Writer {
     }
 
     fn put(&mut self, bytes: &[u8]) -> Result<(), Full> {
-        let end = self.out.len + bytes.len();
-        self.out.bytes.get_mut(self.out.len..end).ok_or(Full)?.copy_from_slice(bytes);
-        self.out.len = end;
+        let end = self.len + bytes.len();
+        self.room.as_mut()[..self.limit].get_mut(self.len..end).ok_or(Full)?.copy_from_slice(bytes);
+        self.len = end;
         Ok(())
     }
 
     fn update(&mut self, position: usize, change: impl FnOnce(u16) -> u16) {
-        let field = &mut self.out.bytes[position..position + 2];
+        let field = &mut self.room.as_mut()[position..position + 2];
         field.copy_from_slice(&change(u16::from_be_bytes([field[0], field[1]])).to_be_bytes());
     }
 }

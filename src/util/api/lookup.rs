@@ -5,9 +5,7 @@ use core::ffi::{c_char, c_int};
 use libc::addrinfo;
 
 use crate::sys::convert::{c_str, store};
-use crate::util::layout::{self, EAI_CANCEL, SystemList};
-
-const EAI_ADDRFAMILY: c_int = -9;
+use crate::util::layout::{self, EAI_ADDRFAMILY, EAI_CANCEL, SystemList};
 
 /// Looks up a host and a service as `getaddrinfo` does, blocking until the system's resolver answers.
 /// Null `hints` stand for all zeros. Returns 0 and a list in `*res`, or an `EVUTIL_EAI_*` code.
