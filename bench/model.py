@@ -10,7 +10,7 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build" / "bench"
 
 OURS = "eventide"
-PEERS = ("libevent", "libev", "libuv", "floor")
+PEERS = ("libevent", "libev", "libuv", "floor", "nginx")
 
 Figures = dict[str, float]
 

@@ -10,6 +10,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from subprocess import DEVNULL
+from typing import TypeVar
 
 from .jobs import apply_load
 from .model import BUILD, REFERENCE, BenchError, Figures, Library
@@ -24,6 +25,7 @@ from .process import (
 )
 
 HOST = "127.0.0.1"
+Found = TypeVar("Found")
 
 
 def free_port() -> int:
@@ -37,16 +39,24 @@ def is_listening(port: int) -> bool:
         return probe.connect_ex((HOST, port)) == 0
 
 
+def wait_for(probe: Callable[[], Found], what: str) -> Found:
+    deadline = time.monotonic() + 10
+    while not (found := probe()):
+        if time.monotonic() > deadline:
+            raise BenchError(f"{what} did not start")
+        time.sleep(0.01)
+    return found
+
+
 @contextmanager
-def serving(command: Sequence[str], port: int, library: Library) -> Iterator[int]:
+def serving(
+    command: Sequence[str], port: int, library: Library, uses_library: bool = True
+) -> Iterator[int]:
     """Gives the server's process id once it listens, on the right library."""
     with running(pinned(MEASURED_CORE, command), library, stdout=DEVNULL) as server:
-        deadline = time.monotonic() + 10
-        while not is_listening(port):
-            if server.poll() is not None or time.monotonic() > deadline:
-                raise BenchError(f"{command[0]} did not start")
-            time.sleep(0.01)
-        check_mapped(server.pid, library)
+        wait_for(lambda: is_listening(port), command[0])
+        if uses_library:
+            check_mapped(server.pid, library)
         yield server.pid
 
 

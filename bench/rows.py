@@ -6,6 +6,7 @@ from .jobs import Alone, Served, Wrapped
 from .looking import Unwatched, Watched
 from .model import EVENTIDE, Job, Row, Section, Trial
 from .programs import HttpExample, Memcached, Nghttpd
+from .servers import Hitch, Nginx, Pgbouncer
 
 LOOPS = ("libevent", "libev", "libuv")
 SCALES = {"1k": 10**3, "10k": 10**4, "100k": 10**5, "1M": 10**6, "10M": 10**7}
@@ -40,47 +41,48 @@ def timer_rows() -> list[Row]:
             "1,000 timers due in 30 to 60 s; 2M times, push a random one back to 60 s",
             on_loops("timers", "rearm 1000 2000000"),
             "rearm_ns",
-            ratios=(4, 1.5, 4),
+            ratios=(8, 2, 12),
         ),
         row(
             "rearm-1M",
             "the same with a million timers",
             on_loops("timers", "rearm 1000000 2000000"),
             "rearm_ns",
-            ratios=(8, 1.5, 8),
+            ratios=(15, 3, 15),
         ),
         row(
             "churn-1k",
             "1,000 timers; 2M times, cancel a random one and arm it for 30 to 90 s",
             on_loops("timers", "churn 1000 2000000"),
             "churn_ns",
-            ratios=(2.5, 1.2, 2.5),
+            ratios=(3, 1.5, 4),
         ),
         row(
             "churn-1M",
             "the same with a million timers",
             on_loops("timers", "churn 1000000 2000000"),
             "churn_ns",
-            ratios=(3.5, 1.2, 3.5),
+            ratios=(5, 1.6, 5),
         ),
         row(
             "expire-1M",
             "arm a million timers at random over 200 ms and let all fire; per timer",
             on_loops("expire", "1000000"),
             "ns",
-            ratios=(8, 2, 8),
+            ratios=(20, 5, 18),
         ),
         row(
             "tick-100k",
             "100,000 persistent timers of 10 to 50 ms, for 2M callbacks; per callback",
             on_loops("tick", "100000 2000000"),
             "ns",
-            ratios=(4, 1.3, 4),
+            ratios=(8, 3, 12),
         ),
     ]
 
 
 RING = "9000 100 40000"
+KEEP_ALIVE = "load-requests http 100 20000"
 
 
 def core_rows() -> list[Row]:
@@ -90,14 +92,14 @@ def core_rows() -> list[Row]:
             Section.LIBEVENT,
             "1,000 events that activate themselves again; per callback",
             alone("active plain 1000 4000"),
-            {"libevent": 1.5},
+            {"libevent": 2.2},
         ),
         Row(
             "core/active-locked",
             Section.LIBEVENT,
             "the same after `evthread_use_pthreads`",
             alone("active locked 1000 2000"),
-            {"libevent": 1.2},
+            {"libevent": 1.5},
         ),
         Row(
             "core/ring",
@@ -111,14 +113,14 @@ def core_rows() -> list[Row]:
                     "floor": Alone(f"ring-floor {RING}"),
                 }
             ),
-            {"libevent": 1.05, "libev": 1, "floor": 0.9},
+            {"libevent": 1.1, "libev": 1, "floor": 0.97},
         ),
         Row(
             "core/rewatch",
             Section.LIBEVENT,
             "the same, with `event_del` and `event_add` at every hop",
             alone(f"ring-libevent rewatch {RING}"),
-            {"libevent": 1},
+            {"libevent": 1.25},
         ),
     ]
 
@@ -131,14 +133,14 @@ def stream_rows() -> list[Row]:
             Section.LIBEVENT,
             "add 20 records of 32 bytes to an evbuffer, remove them in one piece; per record",
             alone("buffer append 200000"),
-            {"libevent": 1.5},
+            {"libevent": 2},
         ),
         Row(
             "stream/lines",
             Section.LIBEVENT,
             "`evbuffer_readln` over blocks of 100 CRLF lines of 46 bytes; per line",
             alone("buffer lines 15000"),
-            {"libevent": 1.5},
+            {"libevent": 2.5},
         ),
         Row(
             "stream/echo",
@@ -146,7 +148,7 @@ def stream_rows() -> list[Row]:
             "bufferevent echo with 60 s timeouts: 100 TCP connections, 64 bytes each "
             "way; per message",
             echo("load-requests echo 100 25000", floor="server-floor echo"),
-            {"libevent": 1.4, "libuv": 0.95, "floor": 0.9},
+            {"libevent": 1.45, "libuv": 1, "floor": 0.97},
         ),
         Row(
             "stream/bulk",
@@ -162,19 +164,35 @@ def stream_rows() -> list[Row]:
             Section.LIBEVENT,
             "resident bytes for each of 9,000 connections, idle after one echo",
             served("load-connections idle 9000", libevent="echo-libevent"),
-            {"libevent": 1.3},
+            {"libevent": 2.3},
             figure="bytes_each",
         ),
         Row(
             "http/keep-alive",
             Section.LIBEVENT,
             "evhttp: 100 connections, a GET with 6 headers, a 13-byte reply; per request",
-            served(
-                "load-requests http 100 20000",
-                libevent="http",
-                floor="server-floor http",
+            Trial(
+                {
+                    "libevent": Served("http", KEEP_ALIVE),
+                    "floor": Served("server-floor http", KEEP_ALIVE),
+                    "nginx": Nginx(KEEP_ALIVE),
+                }
             ),
-            {"libevent": 2, "floor": 0.75},
+            {"libevent": 2.5, "floor": 0.8, "nginx": 1.05},
+        ),
+        Row(
+            "http/pipelined",
+            Section.LIBEVENT,
+            "the same requests, 16 in each write",
+            served("load-requests pipelined 100 3000", libevent="http"),
+            {"libevent": 8},
+        ),
+        Row(
+            "http/connect",
+            Section.LIBEVENT,
+            "one request for each connection; 50 at a time",
+            served("load-connections http 4000", libevent="http"),
+            {"libevent": 1.15},
         ),
     ]
 
@@ -186,11 +204,11 @@ def libev_rows() -> list[Row]:
         return Row(f"ev/{name}", Section.LIBEV, work, trial, {"libev": target}, figure)
 
     return [
-        row("rearm-1k", "timers-libev rearm 1000 2000000", 1.5, "rearm_ns"),
-        row("rearm-1M", "timers-libev rearm 1000000 2000000", 1.5, "rearm_ns"),
-        row("churn-1M", "timers-libev churn 1000000 2000000", 1.2, "churn_ns"),
-        row("expire-1M", "expire-libev 1000000", 2),
-        row("ring", f"ring-libev {RING}", 1),
+        row("rearm-1k", "timers-libev rearm 1000 2000000", 3, "rearm_ns"),
+        row("rearm-1M", "timers-libev rearm 1000000 2000000", 4, "rearm_ns"),
+        row("churn-1M", "timers-libev churn 1000000 2000000", 1.8, "churn_ns"),
+        row("expire-1M", "expire-libev 1000000", 5),
+        row("ring", f"ring-libev {RING}", 1.05),
     ]
 
 
@@ -291,14 +309,35 @@ def program_rows() -> list[Row]:
             Section.PROGRAMS,
             "memcached with one worker: 100 connections get a 32-byte value",
             Trial({"libevent": Memcached()}),
-            {},
+            {"libevent": 0.99},
         ),
         Row(
             "programs/nghttpd",
             Section.PROGRAMS,
             "nghttpd under h2load: 100 cleartext connections, a 13-byte file",
             Trial({"libev": Nghttpd()}),
-            {},
+            {"libev": 0.99},
+        ),
+        Row(
+            "programs/hitch",
+            Section.PROGRAMS,
+            "hitch with one worker: 100 TLS connections to an echo server, 64 bytes each way",
+            Trial({"libev": Hitch()}),
+            {"libev": 1.07},
+        ),
+        Row(
+            "programs/pgbouncer",
+            Section.PROGRAMS,
+            "pgbouncer under pgbench: 20 clients share 10 connections for `select 1`",
+            Trial({"libevent": Pgbouncer("select 1", 600)}),
+            {"libevent": 1.04},
+        ),
+        Row(
+            "programs/pgbouncer-100k",
+            Section.PROGRAMS,
+            "the same with a result of 100 KB",
+            Trial({"libevent": Pgbouncer("select repeat('x', 100000)", 60)}),
+            {"libevent": 1.04},
         ),
         Row(
             "programs/http-server",

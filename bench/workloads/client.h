@@ -6,6 +6,15 @@
 #include <string.h>
 #include <unistd.h>
 
+#define HTTP_REQUEST(connection)             \
+    "GET /index.html HTTP/1.1\r\n"           \
+    "Host: bench.test\r\n"                   \
+    "User-Agent: eventide-bench/1.0\r\n"     \
+    "Accept: text/html,*/*;q=0.8\r\n"        \
+    "Accept-Language: en-US,en;q=0.5\r\n"    \
+    "Accept-Encoding: gzip, deflate\r\n"     \
+    "Connection: " connection "\r\n\r\n"
+
 /* Closing resets the connection, so that thousands of runs leave no port in TIME_WAIT. */
 static inline int connect_to(uint16_t port)
 {

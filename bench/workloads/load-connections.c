@@ -1,5 +1,6 @@
 /* Loads an echo server with connections. "accept" reports its CPU time for each short one; "idle"
- * its memory for each that stays open; "burst" its memory under a backlog, and afterwards. */
+ * its memory for each that stays open; "burst" its memory under a backlog, and afterwards.
+ * "http" is "accept" for an HTTP server, which closes first. */
 #include "client.h"
 
 enum { MESSAGE_SIZE = 64, AT_ONCE = 50, BACKLOG_SIZE = 16 * 1024 * 1024 };
@@ -18,6 +19,22 @@ static void open_and_echo(int *fds, long count)
         expect_bytes(fds[i], message, MESSAGE_SIZE);
 }
 
+static void open_and_get(int *fds, long count)
+{
+    static const char request[] = HTTP_REQUEST("close");
+    for (long i = 0; i < count; i++) {
+        fds[i] = connect_to(port);
+        send_all(fds[i], request, sizeof request - 1);
+    }
+    for (long i = 0; i < count; i++) {
+        char reply[512];
+        ssize_t size = recv(fds[i], reply, sizeof reply, MSG_WAITALL);
+        REQUIRE(size > 0 && memmem(reply, size, "\r\n\r\n" HTTP_BODY, sizeof HTTP_BODY + 3));
+    }
+}
+
+static void (*open_and_use)(int *fds, long count) = open_and_echo;
+
 static int64_t settled_resident_bytes(void)
 {
     sleep_us(50 * MS);
@@ -29,7 +46,7 @@ static void accept_and_close(int *fds, long count)
     int64_t start = settled_cpu_ns(server);
     for (long left = count; left > 0; left -= AT_ONCE) {
         long batch = left < AT_ONCE ? left : AT_ONCE;
-        open_and_echo(fds, batch);
+        open_and_use(fds, batch);
         for (long i = 0; i < batch; i++)
             close(fds[i]);
     }
@@ -59,18 +76,20 @@ static void burst(int *fds, long count)
 
 int main(int argc, char **argv)
 {
-    begin(PARTNER_CORE, argc, argv, 4, "SERVER_PID PORT accept|idle|burst CONNECTIONS");
+    begin(PARTNER_CORE, argc, argv, 4, "SERVER_PID PORT accept|http|idle|burst CONNECTIONS");
     server = parse_count(argv[1]);
     port = parse_count(argv[2]);
     long count = parse_count(argv[4]);
     int *fds = allocate(count, sizeof *fds);
     message = random_bytes(MESSAGE_SIZE);
 
+    if (strcmp(argv[3], "http") == 0)
+        open_and_use = open_and_get;
     /* What the server sets up for its first connection is not a cost of each. */
-    open_and_echo(fds, 1);
+    open_and_use(fds, 1);
     close(fds[0]);
 
-    if (strcmp(argv[3], "accept") == 0) {
+    if (strcmp(argv[3], "accept") == 0 || open_and_use == open_and_get) {
         accept_and_close(fds, count);
     } else if (strcmp(argv[3], "idle") == 0) {
         stay_idle(fds, count);

@@ -8,16 +8,9 @@
 #include <stdbool.h>
 #include <sys/epoll.h>
 
-enum { BATCH = 256, SMALL = 64, BULK = 256 * 1024, LONGEST_HTTP_REPLY = 512 };
+enum { BATCH = 256, SMALL = 64, BULK = 256 * 1024, PIPELINED = 16, LONGEST_HTTP_REPLY = 256 * PIPELINED };
 
-#define HTTP_REQUEST                         \
-    "GET /index.html HTTP/1.1\r\n"           \
-    "Host: bench.test\r\n"                   \
-    "User-Agent: eventide-bench/1.0\r\n"     \
-    "Accept: text/html,*/*;q=0.8\r\n"        \
-    "Accept-Language: en-US,en;q=0.5\r\n"    \
-    "Accept-Encoding: gzip, deflate\r\n"     \
-    "Connection: keep-alive\r\n\r\n"
+#define FOUR_TIMES(text) text text text text
 #define CACHED_VALUE "0123456789abcdef0123456789abcdef\r\n"
 
 struct bytes {
@@ -36,6 +29,8 @@ struct connection {
 
 static struct bytes request, reply;
 static bool is_http;
+/* The requests in one write. */
+static int depth = 1;
 static SSL_CTX *tls_context;
 static int poller;
 
@@ -51,8 +46,12 @@ static void store_cached_value(uint16_t port)
 static void choose_protocol(const char *name, uint16_t port)
 {
     if (strcmp(name, "http") == 0) {
-        request = LITERAL(HTTP_REQUEST);
+        request = LITERAL(HTTP_REQUEST("keep-alive"));
         is_http = true;
+    } else if (strcmp(name, "pipelined") == 0) {
+        request = LITERAL(FOUR_TIMES(FOUR_TIMES(HTTP_REQUEST("keep-alive"))));
+        is_http = true;
+        depth = PIPELINED;
     } else if (strcmp(name, "memcached") == 0) {
         request = LITERAL("get key\r\n");
         reply = LITERAL("VALUE key 0 32\r\n" CACHED_VALUE "END\r\n");
@@ -126,7 +125,11 @@ static bool receive_http_reply(struct connection *c)
     if (c->received < status.size + ending.size)
         return false;
     REQUIRE(memcmp(c->http_reply, status.start, status.size) == 0);
-    return memcmp(c->http_reply + c->received - ending.size, ending.start, ending.size) == 0;
+    if (memcmp(c->http_reply + c->received - ending.size, ending.start, ending.size) != 0)
+        return false;
+    /* All replies are as long as the first. */
+    const char *first_end = memmem(c->http_reply, c->received, ending.start, ending.size);
+    return c->received == depth * (first_end - c->http_reply + ending.size);
 }
 
 static bool receive_exact_reply(struct connection *c)
@@ -166,7 +169,7 @@ static void exchange(struct connection *connections, long count, long requests)
 int main(int argc, char **argv)
 {
     begin(PARTNER_CORE, argc, argv, 5,
-          "SERVER_PID PORT echo|bulk|tls|http|memcached CONNECTIONS REQUESTS");
+          "SERVER_PID PORT echo|bulk|tls|http|pipelined|memcached CONNECTIONS REQUESTS");
     pid_t server = parse_count(argv[1]);
     uint16_t port = parse_count(argv[2]);
     choose_protocol(argv[3], port);
@@ -181,7 +184,7 @@ int main(int argc, char **argv)
     int64_t start = settled_cpu_ns(server);
     exchange(connections, count, requests);
     double each = (double)(settled_cpu_ns(server) - start) / requests;
-    report("ns", each);
+    report("ns", each / depth);
     report("kib_ns", each * 1024 / request.size);
     return 0;
 }

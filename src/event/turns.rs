@@ -156,6 +156,7 @@ impl<'t> Loop<'t> {
         !self.turns.runs_once.get()
             && self.default_priority() == 0
             && self.limits.are_none()
+            && !self.phases.are_watched()
             && self.requests().is_empty()
             && !self.got_exit()
             && !self.signals_have_arrived()
