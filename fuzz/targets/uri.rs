@@ -24,7 +24,6 @@ libfuzzer_sys::fuzz_target!(|text: &[u8]| {
     coding::decode_whole(text, &mut Vec::new()).unwrap();
     assert!(
         coding::arguments(text)
-            .flatten()
-            .all(|(name, value)| !name.contains(&b'=') && !value.contains(&b'&'))
+            .all(|(name, value)| !name.contains(&b'=') && !value.unwrap_or_default().contains(&b'&'))
     );
 });

@@ -27,18 +27,29 @@ struct evhttp_request;
 struct evhttp_uri;
 struct evkeyvalq;
 
+#define HTTP_CONTINUE 100
+#define HTTP_SWITCH_PROTOCOLS 101
+#define HTTP_PROCESSING 102
+#define HTTP_EARLYHINTS 103
 #define HTTP_OK 200
+#define HTTP_CREATED 201
+#define HTTP_ACCEPTED 202
+#define HTTP_NONAUTHORITATIVE 203
 #define HTTP_NOCONTENT 204
 #define HTTP_MOVEPERM 301
 #define HTTP_MOVETEMP 302
 #define HTTP_NOTMODIFIED 304
 #define HTTP_BADREQUEST 400
+#define HTTP_UNAUTHORIZED 401
+#define HTTP_PAYMENTREQUIRED 402
+#define HTTP_FORBIDDEN 403
 #define HTTP_NOTFOUND 404
 #define HTTP_BADMETHOD 405
 #define HTTP_ENTITYTOOLARGE 413
 #define HTTP_EXPECTATIONFAILED 417
 #define HTTP_INTERNAL 500
 #define HTTP_NOTIMPLEMENTED 501
+#define HTTP_BADGATEWAY 502
 #define HTTP_SERVUNAVAIL 503
 
 /* Methods. Each is one bit, for evhttp_set_allowed_methods. */
@@ -51,8 +62,30 @@ enum evhttp_cmd_type {
     EVHTTP_REQ_OPTIONS = 1 << 5,
     EVHTTP_REQ_TRACE = 1 << 6,
     EVHTTP_REQ_CONNECT = 1 << 7,
-    EVHTTP_REQ_PATCH = 1 << 8
+    EVHTTP_REQ_PATCH = 1 << 8,
+    EVHTTP_REQ_PROPFIND = 1 << 9,
+    EVHTTP_REQ_PROPPATCH = 1 << 10,
+    EVHTTP_REQ_MKCOL = 1 << 11,
+    EVHTTP_REQ_LOCK = 1 << 12,
+    EVHTTP_REQ_UNLOCK = 1 << 13,
+    EVHTTP_REQ_COPY = 1 << 14,
+    EVHTTP_REQ_MOVE = 1 << 15
 };
+
+/* A program's own methods take the bits above this. */
+#define EVHTTP_REQ_MAX EVHTTP_REQ_MOVE
+
+/* One of them, of which the library fills in the name or the type, and the program the rest. */
+struct evhttp_ext_method {
+    const char *method;
+    ev_uint32_t type;
+    ev_uint16_t flags;
+};
+
+/* A client sends Content-Length even for an empty body. A server reads whatever body a request declares. */
+#define EVHTTP_METHOD_HAS_BODY 0x0001
+
+typedef int (*evhttp_ext_method_cb)(struct evhttp_ext_method *method);
 
 /* Which half of its exchange a request is in. */
 enum evhttp_request_kind { EVHTTP_REQUEST, EVHTTP_RESPONSE };
@@ -144,15 +177,21 @@ struct evhttp_bound_socket *evhttp_bind_listener(struct evhttp *http, struct evc
 /**
  * Returns the listener behind a bound socket.
  */
-struct evconnlistener *evhttp_bound_socket_get_listener(struct evhttp_bound_socket *socket);
+struct evconnlistener *evhttp_bound_socket_get_listener(struct evhttp_bound_socket *bound);
 
 /**
  * Returns the descriptor of a bound socket.
- *
- * # Safety
- * `bound` is a live bound socket.
  */
 int evhttp_bound_socket_get_fd(struct evhttp_bound_socket *bound);
+
+/**
+ * As `evhttp_set_bevcb`, for the connections of one socket. If `cb` returns null, the server's is asked.
+ *
+ * # Safety
+ * `cb` may be called with `arg`.
+ */
+void evhttp_bound_set_bevcb(struct evhttp_bound_socket *bound, struct bufferevent *(*cb)(struct event_base*,
+                                                                                         void*), void *arg);
 
 /**
  * Calls `cb` for each of the server's sockets. It must not add or remove any.
@@ -196,7 +235,7 @@ void evhttp_set_default_content_type(struct evhttp *http, const char *content_ty
  * Sets the methods that reach handlers, as a mask of `EVHTTP_REQ_*`. Others get 501. The default is GET,
  * POST, HEAD, PUT and DELETE.
  */
-void evhttp_set_allowed_methods(struct evhttp *http, uint16_t methods);
+void evhttp_set_allowed_methods(struct evhttp *http, uint32_t methods);
 
 /**
  * Lets `cb` make the bufferevent of each new connection, for instance one with TLS. It must have no
@@ -224,6 +263,22 @@ void evhttp_set_timeout(struct evhttp *http, int timeout_in_secs);
  * `http` is a live server. `tv` is null or readable.
  */
 void evhttp_set_timeout_tv(struct evhttp *http, const struct timeval *tv);
+
+/**
+ * As `evhttp_set_timeout_tv`, for reading alone.
+ *
+ * # Safety
+ * `tv` is null or readable.
+ */
+void evhttp_set_read_timeout_tv(struct evhttp *http, const struct timeval *tv);
+
+/**
+ * As `evhttp_set_timeout_tv`, for writing alone.
+ *
+ * # Safety
+ * `tv` is null or readable.
+ */
+void evhttp_set_write_timeout_tv(struct evhttp *http, const struct timeval *tv);
 
 /**
  * Replaces the server's `EVHTTP_SERVER_*` flags. Returns 0, or 1 if a flag is unknown.
@@ -294,6 +349,48 @@ int evhttp_add_server_alias(struct evhttp *http, const char *alias);
  * `http` is a live server. `alias` is a C string.
  */
 int evhttp_remove_server_alias(struct evhttp *http, const char *alias);
+
+/**
+ * Serves at most this many connections at a time, WebSockets included. On another, the request gets 503.
+ * Zero or less lifts the limit, which is the default.
+ */
+void evhttp_set_max_connections(struct evhttp *http, int max_connections);
+
+/**
+ * Returns how many connections are being served. Those past the limit do not count.
+ */
+int evhttp_get_connection_count(struct evhttp *http);
+
+/**
+ * Calls `cb` when the first bytes of a request arrive, before they are parsed. If it returns -1, the
+ * connection closes. It may give the request a header or a chunk callback, whose argument is `http`.
+ *
+ * # Safety
+ * `cb` may be called with `arg`.
+ */
+void evhttp_set_newreqcb(struct evhttp *http, int (*cb)(struct evhttp_request*, void*), void *arg);
+
+/**
+ * Lets `cb` write the HTML of each error page into the buffer that it gets, with the status and the reason.
+ * If it adds nothing or returns a negative number, the usual page is sent.
+ *
+ * # Safety
+ * `cb` may be called with `arg`.
+ */
+void evhttp_set_errorcb(struct evhttp *http, int (*cb)(struct evhttp_request*,
+                                                       struct evbuffer*,
+                                                       int,
+                                                       const char*,
+                                                       void*), void *arg);
+
+/**
+ * Asks `cmp` about each method that the library does not know. It returns -1, or sets `type` to a bit above
+ * `EVHTTP_REQ_MAX` and returns 0. `evhttp_set_allowed_methods` has to allow that bit too.
+ *
+ * # Safety
+ * `cmp` may be called while the server lives.
+ */
+void evhttp_set_ext_method_cmp(struct evhttp *http, int (*cmp)(struct evhttp_ext_method*));
 
 /* ---- Replies ---- */
 
@@ -394,6 +491,27 @@ struct evhttp_connection *evhttp_connection_base_bufferevent_new(struct event_ba
                                                                  uint16_t port);
 
 /**
+ * As `evhttp_connection_base_bufferevent_new`, to the Unix socket at `path`. Returns null if that is too long.
+ *
+ * # Safety
+ * `base` and `bev` are null or live. `path` is a C string.
+ */
+struct evhttp_connection *evhttp_connection_base_bufferevent_unix_new(struct event_base *base,
+                                                                      struct bufferevent *bev,
+                                                                      const char *path);
+
+/**
+ * Makes a connection over `bev`, which is connected already and is freed with it. If that socket closes, the
+ * next request connects to the same address. Returns null, with `bev` still the caller's, if memory runs out.
+ *
+ * # Safety
+ * `base`, `dnsbase` and `bev` are null or live.
+ */
+struct evhttp_connection *evhttp_connection_base_bufferevent_reuse_new(struct event_base *base,
+                                                                       struct evdns_base *dnsbase,
+                                                                       struct bufferevent *bev);
+
+/**
  * Closes and frees a connection, with the requests on it that the program does not own. Only the close
  * callback is called.
  */
@@ -477,6 +595,40 @@ void evhttp_connection_set_timeout(struct evhttp_connection *evcon, int timeout_
 void evhttp_connection_set_timeout_tv(struct evhttp_connection *evcon, const struct timeval *tv);
 
 /**
+ * Sets how long connecting may take, whatever the other timeouts are. Null stands for 45 seconds.
+ *
+ * # Safety
+ * `tv` is null or readable.
+ */
+void evhttp_connection_set_connect_timeout_tv(struct evhttp_connection *evcon, const struct timeval *tv);
+
+/**
+ * Sets how long reading may stall. Null stands for 50 seconds.
+ *
+ * # Safety
+ * `tv` is null or readable.
+ */
+void evhttp_connection_set_read_timeout_tv(struct evhttp_connection *evcon, const struct timeval *tv);
+
+/**
+ * Sets how long writing may stall. Null stands for 50 seconds.
+ *
+ * # Safety
+ * `tv` is null or readable.
+ */
+void evhttp_connection_set_write_timeout_tv(struct evhttp_connection *evcon, const struct timeval *tv);
+
+/**
+ * Asks `cmp` about each request whose method is above `EVHTTP_REQ_MAX`. It gets a null `method`, and returns -1,
+ * or sets `method` and `flags` and returns 0.
+ *
+ * # Safety
+ * `cmp` may be called while the connection lives.
+ */
+void evhttp_connection_set_ext_method_cmp(struct evhttp_connection *evcon,
+                                          int (*cmp)(struct evhttp_ext_method*));
+
+/**
  * Looks the host up in one address family only: `AF_INET` or `AF_INET6`. The default is `AF_UNSPEC`.
  */
 void evhttp_connection_set_family(struct evhttp_connection *evcon, int family);
@@ -506,6 +658,20 @@ void evhttp_connection_set_retries(struct evhttp_connection *evcon, int retry_ma
  * `evcon` is a live connection. `tv` is null or readable.
  */
 void evhttp_connection_set_initial_retry_tv(struct evhttp_connection *evcon, const struct timeval *tv);
+
+/* Source for libevent 2.2 passes a const char ** as the address. */
+#if defined(__cplusplus)
+extern "C++" {
+template <typename Char>
+inline void evhttp_connection_get_peer(struct evhttp_connection *evcon, const Char **address, ev_uint16_t *port) {
+    evhttp_connection_get_peer(evcon, const_cast<Char **>(address), port);
+}
+}
+#elif defined(__STDC_VERSION__) && __STDC_VERSION__ >= 201112L
+#define evhttp_connection_get_peer(evcon, address, port) \
+    evhttp_connection_get_peer(                          \
+        evcon, _Generic((address), const char **: (char **)(ev_uintptr_t)(address), default: (address)), port)
+#endif
 
 /* ---- Requests ---- */
 
@@ -648,6 +814,11 @@ const char *evhttp_request_get_host(struct evhttp_request *req);
 
 /* ---- Headers and queries ---- */
 
+/* An argument without `=` gets an empty value, and one without a key is left out. */
+#define EVHTTP_URI_QUERY_NONCONFORMANT 0x01
+/* Of the arguments with one key, ignoring case, only the last is kept. */
+#define EVHTTP_URI_QUERY_LAST_VAL 0x02
+
 /**
  * Returns the value of the first entry called `key`, ignoring case, or null.
  *
@@ -690,6 +861,14 @@ void evhttp_clear_headers(struct evkeyvalq *headers);
  * `query` is null or a C string. `list` is writable.
  */
 int evhttp_parse_query_str(const char *query, struct evkeyvalq *list);
+
+/**
+ * As `evhttp_parse_query_str`, with `EVHTTP_URI_QUERY_*` flags.
+ *
+ * # Safety
+ * `query` is null or a C string. `list` is writable.
+ */
+int evhttp_parse_query_str_flags(const char *query, struct evkeyvalq *list, unsigned int flags);
 
 /**
  * As `evhttp_parse_query_str`, for the query of a whole URI, which must follow RFC 3986.
@@ -750,6 +929,10 @@ char *evhttp_htmlescape(const char *text);
 
 /* The path, the query and the fragment may hold any byte that does not end them. */
 #define EVHTTP_URI_NONCONFORMANT 0x01
+/* evhttp_uri_get_host gives an IP literal without its brackets. evhttp_uri_join puts them back. */
+#define EVHTTP_URI_HOST_STRIP_BRACKETS 0x04
+/* Reads http://unix:/run/app.sock:/path as the path of a Unix socket, no host, and /path. */
+#define EVHTTP_URI_UNIX_SOCKET 0x08
 
 /**
  * Makes a URI with no parts, or returns null.
@@ -806,7 +989,7 @@ const char *evhttp_uri_get_scheme(const struct evhttp_uri *uri);
 const char *evhttp_uri_get_userinfo(const struct evhttp_uri *uri);
 
 /**
- * Returns the host, with the brackets of an IP literal, or null if there is no authority.
+ * Returns the host, or null if there is none. An IP literal has its brackets, unless a flag took them off.
  *
  * # Safety
  * `uri` is a live URI.
@@ -836,6 +1019,11 @@ const char *evhttp_uri_get_query(const struct evhttp_uri *uri);
  * `uri` is a live URI.
  */
 const char *evhttp_uri_get_fragment(const struct evhttp_uri *uri);
+
+/**
+ * Returns the path of the Unix socket that stands in place of a host, or null.
+ */
+const char *evhttp_uri_get_unixsocket(const struct evhttp_uri *uri);
 
 /**
  * Returns the port, or -1.
@@ -891,6 +1079,14 @@ int evhttp_uri_set_query(struct evhttp_uri *uri, const char *query);
 int evhttp_uri_set_fragment(struct evhttp_uri *uri, const char *fragment);
 
 /**
+ * Replaces the Unix socket's path, or removes it with null. Returns 0, or -1 if it is empty or holds a colon.
+ *
+ * # Safety
+ * `uri` is a live URI. `path` is null or a C string.
+ */
+int evhttp_uri_set_unixsocket(struct evhttp_uri *uri, const char *path);
+
+/**
  * Replaces the port, or removes it with -1. Returns 0, or -1 if it is out of range.
  *
  * # Safety
@@ -905,7 +1101,7 @@ int evhttp_uri_set_port(struct evhttp_uri *uri, int port);
  * # Safety
  * `parts` is null or a live URI. `buf` is null or writable for `limit` bytes.
  */
-char *evhttp_uri_join(struct evhttp_uri *parts, char *buf, size_t limit);
+char *evhttp_uri_join(const struct evhttp_uri *parts, char *buf, size_t limit);
 
 #ifdef __cplusplus
 }

@@ -260,6 +260,11 @@ impl<'t> Loop<'t> {
 }
 
 impl Base {
+    /// Whether other threads may use it.
+    pub fn has_lock(&self) -> bool {
+        self.locked(|base| base.lock.is_real())
+    }
+
     /// Counts the loop's polls, wrapping round.
     pub fn iteration(&self) -> u32 {
         self.locked(|base| base.iteration.get())

@@ -35,7 +35,7 @@ impl From<Span> for Timeout {
 }
 
 impl Timeout {
-    pub(super) fn as_timeval(&self) -> &timeval {
+    pub fn as_timeval(&self) -> &timeval {
         &self.0
     }
 

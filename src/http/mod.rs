@@ -19,13 +19,15 @@ mod request;
 mod server;
 mod socket;
 mod uri;
+mod websocket;
 
 pub use client::Client;
 pub use connection::{Connection, Options};
-pub use headers::{add_header, parse_query};
+pub use headers::{QueryFlags, add_header, parse_query};
 pub use request::Request;
-pub use server::{RouteError, Server};
-pub use uri::Uri;
+pub use server::{Outbox, Port, RouteError, Server};
+pub use uri::{Uri, UriFlags};
+pub use websocket::Session;
 
 pub use crate::http::layout::{HeaderList, OnRequest, RequestError};
 pub use crate::http::wire::Method;

@@ -9,7 +9,7 @@ use super::wire::framing::Framing;
 use super::wire::head::{Kind, Parser, Sink};
 use super::wire::start_line::{RequestLine, StatusLine};
 use super::wire::uri::{Reference, Strictness};
-use super::{HeaderList, Method, Request, Uri};
+use super::{HeaderList, Method, Request, Uri, UriFlags};
 use crate::buffer::{self, Buffer};
 use crate::mem::CString;
 
@@ -90,6 +90,10 @@ pub struct Reader {
     dropping: Cell<bool>,
     /// Whether the program may take the body as it comes.
     streams: Cell<bool>,
+    /// Whether the program takes the body in pieces of any size, whatever its chunks are.
+    pub is_piecemeal: Cell<bool>,
+    /// The name of the request's method, if the library does not know it.
+    pub unknown_method: Cell<Option<CString>>,
 }
 
 impl From<buffer::Error> for Error {
@@ -109,6 +113,8 @@ impl Reader {
             lingers: Cell::new(false),
             dropping: Cell::new(false),
             streams: Cell::new(false),
+            is_piecemeal: Cell::new(false),
+            unknown_method: Cell::new(None),
         }
     }
 
@@ -118,11 +124,20 @@ impl Reader {
         self.parser.set(Parser::new(self.kind));
         self.stage.set(Stage::Head);
         self.dropping.set(false);
+        self.is_piecemeal.set(false);
     }
 
     /// Whether the end of the input is the end of the message.
     pub fn ends_at_close(&self) -> bool {
         matches!(self.stage.get(), Stage::UntilClose)
+    }
+
+    pub fn is_in_head(&self) -> bool {
+        matches!(self.stage.get(), Stage::Head)
+    }
+
+    pub fn is_at_end(&self) -> bool {
+        matches!(self.stage.get(), Stage::Sized(0))
     }
 
     /// Whether a part of a message has arrived. Empty lines before one are no part of it.
@@ -133,7 +148,7 @@ impl Reader {
         has_begun
     }
 
-    /// Whether much of a body is likely to come, of which the program sees no piece.
+    /// Whether much of a body is likely to come, in pieces whose size the program has no reason to count on.
     pub fn wants_bulk(&self, request: &Request) -> bool {
         let is_long = match self.stage.get() {
             Stage::Head | Stage::Trailers => false,
@@ -143,7 +158,7 @@ impl Reader {
                 request.body_size.get() >= SMALL_PIECE
             }
         };
-        is_long && !self.streams.get() && !request.has_chunk_callback()
+        is_long && (self.is_piecemeal.get() || !self.streams.get() && !request.has_chunk_callback())
     }
 
     /// Whether the body has passed the limit, and is read only to be refused.
@@ -184,7 +199,7 @@ impl Reader {
             Stage::Sized(0) => Ok(Step::End),
             _ if input.is_empty() => Ok(Step::Starved),
             Stage::Head => {
-                let done = self.read_lines(input, request, &mut IntoRequest(request, spares))?;
+                let done = self.read_lines(input, request, &mut IntoRequest(request, spares, self))?;
                 Ok(if done { Step::Head } else { Step::Again })
             }
             Stage::Sized(left) => {
@@ -205,7 +220,7 @@ impl Reader {
                 });
                 request.left_to_read.set(if whole { -1 } else { (left - count) as i64 });
                 let step = self.take_data(input, request, count)?;
-                Ok(if whole { step } else { Step::Again })
+                Ok(if whole || self.is_piecemeal.get() { step } else { Step::Again })
             }
             Stage::Trailers => {
                 if self.read_lines(input, request, &mut Discard)? {
@@ -257,6 +272,7 @@ impl Reader {
                 request.left_to_read.set(0);
                 Stage::Trailers
             }
+            Some(size) if self.limits.get().body.is_none() && self.is_piecemeal.get() => Stage::Chunk(size),
             Some(size) => Stage::Chunk(self.announce(request, size)?),
         });
         consume(input, used)?;
@@ -301,13 +317,16 @@ fn consume(input: &Buffer, count: usize) -> Result<(), Error> {
 }
 
 /// Fills a request, with spare header entries if there are any.
-struct IntoRequest<'a>(&'a Request, Option<&'a HeaderList>);
+struct IntoRequest<'a>(&'a Request, Option<&'a HeaderList>, &'a Reader);
 
 impl Sink for IntoRequest<'_> {
     #[inline(never)]
     fn request_line(&mut self, line: RequestLine<'_>) -> Result<(), Error> {
         let method = Method::from_name(line.method);
         self.0.method_bit.set(method.map_or(0, |method| method as u32));
+        if method.is_none() {
+            self.2.unknown_method.set(Some(CString::new(line.method)?));
+        }
         self.0.set_version(line.version);
         self.0.target.assign(line.target)?;
         let reference = match method {
@@ -315,7 +334,7 @@ impl Sink for IntoRequest<'_> {
             _ => Reference::parse(line.target, Strictness::Lenient),
         };
         let reference = reference.ok_or(Error::Malformed)?;
-        self.0.uri.set(Some(Uri::reusing(self.0.uri.take(), &reference, Strictness::Lenient)?));
+        self.0.uri.set(Some(Uri::reusing(self.0.uri.take(), &reference, UriFlags::NONCONFORMANT)?));
         Ok(())
     }
 

@@ -1,12 +1,15 @@
-//! The sockets that evhttp opens itself.
+//! The sockets that evhttp opens itself, and the names of their peers.
 
 use core::ffi::CStr;
+use core::fmt::Write;
 
+use crate::mem::{CString, NoMemory, Vec};
 use crate::sys::address::SocketAddress;
 use crate::sys::options::SocketOption;
 use crate::sys::{Errno, OwnedFd, socket};
 use crate::util::layout::Hints;
 use crate::util::lookup;
+use crate::util::wire::address::Text;
 
 /// A non-blocking TCP socket bound to `port` of the first address of `host`, or of every IPv4 address.
 /// Looking up a name blocks.
@@ -28,4 +31,12 @@ pub fn bound(host: Option<&CStr>, port: u16, reuse_address: bool) -> Result<Owne
     }
     socket.fd().bind(&address)?;
     Ok(socket)
+}
+
+/// The numeric host and the port of a peer. That of a Unix socket is `localhost`, as for `getnameinfo`.
+pub fn describe(peer: &SocketAddress) -> Result<(CString, u16), NoMemory> {
+    let Some(address) = peer.to_ip() else { return Ok((CString::new(b"localhost")?, 0)) };
+    let mut text = Vec::with_capacity(48)?;
+    write!(text, "{}", Text(address.ip()))?;
+    Ok((CString::new(&text)?, address.port()))
 }

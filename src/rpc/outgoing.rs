@@ -175,7 +175,7 @@ impl Shared<Outgoing> {
             self.timer.add(Some(limit.into())).ok()?;
         }
         (self.stage.get() == Stage::Sent).then_some(())?;
-        connection.make_request(&http, Method::Post, &self.path).ok()
+        connection.make_request(&http, Method::Post as u32, &self.path).ok()
     }
 
     fn fail_exchange(&self) {

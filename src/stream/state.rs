@@ -213,6 +213,14 @@ impl Bev {
         Ok(bev)
     }
 
+    /// Makes the stream safe for threads from now on, if they are enabled.
+    pub fn enable_locking(&self) -> Result<()> {
+        if self.buffers.lock().is_none() {
+            self.adopt_lock(&Shared::new(Some(Lock::new()?).filter(Lock::is_real).ok_or(Errno::INVAL)?)?);
+        }
+        Ok(())
+    }
+
     /// Gives `lock` to this stream and to all that it calls into, unless they have one.
     fn adopt_lock(&self, lock: &Shared<Lock>) {
         if self.buffers.adopt_lock(lock)

@@ -26,6 +26,16 @@ impl SocketAddress {
         Some(address)
     }
 
+    /// That of a Unix socket, or `None` if `path` is empty or too long for one.
+    pub fn of_path(path: &core::ffi::CStr) -> Option<Self> {
+        let (family, text) = ((libc::AF_UNIX as libc::sa_family_t).to_ne_bytes(), path.to_bytes_with_nul());
+        let size = family.len() + text.len();
+        let mut address = Self::from_bytes(&family).filter(|_| !path.is_empty())?;
+        address.bytes[..size_of::<libc::sockaddr_un>()].get_mut(family.len()..size)?.copy_from_slice(text);
+        address.size = size as socklen_t;
+        Some(address)
+    }
+
     /// `None` if `address` is null, or no address is that long.
     ///
     /// # Safety

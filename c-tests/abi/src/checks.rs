@@ -9,6 +9,12 @@ use crate::tools::{Names, Outcome, STRICT, compile, exports, none};
 
 pub type Headers = BTreeMap<String, Header>;
 
+/// The parameters that have their type of libevent 2.2, which takes every argument that 2.1's did.
+const WIDENED: [(&str, &str, &str); 2] = [
+    ("evhttp_set_allowed_methods", "uint16_t", "uint32_t"),
+    ("evhttp_uri_join", "struct evhttp_uri", "const struct evhttp_uri"),
+];
+
 pub fn compiles_alone(include: &Path, name: &str) -> Outcome {
     let source = format!("#include <{name}>\n#include <{name}>\n");
     [["-xc", "-std=c89"], ["-xc", "-std=c11"], ["-xc++", "-std=c++98"], ["-xc++", "-std=c++20"]]
@@ -38,7 +44,12 @@ pub fn declares_the_same_types(include: &Path, name: &str, ours: &Header, theirs
     for typedef in &theirs.typedefs {
         source += &format!("typedef {} *present_{};\n{typedef}\n", defined_by(typedef), defined_by(typedef));
     }
-    source.extend(theirs.functions.values().map(|function| format!("{}\n", function.prototype)));
+    for (name, function) in &theirs.functions {
+        let widened = WIDENED.iter().find(|(function, ..)| function == name);
+        let prototype = &function.prototype;
+        let prototype = widened.map_or(prototype.clone(), |(_, old, new)| prototype.replace(old, new));
+        source += &format!("#undef {name}\n{prototype}\n");
+    }
     compile(include, &source, &["-fsyntax-only", "-Werror"]).map(drop)
 }
 

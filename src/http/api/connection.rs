@@ -11,11 +11,13 @@ use crate::dns::Resolver as evdns_base;
 use crate::engine::call::Callback;
 use crate::engine::time::Span;
 use crate::event::Base as event_base;
+use crate::http::layout::{ExtensionMethod as evhttp_ext_method, MethodNamer};
 use crate::http::{Client, Connection as evhttp_connection, Options, Server as evhttp};
 use crate::mem::{Counted, Live, Shared};
 use crate::stream::api::base_or_current;
-use crate::stream::{Stream as bufferevent, tls};
+use crate::stream::{Side, Stream as bufferevent, tls};
 use crate::sys::Errno;
+use crate::sys::address::SocketAddress;
 use crate::sys::convert::{c_str, or_null, store};
 
 /// Makes a connection to `port` of `address`, which opens with its first request. Without `dnsbase`,
@@ -55,6 +57,45 @@ pub unsafe extern "C" fn evhttp_connection_base_bufferevent_new(
     }
     // SAFETY: the caller's promise.
     unsafe { outgoing(base, dnsbase, bev, address, port) }
+}
+
+/// As `evhttp_connection_base_bufferevent_new`, to the Unix socket at `path`. Returns null if that is too long.
+///
+/// # Safety
+/// `base` and `bev` are null or live. `path` is a C string.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn evhttp_connection_base_bufferevent_unix_new(
+    base: *mut event_base,
+    bev: *mut bufferevent,
+    path: *const c_char,
+) -> *mut evhttp_connection {
+    // SAFETY: the caller's promise.
+    let Some(address) = unsafe { c_str(path) }.and_then(SocketAddress::of_path) else {
+        return ptr::null_mut();
+    };
+    // SAFETY: the caller's promise.
+    let made = unsafe { evhttp_connection_base_bufferevent_new(base, ptr::null_mut(), bev, path, 0) };
+    // SAFETY: it is null or live.
+    unsafe { made.as_ref() }.inspect(|connection| connection.fix_address(address));
+    made
+}
+
+/// Makes a connection over `bev`, which is connected already and is freed with it. If that socket closes, the
+/// next request connects to the same address. Returns null, with `bev` still the caller's, if memory runs out.
+///
+/// # Safety
+/// `base`, `dnsbase` and `bev` are null or live.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn evhttp_connection_base_bufferevent_reuse_new(
+    base: *mut event_base,
+    dnsbase: *mut evdns_base,
+    bev: *mut bufferevent,
+) -> *mut evhttp_connection {
+    // The stream has its base, and there is no name to look up.
+    let _ = (base, dnsbase);
+    // SAFETY: the caller's promise.
+    let stream = unsafe { Shared::try_retain_raw(bev) };
+    stream.map_or(ptr::null_mut(), |stream| or_null(evhttp_connection::over(stream).map(|it| it.as_ptr())))
 }
 
 /// # Safety
@@ -187,6 +228,61 @@ pub extern "C" fn evhttp_connection_set_timeout(evcon: Counted<evhttp_connection
 pub unsafe extern "C" fn evhttp_connection_set_timeout_tv(evcon: *mut evhttp_connection, tv: *const timeval) {
     // SAFETY: the caller's promise.
     unsafe { connection(evcon).set_timeout(tv.as_ref().copied()) }
+}
+
+/// Sets how long connecting may take, whatever the other timeouts are. Null stands for 45 seconds.
+///
+/// # Safety
+/// `tv` is null or readable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn evhttp_connection_set_connect_timeout_tv(
+    evcon: Counted<evhttp_connection>,
+    tv: *const timeval,
+) {
+    // SAFETY: the caller's promise.
+    evcon.share().set_connect_timeout(unsafe { tv.as_ref() }.copied());
+}
+
+/// Sets how long reading may stall. Null stands for 50 seconds.
+///
+/// # Safety
+/// `tv` is null or readable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn evhttp_connection_set_read_timeout_tv(
+    evcon: Counted<evhttp_connection>,
+    tv: *const timeval,
+) {
+    // SAFETY: the caller's promise.
+    evcon.share().set_side_timeout(Side::Read, unsafe { tv.as_ref() }.copied());
+}
+
+/// Sets how long writing may stall. Null stands for 50 seconds.
+///
+/// # Safety
+/// `tv` is null or readable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn evhttp_connection_set_write_timeout_tv(
+    evcon: Counted<evhttp_connection>,
+    tv: *const timeval,
+) {
+    // SAFETY: the caller's promise.
+    evcon.share().set_side_timeout(Side::Write, unsafe { tv.as_ref() }.copied());
+}
+
+/// Asks `cmp` about each request whose method is above `EVHTTP_REQ_MAX`. It gets a null `method`, and returns -1,
+/// or sets `method` and `flags` and returns 0.
+///
+/// # Safety
+/// `cmp` may be called while the connection lives.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn evhttp_connection_set_ext_method_cmp(
+    evcon: Live<evhttp_connection>,
+    cmp: Option<unsafe extern "C" fn(*mut evhttp_ext_method) -> c_int>,
+) {
+    if let Some(client) = evcon.client() {
+        // SAFETY: the caller's promise.
+        client.method_namer.set(unsafe { MethodNamer::new(cmp) });
+    }
 }
 
 /// Looks the host up in one address family only: `AF_INET` or `AF_INET6`. The default is `AF_UNSPEC`.

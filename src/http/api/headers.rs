@@ -1,11 +1,11 @@
 //! Lists of keys and values: headers, and the arguments of a query.
 
-use core::ffi::{c_char, c_int};
+use core::ffi::{c_char, c_int, c_uint};
 use core::ptr;
 
 use super::bytes;
 use crate::http::wire::uri::{Part, Reference, Strictness};
-use crate::http::{self, HeaderList as evkeyvalq};
+use crate::http::{self, HeaderList as evkeyvalq, QueryFlags};
 use crate::sys::convert::status;
 
 /// # Safety
@@ -76,7 +76,21 @@ pub unsafe extern "C" fn evhttp_clear_headers(headers: *mut evkeyvalq) {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn evhttp_parse_query_str(query: *const c_char, list: *mut evkeyvalq) -> c_int {
     // SAFETY: the caller's promise.
-    status(unsafe { http::parse_query(set_up(list), bytes(query).unwrap_or_default()) })
+    unsafe { evhttp_parse_query_str_flags(query, list, 0) }
+}
+
+/// As `evhttp_parse_query_str`, with `EVHTTP_URI_QUERY_*` flags.
+///
+/// # Safety
+/// `query` is null or a C string. `list` is writable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn evhttp_parse_query_str_flags(
+    query: *const c_char,
+    list: *mut evkeyvalq,
+    flags: c_uint,
+) -> c_int {
+    // SAFETY: the caller's promise.
+    status(unsafe { http::parse_query(set_up(list), bytes(query).unwrap_or_default(), QueryFlags(flags)) })
 }
 
 /// As `evhttp_parse_query_str`, for the query of a whole URI, which must follow RFC 3986.
@@ -88,5 +102,7 @@ pub unsafe extern "C" fn evhttp_parse_query(uri: *const c_char, list: *mut evkey
     // SAFETY: the caller's promise.
     let (text, list) = unsafe { (bytes(uri), set_up(list)) };
     let uri = text.and_then(|text| Reference::parse(text, Strictness::Conformant));
-    uri.map_or(-1, |uri| status(http::parse_query(list, uri.get(Part::Query).unwrap_or_default())))
+    uri.map_or(-1, |uri| {
+        status(http::parse_query(list, uri.get(Part::Query).unwrap_or_default(), QueryFlags::NONE))
+    })
 }

@@ -1,5 +1,6 @@
-//! `event2/http.h`: the HTTP server and client, header lists and URIs.
+//! `event2/http.h` and its kin: the HTTP server and client, header lists, URIs and WebSocket.
 
+mod admission;
 mod compat;
 mod connection;
 mod headers;
@@ -7,8 +8,10 @@ mod reply;
 mod request;
 mod routes;
 mod server;
+mod service;
 mod text;
 mod uri;
+mod websocket;
 
 use core::ffi::c_char;
 

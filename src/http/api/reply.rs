@@ -79,7 +79,7 @@ pub unsafe extern "C" fn evhttp_send_reply_chunk_with_cb(
     arg: *mut c_void,
 ) {
     // SAFETY: the caller's promise.
-    unsafe { request(req).send_chunk(&*databuf, Callback::new(cb, arg)) }
+    unsafe { request(req).send_chunk(&*databuf, Callback::new(cb, arg).map(Into::into)) }
 }
 
 /// Ends a started reply. The library frees `req`, as after `evhttp_send_reply`.

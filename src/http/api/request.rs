@@ -9,7 +9,7 @@ use c_uint as evhttp_cmd_type;
 use super::{bytes, connection, request};
 use crate::buffer::Buffer as evbuffer;
 use crate::http::{
-    Connection as evhttp_connection, HeaderList as evkeyvalq, Method, Request as evhttp_request,
+    Connection as evhttp_connection, HeaderList as evkeyvalq, Request as evhttp_request,
     RequestError as evhttp_request_error, Uri as evhttp_uri,
 };
 use crate::mem::{Const, Counted, Live};
@@ -54,7 +54,7 @@ pub unsafe extern "C" fn evhttp_make_request(
 ) -> c_int {
     // SAFETY: the caller's promise.
     let (connection, request, target) = unsafe { (connection(evcon), request(req), bytes(target)) };
-    let Some((method, target)) = Method::from_bit(method).zip(target) else {
+    let Some(target) = target else {
         request.release();
         return -1;
     };

@@ -8,11 +8,11 @@ use libc::timeval;
 use super::server;
 use crate::engine::call::Callback;
 use crate::event::Base as event_base;
-use crate::http::Server as evhttp;
 use crate::http::layout::StreamMaker;
+use crate::http::{Port as evhttp_bound_socket, Server as evhttp};
 use crate::mem::{Counted, Live, Shared};
 use crate::stream::api::base_or_current;
-use crate::stream::{Listener as evconnlistener, Listener as evhttp_bound_socket, Stream as bufferevent};
+use crate::stream::{Listener as evconnlistener, Side, Stream as bufferevent};
 use crate::sys::Fd;
 use crate::sys::convert::{c_str, or_null};
 
@@ -62,7 +62,7 @@ pub unsafe extern "C" fn evhttp_bind_socket_with_handle(
 ) -> *mut evhttp_bound_socket {
     // SAFETY: the caller's promise.
     let bound = unsafe { server(http).bind(c_str(address), port) };
-    or_null(bound.map(|listener| listener.as_ptr()).inspect_err(|error| error.set()))
+    or_null(bound.map(|port| port.as_ptr()).inspect_err(|error| error.set()))
 }
 
 /// Accepts from a non-blocking socket that listens already. The server closes it in the end.
@@ -87,7 +87,7 @@ pub unsafe extern "C" fn evhttp_accept_socket_with_handle(
     fd: c_int,
 ) -> *mut evhttp_bound_socket {
     // SAFETY: the caller's promise.
-    or_null(unsafe { server(http) }.accept_from(Fd(fd)).map(|listener| listener.as_ptr()))
+    or_null(unsafe { server(http) }.accept_from(Fd(fd)).map(|port| port.as_ptr()))
 }
 
 /// Accepts from `listener`, replacing its callback. The server frees it in the end. Returns a handle, or
@@ -102,24 +102,37 @@ pub unsafe extern "C" fn evhttp_bind_listener(
 ) -> *mut evhttp_bound_socket {
     // SAFETY: the caller's promise.
     let (server, listener) = unsafe { (server(http), Shared::retain_raw(listener)) };
-    // SAFETY: the server takes over the caller's count.
-    or_null(server.add_listener(&listener).map(|()| unsafe { Shared::from_raw(listener.as_ptr()) }.as_ptr()))
+    or_null(server.add_listener(&listener).map(|port| {
+        // SAFETY: the server takes over the caller's count.
+        drop(unsafe { Shared::from_raw(listener.as_ptr()) });
+        port.as_ptr()
+    }))
 }
 
 /// Returns the listener behind a bound socket.
 #[unsafe(no_mangle)]
-pub extern "C" fn evhttp_bound_socket_get_listener(socket: *mut evhttp_bound_socket) -> *mut evconnlistener {
-    socket
+pub extern "C" fn evhttp_bound_socket_get_listener(bound: Live<evhttp_bound_socket>) -> *mut evconnlistener {
+    bound.listener.as_ptr()
 }
 
 /// Returns the descriptor of a bound socket.
+#[unsafe(no_mangle)]
+pub extern "C" fn evhttp_bound_socket_get_fd(bound: Live<evhttp_bound_socket>) -> c_int {
+    bound.listener.fd().0
+}
+
+/// As `evhttp_set_bevcb`, for the connections of one socket. If `cb` returns null, the server's is asked.
 ///
 /// # Safety
-/// `bound` is a live bound socket.
+/// `cb` may be called with `arg`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn evhttp_bound_socket_get_fd(bound: *mut evhttp_bound_socket) -> c_int {
+pub unsafe extern "C" fn evhttp_bound_set_bevcb(
+    bound: Live<evhttp_bound_socket>,
+    cb: Option<unsafe extern "C" fn(*mut event_base, *mut c_void) -> *mut bufferevent>,
+    arg: *mut c_void,
+) {
     // SAFETY: the caller's promise.
-    unsafe { Shared::borrow_raw(bound) }.fd().0
+    bound.stream_maker.set(unsafe { Callback::new(cb, arg).map(|callback| StreamMaker::new(callback)) });
 }
 
 /// Calls `cb` for each of the server's sockets. It must not add or remove any.
@@ -135,7 +148,7 @@ pub unsafe extern "C" fn evhttp_foreach_bound_socket(
     // SAFETY: the caller's promise.
     let (server, callback) = unsafe { (server(http), Callback::<fn(Shared<_>)>::new(cb, arg)) };
     if let Some(callback) = callback {
-        (0..).map_while(|index| server.listener(index)).for_each(|listener| callback.call(&listener));
+        (0..).map_while(|index| server.port(index)).for_each(|port| callback.call(&port));
     }
 }
 
@@ -146,7 +159,7 @@ pub unsafe extern "C" fn evhttp_foreach_bound_socket(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn evhttp_del_accept_socket(http: *mut evhttp, bound: *mut evhttp_bound_socket) {
     // SAFETY: the caller's promise.
-    unsafe { server(http).remove_listener(&Shared::retain_raw(bound)) }
+    unsafe { server(http).remove_port(&Shared::retain_raw(bound)) }
 }
 
 /// Limits the head of a request on each new connection, not counting line endings. A longer one gets 400.
@@ -178,7 +191,7 @@ pub unsafe extern "C" fn evhttp_set_default_content_type(http: *mut evhttp, cont
 /// Sets the methods that reach handlers, as a mask of `EVHTTP_REQ_*`. Others get 501. The default is GET,
 /// POST, HEAD, PUT and DELETE.
 #[unsafe(no_mangle)]
-pub extern "C" fn evhttp_set_allowed_methods(http: Live<evhttp>, methods: u16) {
+pub extern "C" fn evhttp_set_allowed_methods(http: Live<evhttp>, methods: u32) {
     http.methods.set(methods);
 }
 
@@ -219,7 +232,27 @@ pub unsafe extern "C" fn evhttp_set_timeout(http: *mut evhttp, timeout_in_secs: 
 pub unsafe extern "C" fn evhttp_set_timeout_tv(http: *mut evhttp, tv: *const timeval) {
     // SAFETY: the caller's promise.
     let (server, timeout) = unsafe { (&*http, tv.as_ref()) };
-    server.timeout.set(Some(timeout.copied().unwrap_or(timeval { tv_sec: 0, tv_usec: 0 })));
+    Side::BOTH.into_iter().for_each(|side| server.set_timeout(side, timeout));
+}
+
+/// As `evhttp_set_timeout_tv`, for reading alone.
+///
+/// # Safety
+/// `tv` is null or readable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn evhttp_set_read_timeout_tv(http: Live<evhttp>, tv: *const timeval) {
+    // SAFETY: the caller's promise.
+    http.set_timeout(Side::Read, unsafe { tv.as_ref() });
+}
+
+/// As `evhttp_set_timeout_tv`, for writing alone.
+///
+/// # Safety
+/// `tv` is null or readable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn evhttp_set_write_timeout_tv(http: Live<evhttp>, tv: *const timeval) {
+    // SAFETY: the caller's promise.
+    http.set_timeout(Side::Write, unsafe { tv.as_ref() });
 }
 
 /// Replaces the server's `EVHTTP_SERVER_*` flags. Returns 0, or 1 if a flag is unknown.

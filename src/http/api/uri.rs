@@ -4,15 +4,10 @@ use core::ffi::{c_char, c_int, c_uint};
 use core::ptr;
 
 use super::bytes;
-use crate::http::Uri as evhttp_uri;
-use crate::http::wire::uri::{Part, Reference, Strictness};
+use crate::http::wire::uri::Part;
+use crate::http::{Uri as evhttp_uri, UriFlags};
 use crate::mem::{Box, CString, Const, Live};
-use crate::sys::convert::{c_str, or_null, status};
-
-fn strictness(flags: c_uint) -> Strictness {
-    const NONCONFORMANT: c_uint = 1;
-    if flags & NONCONFORMANT == 0 { Strictness::Conformant } else { Strictness::Lenient }
-}
+use crate::sys::convert::{or_null, status};
 
 /// # Safety
 /// `uri` is a live URI.
@@ -26,7 +21,7 @@ unsafe fn get(uri: *const evhttp_uri, part: Part) -> *const c_char {
 unsafe fn set(uri: *mut evhttp_uri, part: Part, text: *const c_char) -> c_int {
     // SAFETY: the caller's promise. The text is copied before the URI changes.
     unsafe {
-        let copy = c_str(text).map(|text| (*uri).checked(part, text)).transpose();
+        let copy = bytes(text).map(|text| (*uri).checked(part, text)).transpose();
         status(copy.map(|copy| (*uri).set(part, copy)))
     }
 }
@@ -34,7 +29,7 @@ unsafe fn set(uri: *mut evhttp_uri, part: Part, text: *const c_char) -> c_int {
 /// Makes a URI with no parts, or returns null.
 #[unsafe(no_mangle)]
 pub extern "C" fn evhttp_uri_new() -> *mut evhttp_uri {
-    or_null(evhttp_uri::new(&Reference::default(), Strictness::Conformant).map(Box::into_raw))
+    or_null(Box::new(evhttp_uri::default()).map(Box::into_raw))
 }
 
 /// Splits a URI or a relative reference of RFC 3986 into its parts, without decoding them. Returns null if
@@ -55,10 +50,8 @@ pub unsafe extern "C" fn evhttp_uri_parse(text: *const c_char) -> *mut evhttp_ur
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn evhttp_uri_parse_with_flags(text: *const c_char, flags: c_uint) -> *mut evhttp_uri {
     // SAFETY: the caller's promise.
-    let reference = unsafe { bytes(text) }.and_then(|text| Reference::parse(text, strictness(flags)));
-    reference.map_or(ptr::null_mut(), |reference| {
-        or_null(evhttp_uri::new(&reference, strictness(flags)).map(Box::into_raw))
-    })
+    let text = unsafe { bytes(text) };
+    text.map_or(ptr::null_mut(), |text| or_null(evhttp_uri::parse(text, UriFlags(flags)).map(Box::into_raw)))
 }
 
 /// Frees a URI that the program made or parsed.
@@ -80,7 +73,7 @@ pub unsafe extern "C" fn evhttp_uri_free(uri: *mut evhttp_uri) {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn evhttp_uri_set_flags(uri: *mut evhttp_uri, flags: c_uint) {
     // SAFETY: the caller's promise.
-    unsafe { (*uri).strictness = strictness(flags) }
+    unsafe { (*uri).flags = UriFlags(flags) }
 }
 
 /// Returns the scheme, or null for a relative reference.
@@ -103,7 +96,7 @@ pub unsafe extern "C" fn evhttp_uri_get_userinfo(uri: *const evhttp_uri) -> *con
     unsafe { get(uri, Part::Userinfo) }
 }
 
-/// Returns the host, with the brackets of an IP literal, or null if there is no authority.
+/// Returns the host, or null if there is none. An IP literal has its brackets, unless a flag took them off.
 ///
 /// # Safety
 /// `uri` is a live URI.
@@ -141,6 +134,12 @@ pub unsafe extern "C" fn evhttp_uri_get_query(uri: *const evhttp_uri) -> *const 
 pub unsafe extern "C" fn evhttp_uri_get_fragment(uri: *const evhttp_uri) -> *const c_char {
     // SAFETY: the caller's promise.
     unsafe { get(uri, Part::Fragment) }
+}
+
+/// Returns the path of the Unix socket that stands in place of a host, or null.
+#[unsafe(no_mangle)]
+pub extern "C" fn evhttp_uri_get_unixsocket(uri: Live<Const<evhttp_uri>>) -> *const c_char {
+    uri.socket().map_or(ptr::null(), CString::as_ptr)
 }
 
 /// Returns the port, or -1.
@@ -209,6 +208,16 @@ pub unsafe extern "C" fn evhttp_uri_set_fragment(uri: *mut evhttp_uri, fragment:
     unsafe { set(uri, Part::Fragment, fragment) }
 }
 
+/// Replaces the Unix socket's path, or removes it with null. Returns 0, or -1 if it is empty or holds a colon.
+///
+/// # Safety
+/// `uri` is a live URI. `path` is null or a C string.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn evhttp_uri_set_unixsocket(uri: *mut evhttp_uri, path: *const c_char) -> c_int {
+    // SAFETY: the caller's promise. The text is copied before the URI changes.
+    unsafe { bytes(path).map(CString::new).transpose().map_or(-1, |copy| status((*uri).set_socket(copy))) }
+}
+
 /// Replaces the port, or removes it with -1. Returns 0, or -1 if it is out of range.
 ///
 /// # Safety
@@ -226,7 +235,7 @@ pub unsafe extern "C" fn evhttp_uri_set_port(uri: *mut evhttp_uri, port: c_int) 
 /// `parts` is null or a live URI. `buf` is null or writable for `limit` bytes.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn evhttp_uri_join(
-    parts: *mut evhttp_uri,
+    parts: *const evhttp_uri,
     buf: *mut c_char,
     limit: usize,
 ) -> *mut c_char {

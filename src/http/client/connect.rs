@@ -17,6 +17,10 @@ const DEFAULT_CONNECT_TIMEOUT: timeval = timeval { tv_sec: 45, tv_usec: 0 };
 const MAX_RETRY_DELAY: Span = Span::from_millis(3_600_000);
 
 impl Client {
+    pub(in crate::http) fn set_connect_timeout(&self, timeout: Option<timeval>) {
+        self.connect_timeout.set(timeout.or(Some(DEFAULT_CONNECT_TIMEOUT)));
+    }
+
     /// A socket bound to the local address, if the program chose one.
     pub(super) fn local_socket(&self) -> Result<Option<OwnedFd>, Errno> {
         let port = self.local_port.get();
@@ -37,6 +41,13 @@ impl Client {
         self.retries.set(made.saturating_add(1));
         let double = |delay: Span, _| (delay + delay).min(MAX_RETRY_DELAY);
         Some((0..made.min(64)).fold(self.first_retry_delay.get(), double))
+    }
+}
+
+impl Connection {
+    pub(in crate::http) fn apply_connect_timeout(&self, client: &Client) -> Result<(), Errno> {
+        let timeout = client.connect_timeout.get().or(self.timeout.get()).or(Some(DEFAULT_CONNECT_TIMEOUT));
+        self.stream.set_timeouts(timeout, timeout)
     }
 }
 
@@ -62,13 +73,15 @@ impl Shared<Connection> {
             }
             result?;
         }
-        self.apply_timeout(DEFAULT_CONNECT_TIMEOUT)?;
+        self.apply_connect_timeout(client)?;
         self.stream.enable(Ways::WRITE)?;
         // The end of the last connection disabled the stream that met it, and a filter does not undo that.
         self.stream.layers_below().try_for_each(|stream| stream.enable(Ways::BOTH))?;
 
         let address = self.address.get();
-        if client.options.get().intersects(Options::REUSE_ADDRESS) && address != SocketAddress::NONE {
+        let reuses =
+            client.options.get().intersects(Options::REUSE_ADDRESS) && address != SocketAddress::NONE;
+        if reuses || client.has_fixed_address.get() {
             return self.stream.connect(Some(&address));
         }
         // A URI gives an IPv6 address in brackets.
@@ -88,7 +101,7 @@ impl Shared<Connection> {
         let Some(client) = self.client().filter(|_| self.phase.get() == Phase::Connecting) else { return };
         client.retries.set(0);
         self.remember_address();
-        let timed = self.apply_timeout(DEFAULT_TIMEOUT);
+        let timed = self.apply_timeouts(Some(DEFAULT_TIMEOUT));
         if self.phase.get() != Phase::Connecting {
             return;
         }
@@ -174,7 +187,10 @@ impl Shared<Connection> {
     }
 
     fn remember_address(&self) {
-        if let Some(address) = self.stream.peer_address() {
+        // A Unix socket's peer gives the path that it was bound with, which may be relative.
+        if let Some(address) =
+            self.stream.peer_address().filter(|_| self.address.get().family() != libc::AF_UNIX)
+        {
             self.address.set(address);
         }
     }

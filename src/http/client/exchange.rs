@@ -1,5 +1,6 @@
 //! One request and its response, on a client's open connection.
 
+use super::Client;
 use crate::engine::time::Span;
 use crate::http::connection::Phase;
 use crate::http::wire::framing::{AfterHead, Expectation, Fields, Framing, Persistence};
@@ -16,19 +17,24 @@ use crate::stream::{Ways, What};
 const QUIET: Span = Span::from_millis(500);
 
 impl Request {
-    fn request_head(&self) -> Result<Vec<u8>, NoMemory> {
-        let (fields, method) = (&self.output_headers, self.method().unwrap_or(Method::Get));
+    fn request_head(&self, client: &Client) -> Result<Vec<u8>, NoMemory> {
+        let (fields, method) = (&self.output_headers, self.method());
+        let own = client.own_method(self.method_bit.get());
+        let (name, has_body) = match (method, &own) {
+            (Some(method), _) => (method.name(), matches!(method, Method::Post | Method::Put)),
+            (None, Some((name, has_body))) => (&name[..], *has_body),
+            (None, None) if self.method_bit.get() > Method::ALL_BITS => return Err(NoMemory),
+            (None, None) => (Method::Get.name(), false),
+        };
         fields.take(b"Proxy-Connection");
         let length = self.output().len();
         // What follows the head of such a request is the start of another protocol.
         let leaves_http =
-            || method == Method::Connect || method == Method::Get && fields.contains(b"Upgrade");
-        if (length > 0 && !leaves_http() || matches!(method, Method::Post | Method::Put))
-            && !fields.lists(b"Transfer-Encoding", b"chunked")
-        {
+            || method == Some(Method::Connect) || method == Some(Method::Get) && fields.contains(b"Upgrade");
+        if (length > 0 && !leaves_http() || has_body) && !fields.lists(b"Transfer-Encoding", b"chunked") {
             fields.append_if_missing(b"Content-Length", Digits::decimal(length as u64).as_bytes())?;
         }
-        let mut head = self.target.with_bytes(|target| Head::request(method, target, self.version()))?;
+        let mut head = self.target.with_bytes(|target| Head::request(name, target, self.version()))?;
         fields.try_each(|name, value| head.field(name, value))?;
         head.finish()
     }
@@ -60,7 +66,7 @@ impl Shared<Connection> {
         let sent = self.send(|output| {
             let head = if head {
                 self.reader.restart();
-                request.request_head()?
+                request.request_head(self.client().ok_or(NoMemory)?)?
             } else {
                 Vec::new()
             };

@@ -6,7 +6,10 @@ mod exchange;
 use core::cell::Cell;
 use core::ffi::{CStr, c_int};
 
+use libc::timeval;
+
 use super::connection::{Phase, Role};
+use super::layout::MethodNamer;
 use super::wire::Version;
 use super::wire::head::Kind;
 use super::wire::text::find_break;
@@ -16,9 +19,10 @@ use crate::engine::time::Span;
 use crate::event::Base;
 use crate::mem::cell::cloned;
 use crate::mem::shared_list::SharedList;
-use crate::mem::{Box, CString, NoMemory, Shared};
+use crate::mem::{Box, CString, NoMemory, Shared, Vec};
 use crate::stream;
 use crate::stream::{Bev, Side};
+use crate::sys::address::SocketAddress;
 use crate::sys::{Errno, Fd};
 
 /// A request goes out in steps, so that a server that refuses it early is heard before all of it is sent.
@@ -34,6 +38,10 @@ pub struct Client {
     /// Without the memory to keep it, connecting fails: another address might be one that must not be used.
     local_host: Cell<Option<Result<CString, NoMemory>>>,
     pub local_port: Cell<u16>,
+    /// Whether the connection's address is all that it has, with no name to look up.
+    has_fixed_address: Cell<bool>,
+    connect_timeout: Cell<Option<timeval>>,
+    pub method_namer: Cell<Option<MethodNamer>>,
     /// Negative for no limit.
     pub max_retries: Cell<c_int>,
     pub first_retry_delay: Cell<Span>,
@@ -50,6 +58,11 @@ pub struct Client {
 
 impl Client {
     pub const DEFAULT_RETRY_DELAY: Span = Span::from_millis(2000);
+
+    /// The name of one of the program's own methods, and whether it has a body.
+    fn own_method(&self, bit: u32) -> Option<(Vec<u8>, bool)> {
+        self.method_namer.get().filter(|_| bit > Method::ALL_BITS)?.name_of(bit)
+    }
 
     pub fn set_local_host(&self, host: Option<&CStr>) {
         self.local_host.set(host.map(|host| CString::new(host.to_bytes())));
@@ -74,6 +87,9 @@ impl Connection {
             family: Cell::new(libc::AF_UNSPEC),
             local_host: Cell::new(None),
             local_port: Cell::new(0),
+            has_fixed_address: Cell::new(false),
+            connect_timeout: Cell::new(None),
+            method_namer: Cell::new(None),
             max_retries: Cell::new(0),
             first_retry_delay: Cell::new(Client::DEFAULT_RETRY_DELAY),
             retries: Cell::new(0),
@@ -88,6 +104,24 @@ impl Connection {
         let stream = stream::socket::new(base, Fd::NONE, stream::Options::STABLE_FD).map_err(|_| NoMemory)?;
         let paced = stream.set_max_single(Side::Write, UPLOAD_STEP).map_err(|_| NoMemory);
         paced.and_then(|()| Self::new(&stream, role, host, port)).inspect_err(|_| stream.free())
+    }
+
+    /// A connection over a `stream` that is connected, or about to be.
+    pub fn over(stream: Bev) -> Result<Shared<Self>, NoMemory> {
+        let address = stream.peer_address().unwrap_or(SocketAddress::NONE);
+        let (host, port) = super::socket::describe(&address)?;
+        let connection = Self::outgoing(None, None, Some(stream), &host, port)?;
+        connection.fix_address(address);
+        connection.phase.set(Phase::Connecting);
+        connection.stop_delaying();
+        connection.on_connected();
+        Ok(connection)
+    }
+
+    /// Has a client connect to `address`, and look up no name.
+    pub fn fix_address(&self, address: SocketAddress) {
+        self.address.set(address);
+        self.client().inspect(|client| client.has_fixed_address.set(true));
     }
 
     pub fn client(&self) -> Option<&Client> {
@@ -114,12 +148,7 @@ impl Connection {
 
 impl Shared<Connection> {
     /// Queues `request`. If this fails no callback is called, and the request is freed unless the program owns it.
-    pub fn make_request(
-        &self,
-        request: &Shared<Request>,
-        method: Method,
-        target: &[u8],
-    ) -> Result<(), Errno> {
+    pub fn make_request(&self, request: &Shared<Request>, method: u32, target: &[u8]) -> Result<(), Errno> {
         let result = self.enqueue(request, method, target);
         if result.is_err() {
             request.release();
@@ -127,14 +156,15 @@ impl Shared<Connection> {
         result
     }
 
-    fn enqueue(&self, request: &Shared<Request>, method: Method, target: &[u8]) -> Result<(), Errno> {
+    fn enqueue(&self, request: &Shared<Request>, method: u32, target: &[u8]) -> Result<(), Errno> {
         let client = self.client().ok_or(Errno::INVAL)?;
-        if find_break(target).is_some() || request.connection().is_some() {
+        let is_known = Method::from_bit(method).is_some() || client.own_method(method).is_some();
+        if !is_known || find_break(target).is_some() || request.connection().is_some() {
             return Err(Errno::INVAL);
         }
         request.target.set(Some(CString::new(target)?));
         request.set_kind(Kind::Request);
-        request.method_bit.set(method as u32);
+        request.method_bit.set(method);
         if request.version() == (Version { major: 0, minor: 0 }) {
             request.set_version(Version::HTTP_1_1);
         }

@@ -1,17 +1,22 @@
 //! What both ends of a connection share: its stream, its current request and its lifetime.
 
+mod guest;
 mod layers;
+mod timeouts;
 mod traffic;
 
 use core::cell::Cell;
 use core::ffi::c_int;
 
+pub(super) use guest::Guest;
 use libc::{sockaddr, timeval};
 
 use super::client::Client;
-use super::layout::OnConnection;
+use super::layout::{OnConnection, OnDrained};
 use super::reader::{Limits, Reader};
+use super::request::Bit;
 use super::server::{HangupWatch, Pipeline};
+use super::wire::framing::Framing;
 use super::wire::head::Kind;
 use super::{Request, Server};
 use crate::buffer::Buffer;
@@ -50,6 +55,8 @@ pub(super) enum Phase {
     Closing,
     /// Waiting for a message, or in the middle of one.
     Reading,
+    /// The program holds back the rest of a server's request.
+    Paused,
     /// A server's request is with the program.
     Handling,
     /// A server has started a reply that the program has yet to end.
@@ -58,6 +65,10 @@ pub(super) enum Phase {
     Broken,
     /// A whole message waits in the output.
     Writing,
+    /// A server's connection carries a WebSocket session.
+    Upgraded,
+    /// A server has sent its last byte, and waits for the peer to close.
+    Lingering,
     Freed,
 }
 
@@ -75,6 +86,13 @@ pub struct Connection {
     pub(super) reader: Reader,
     /// Whether the connection ends with the current exchange.
     pub(super) spent: Cell<bool>,
+    /// Whether a server's connection takes no request after this one, whatever that asks for.
+    pub(super) is_last: Cell<bool>,
+    /// Whether it came past the server's limit.
+    pub(super) is_surplus: Cell<bool>,
+    /// How the body ends, while the program looks at the head of a request.
+    pub(super) held_framing: Cell<Option<Framing>>,
+    pub(super) guest: Cell<Option<Guest>>,
     /// Whether the peer has closed its sending side.
     pub(super) input_ended: Cell<bool>,
     /// Set while the parts of a message go into the output, which a filter may empty in between.
@@ -97,9 +115,11 @@ pub struct Connection {
     unsent_below: Cell<usize>,
     /// The same for any other message, at the last timeout of each side.
     unsent_at_timeout: [Cell<usize>; 2],
-    pub(super) on_drained: Cell<Option<OnConnection>>,
+    pub(super) on_drained: Cell<Option<OnDrained>>,
     pub(super) on_close: Cell<Option<OnConnection>>,
     pub(super) timeout: Cell<Option<timeval>>,
+    /// For reading and for writing, in place of `timeout`.
+    pub(super) side_timeouts: [Cell<Option<timeval>>; 2],
     pub(super) timer: Watch,
     pub(super) host: CString,
     pub(super) port: u16,
@@ -128,6 +148,10 @@ impl Connection {
             current: Cell::new(None),
             reader: Reader::new(kind),
             spent: Cell::new(false),
+            is_last: Cell::new(false),
+            is_surplus: Cell::new(false),
+            held_framing: Cell::new(None),
+            guest: Cell::new(None),
             input_ended: Cell::new(false),
             composing: Cell::new(false),
             held_back: Cell::new(None),
@@ -144,6 +168,7 @@ impl Connection {
             on_drained: Cell::new(None),
             on_close: Cell::new(None),
             timeout: Cell::new(None),
+            side_timeouts: Default::default(),
             timer: Watch::new(),
             host,
             port,
@@ -198,17 +223,6 @@ impl Connection {
         if known { self.address.as_ptr().cast() } else { core::ptr::null() }
     }
 
-    pub fn timeout(&self) -> Option<timeval> {
-        self.timeout.get()
-    }
-
-    pub fn set_timeout(&self, timeout: Option<timeval>) {
-        self.timeout.set(timeout);
-        if self.apply_timeout(DEFAULT_TIMEOUT).is_err() {
-            crate::warn!("evhttp: cannot arm a connection's timeout");
-        }
-    }
-
     pub fn change_limits(&self, change: impl FnOnce(Limits) -> Limits) {
         self.reader.limits.set(change(self.reader.limits.get()));
     }
@@ -226,24 +240,26 @@ impl Connection {
         Ok(())
     }
 
-    pub(super) fn apply_timeout(&self, default: timeval) -> Result<(), Errno> {
-        let timeout = self.timeout.get().or(Some(default));
-        self.stream.set_timeouts(timeout, timeout)
-    }
-
     #[inline]
     pub(super) fn is_current(&self, request: &Shared<Request>) -> bool {
         lend(&self.current, |current| current.as_ref() == Some(request))
     }
 
+    /// Whether it waits for a message, or for more of one.
+    pub(super) fn is_receiving(&self) -> bool {
+        matches!(self.phase.get(), Phase::Reading | Phase::Paused)
+    }
+
     pub(super) fn is_connected(&self) -> bool {
         use Phase::*;
-        matches!(self.phase.get(), Idle | Reading | Handling | Streaming | Broken | Writing)
+        !matches!(self.phase.get(), Disconnected | Pausing | Connecting | Closing | Freed)
     }
 
     /// Whether no message of ours is half sent. Only then may TLS vouch that the peer has got everything.
     pub(super) fn is_between_messages(&self) -> bool {
-        matches!(self.phase.get(), Phase::Idle | Phase::Reading | Phase::Handling) && !self.client_gone.get()
+        use Phase::*;
+        matches!(self.phase.get(), Idle | Reading | Paused | Handling | Upgraded | Lingering)
+            && !self.client_gone.get()
     }
 
     /// A program that keeps its `SSL` may free it in the close callback, or before the connection.
@@ -285,8 +301,9 @@ impl Shared<Connection> {
         self.timer.delete();
         self.stop_watching_for_hangup();
         if let Some(server) = self.server() {
-            server.connections.remove(self);
+            server.unlist_connection(self);
         }
+        self.dismiss_guest();
         if connected {
             self.report_close();
         }
@@ -323,6 +340,8 @@ impl Shared<Connection> {
             Some(_) if was_current => self.reset(),
             Some(client) => drop(client.waiting.remove(request)),
             None if was_current && self.client_gone.get() => self.abandon_soon(),
+            // The rest of the request must not be read as the next one.
+            None if was_current && !request.has(Bit::Finished) && self.is_receiving() => self.break_off(),
             None => {}
         }
     }

@@ -63,7 +63,7 @@ impl Shared<Connection> {
     }
 
     #[inline]
-    fn take_waiting_input(&self) {
+    pub(in crate::http) fn take_waiting_input(&self) {
         self.read();
         if self.input_ended.get() && self.phase.get() == Phase::Reading && !self.pipeline.owes_replies() {
             self.on_stream_end(stream::What::READING | stream::What::EOF);
@@ -107,7 +107,7 @@ impl Shared<Connection> {
                 match (step, &self.role) {
                     (Ok(Step::Again), _) => continue,
                     (Ok(Step::Starved), _) => return self.on_starved(&request),
-                    (Ok(Step::Data), _) => deliver(&request),
+                    (Ok(Step::Data), _) => self.deliver(&request),
                     (Ok(Step::Head), Role::Incoming(server)) => self.on_request_head(server, &request),
                     (Ok(Step::End), Role::Incoming(server)) => {
                         self.on_request(server, &request);
@@ -125,6 +125,13 @@ impl Shared<Connection> {
                     break;
                 }
             }
+        }
+    }
+
+    /// Hands the body so far to the chunk callback, if there is one.
+    fn deliver(&self, request: &Shared<Request>) {
+        if request.report_chunk(request) && !self.reader.is_piecemeal.get() {
+            request.input().clear();
         }
     }
 
@@ -152,13 +159,6 @@ impl Shared<Connection> {
             Role::Incoming(_) => self.on_incoming_end(what),
             Role::Outgoing(_) => self.on_outgoing_end(what),
         }
-    }
-}
-
-/// Hands the body so far to the chunk callback, if there is one.
-fn deliver(request: &Shared<Request>) {
-    if request.report_chunk(request) {
-        request.input().clear();
     }
 }
 

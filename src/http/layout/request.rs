@@ -9,7 +9,7 @@ use super::{HeaderList, OnRequest, Text};
 use crate::buffer::Buffer;
 use crate::engine::call::{Callback, Signature, enter};
 use crate::flags;
-use crate::http::{Connection, Request, Uri};
+use crate::http::{Connection, Request, Server, Uri};
 use crate::mem::cell::cloned;
 use crate::mem::{AnyWeak, Box, Shared};
 
@@ -274,6 +274,17 @@ impl RequestFields {
             enter(function as usize, || unsafe { function(error, self.argument.get()) });
         }
         done.filter(|_| error != RequestError::Cancelled).inspect(|done| done.call(None));
+    }
+
+    /// Makes `server` the argument of the callbacks that the program may give a new request.
+    pub(in crate::http) fn pass_to_callbacks(&self, server: &Shared<Server>) {
+        self.set_completion(None);
+        self.argument.set(server.as_ptr().cast());
+    }
+
+    #[inline]
+    pub fn has_completion(&self) -> bool {
+        self.on_done.get().is_some()
     }
 
     pub fn has_chunk_callback(&self) -> bool {

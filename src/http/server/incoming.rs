@@ -1,25 +1,24 @@
 //! A server's connection, from its accept through each request to its close.
 
-use core::fmt::Write;
+use core::cell::Cell;
 
 use super::Server;
 use crate::engine::time::Span;
 use crate::http::connection::{Phase, Role};
-use crate::http::layout::Flags;
+use crate::http::layout::{Flags, StreamMaker};
 use crate::http::request::Bit;
 use crate::http::wire::framing::{Expectation, Framing};
 use crate::http::wire::head::Kind;
 use crate::http::wire::uri::Part;
 use crate::http::wire::{Error, framing, host, status};
-use crate::http::{Connection, Request};
+use crate::http::{Connection, Request, socket};
 use crate::mem::cell::{cloned, lend};
-use crate::mem::{CString, NoMemory, Shared, Vec};
+use crate::mem::{NoMemory, Shared, Vec};
 use crate::stream;
 use crate::stream::tls::ending::fails_during;
 use crate::stream::{Side, Ways, What};
 use crate::sys::address::SocketAddress;
 use crate::sys::{Errno, Fd, OwnedFd};
-use crate::util::wire::address::Text;
 
 /// How long a request that has begun may be silent, unless the program chose a timeout.
 const DEFAULT_SILENCE: Span = Span::from_millis(600_000);
@@ -30,10 +29,20 @@ const MAX_PARTING_ATTEMPTS: u16 = 1000;
 
 impl Shared<Server> {
     /// Serves an accepted socket, or closes it.
-    pub(super) fn serve(&self, fd: Fd, peer: &SocketAddress) -> Result<(), Errno> {
+    pub(super) fn serve(
+        &self,
+        fd: Fd,
+        peer: &SocketAddress,
+        maker: Option<StreamMaker>,
+    ) -> Result<(), Errno> {
         let socket = OwnedFd::adopt(fd);
-        let (host, port) = describe(peer)?;
-        let made = cloned(&self.stream_maker).map(|maker| fails_during(|| maker.call(self.base.as_ref())));
+        if self.is_swamped() {
+            return Ok(());
+        }
+        let (host, port) = socket::describe(peer)?;
+        let make = |maker: StreamMaker| fails_during(|| maker.call(self.base.as_ref()));
+        let made = maker.map(make).filter(|(stream, failed)| stream.is_some() || *failed);
+        let made = made.or_else(|| self.stream_maker.get().map(make));
         let stream = match made {
             Some((Some(stream), _)) => stream,
             // The program wanted TLS, so its null does not choose plain HTTP.
@@ -52,14 +61,15 @@ impl Shared<Server> {
         if stream.fd() == fd {
             socket.release();
         }
-        connection.timeout.set(self.timeout.get());
-        if let Some(timeout) =
-            self.timeout.get().filter(|timeout| timeout.tv_sec != 0 || timeout.tv_usec != 0)
-        {
-            result = result.and_then(|()| connection.apply_timeout(timeout));
+        let timeouts = self.timeouts.each_ref().map(Cell::get);
+        if timeouts.iter().any(Option::is_some) {
+            Side::BOTH.into_iter().for_each(|side| connection.side_timeouts[side].set(timeouts[side]));
+            if timeouts.iter().flatten().any(|timeout| timeout.tv_sec != 0 || timeout.tv_usec != 0) {
+                result = result.and_then(|()| connection.apply_timeouts(None));
+            }
         }
         if result.is_ok() && !self.is_freed() {
-            self.connections.push_back(connection.clone());
+            self.enlist(&connection);
             connection.start_reading();
         } else {
             connection.free();
@@ -76,14 +86,6 @@ impl Shared<Server> {
             Some(is_http && self.host_called(host).is_none())
         }) == Some(true)
     }
-}
-
-/// The numeric host and the port of a peer. That of a Unix socket is `localhost`, as for `getnameinfo`.
-fn describe(peer: &SocketAddress) -> Result<(CString, u16), NoMemory> {
-    let Some(address) = peer.to_ip() else { return Ok((CString::new(b"localhost")?, 0)) };
-    let mut text = Vec::with_capacity(48)?;
-    write!(text, "{}", Text(address.ip()))?;
-    Ok((CString::new(&text)?, address.port()))
 }
 
 /// With two hosts, a proxy in front could check one while the program serves the other.
@@ -119,19 +121,24 @@ impl Shared<Connection> {
             self.refuse(&request, status::TOO_LARGE);
             return None;
         }
-        Some(request)
+        (!server.admission.is_used() || self.announce(server, &request)).then_some(request)
     }
 
     /// The request waits for more input.
     pub(in crate::http) fn limit_silence(&self) {
-        let has_own_timeout = self.timeout.get().is_some() || self.stream.timeout(Side::Read).is_some();
+        let has_own_timeout =
+            self.chosen_timeout(Side::Read).is_some() || self.stream.timeout(Side::Read).is_some();
         if has_own_timeout || !self.reader.has_begun() {
             return;
         }
         self.set_timer(|this, _| {
             let is_heard =
                 this.stream.enabled().intersects(Ways::READ) && this.stream.fields.is_handled_by(this);
-            if is_heard && this.timeout.get().is_none() { this.abandon() } else { this.limit_silence() }
+            if is_heard && this.chosen_timeout(Side::Read).is_none() {
+                this.abandon()
+            } else {
+                this.limit_silence()
+            }
         });
         if self.timer.add(Some(DEFAULT_SILENCE.into())).is_err() {
             self.free();
@@ -149,8 +156,8 @@ impl Shared<Connection> {
 
     #[inline]
     pub(in crate::http) fn on_request_head(&self, server: &Shared<Server>, request: &Shared<Request>) {
-        if request.method().is_none() {
-            return self.refuse(request, status::NOT_IMPLEMENTED);
+        if request.method_bit.get() == 0 && !self.identify_method(server, request) {
+            return;
         }
         if server.is_asked_to_proxy(request) {
             request.flags.set(request.flags.get() | Flags::PROXY);
@@ -159,6 +166,15 @@ impl Shared<Connection> {
             Ok(framing) if names_one_host(request) => framing,
             _ => return self.refuse(request, status::BAD_REQUEST),
         };
+        if server.admission.is_used() {
+            self.screen(server, request, framing);
+        } else {
+            self.admit_body(request, framing);
+        }
+    }
+
+    #[inline]
+    pub(super) fn admit_body(&self, request: &Shared<Request>, framing: Framing) {
         let expectation = match framing {
             Framing::Length(0) => Expectation::Nothing,
             _ => Expectation::of(&request.input_headers, request.version()),
@@ -180,8 +196,13 @@ impl Shared<Connection> {
     #[inline]
     pub(in crate::http) fn on_request(&self, server: &Shared<Server>, request: &Shared<Request>) {
         self.stop_reading();
-        if request.method_bit.get() & u32::from(server.methods.get()) == 0 {
-            return request.send_error(status::NOT_IMPLEMENTED, None);
+        if !server.allows(request) {
+            return self.refuse(request, status::NOT_IMPLEMENTED);
+        }
+        if request.has_completion() {
+            self.guest.set(None);
+            request.report_done(request);
+            return self.watch_for_hangup();
         }
         match server.handler_for(request) {
             // An allocation hook has just freed the connection.
@@ -215,6 +236,8 @@ impl Shared<Connection> {
         // As in libevent, a written reply ends even a request that the program owns.
         self.recycle(request);
         if self.phase.get() != Phase::Handling {
+        } else if closes && self.is_last.get() && (self.overrun.get() || !self.stream.input().is_empty()) {
+            self.linger();
         } else if closes && self.stream.layers().any(|stream| stream.speaks_tls()) {
             // A client in the same loop reads the reply first. With deferred callbacks, it would else hear
             // of the end after it has stopped reading.
@@ -292,14 +315,19 @@ impl Shared<Connection> {
         }
     }
 
-    fn refuse(&self, request: &Shared<Request>, code: i32) {
+    pub(super) fn refuse(&self, request: &Shared<Request>, code: i32) {
         self.stop_reading();
+        if self.has_guest() {
+            self.is_last.set(true);
+            self.overrun.set(true);
+            self.dismiss_guest();
+        }
         request.send_error(code, None);
     }
 
     /// Until the reply starts, neither a close nor a timeout can take the request from the program.
     #[inline]
-    fn stop_reading(&self) {
+    pub(super) fn stop_reading(&self) {
         self.phase.set(Phase::Handling);
         self.timer.delete();
         self.stream.disable_briefly(self.stream.enabled() - Ways::WRITE.when(self.pipeline.owes_replies()));

@@ -8,7 +8,7 @@ use core::ffi::c_int;
 use super::hangup::FIRST_BYTE;
 use crate::buffer::{self, Buffer};
 use crate::http::connection::Phase;
-use crate::http::layout::{Flags, OnConnection};
+use crate::http::layout::{Flags, OnDrained};
 use crate::http::request::Bit;
 use crate::http::wire::framing::{AfterHead, Fields, Persistence};
 use crate::http::wire::head::Kind;
@@ -94,7 +94,7 @@ impl Shared<Request> {
 
     /// Sends the head of a reply whose body follows in pieces, or an interim head that another reply follows.
     pub fn start_reply(&self, code: c_int, reason: Option<&[u8]>) {
-        if let Some(connection) = self.connection_in(Phase::Handling) {
+        if let Some(connection) = self.connection_for_reply() {
             connection.phase.set(Phase::Streaming);
             self.stream_part(&connection, |output| {
                 self.write_head(&connection, output, (code, reason), None)
@@ -103,7 +103,7 @@ impl Shared<Request> {
     }
 
     /// Sends a piece of the body. `on_drained` is called when the output has been written.
-    pub fn send_chunk(&self, chunk: &Buffer, on_drained: Option<OnConnection>) {
+    pub fn send_chunk(&self, chunk: &Buffer, on_drained: Option<OnDrained>) {
         let Some(connection) = self.connection_in(Phase::Streaming).filter(|_| !chunk.is_empty()) else {
             return;
         };
@@ -152,14 +152,34 @@ impl Shared<Request> {
 
     fn send_page(&self, code: c_int, reason: Option<&[u8]>, page: Result<Vec<u8>, NoMemory>) {
         let Some(connection) = self.connection_for_final_reply(Phase::Handling) else { return };
+        let own_page = self.programs_page(&connection, code, reason);
+        if !connection.is_current(self) {
+            return self.free();
+        }
         self.set_version(self.version().max(Version::HTTP_1_1));
         self.finish(&connection, |output| {
-            self.output().add(&page?)?;
+            match own_page {
+                Some(page) => self.output().add_buffer(&page)?,
+                None => self.output().add(&page?)?,
+            }
             self.output_headers.clear();
             self.output_headers.append(b"Content-Type", b"text/html")?;
             self.output_headers.append(b"Connection", b"close")?;
             self.write_head(&connection, output, (code, reason), Some(self.output().len()))
         });
+    }
+
+    /// What the server's error callback has to say, if anything.
+    fn programs_page(
+        &self,
+        connection: &Connection,
+        code: c_int,
+        reason: Option<&[u8]>,
+    ) -> Option<Shared<Buffer>> {
+        let writer = connection.server()?.page_writer.get()?;
+        let reason = CString::new(reason.unwrap_or_else(|| status::reason(code))).ok()?;
+        let page = Buffer::shared().ok().filter(|_| connection.is_current(self))?;
+        (writer.call(self, &page, code, reason.to_bytes_with_nul()) >= 0 && !page.is_empty()).then_some(page)
     }
 
     /// Writes the head, and whatever the program has put in the output buffer.
@@ -191,6 +211,11 @@ impl Shared<Request> {
         }
     }
 
+    /// The connection, if the reply can start now. A request that is still arriving is read no further.
+    pub(in crate::http) fn connection_for_reply(&self) -> Option<Shared<Connection>> {
+        self.connection_in(Phase::Handling).or_else(|| self.connection().filter(|it| it.turn_to_reply()))
+    }
+
     /// The connection, if the reply has got as far as `phase` and has not been finished.
     fn connection_in(&self, phase: Phase) -> Option<Shared<Connection>> {
         self.connection().filter(|connection| self.has_reached(connection, phase) && !self.has(Bit::Finished))
@@ -213,6 +238,9 @@ impl Shared<Request> {
         self.set_bit(Bit::Finished, true);
         match self.connection() {
             Some(connection) if self.has_reached(&connection, phase) => return Some(connection),
+            Some(connection) if phase == Phase::Handling && connection.turn_to_reply() => {
+                return Some(connection);
+            }
             Some(connection) => connection.free(),
             None => {}
         }
@@ -234,9 +262,15 @@ impl Shared<Connection> {
     /// A part of the stream was lost, so nothing more is sent.
     fn break_stream(&self) {
         if self.phase.get() == Phase::Streaming {
-            self.phase.set(Phase::Broken);
-            self.stream.disable(Ways::BOTH);
-            self.abandon_soon();
+            self.break_off();
         }
+    }
+
+    /// Moves no more bytes, and closes from the loop.
+    #[cold]
+    pub(in crate::http) fn break_off(&self) {
+        self.phase.set(Phase::Broken);
+        self.stream.disable(Ways::BOTH);
+        self.abandon_soon();
     }
 }

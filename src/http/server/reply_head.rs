@@ -51,7 +51,9 @@ impl Request {
         length: Option<usize>,
     ) -> Result<Vec<u8>, NoMemory> {
         let (fields, version, after_head) = (&self.output_headers, self.version(), self.after_head());
-        let asked = Persistence::of(&self.input_headers);
+        let mut asked = Persistence::of(&self.input_headers);
+        asked.close |=
+            connection.is_last.get() && !matches!(after_head, AfterHead::Tunnel | AfterHead::Response);
         if asked.close {
             fields.take(CONNECTION);
             fields.take(b"Proxy-Connection");

@@ -104,7 +104,7 @@ impl Shared<Server> {
     /// Takes over `host`, which has no sockets and is not yet part of a server.
     pub fn add_host(&self, pattern: &[u8], host: &Self) -> Result<(), Errno> {
         let mut lineage = core::iter::successors(Some(self.clone()), |server| server.parent());
-        if host.parent().is_some() || host.listener(0).is_some() || lineage.any(|server| server == *host) {
+        if host.parent().is_some() || host.port(0).is_some() || lineage.any(|server| server == *host) {
             return Err(Errno::INVAL);
         }
         add(&self.routes.hosts, pattern, host.clone())?;

@@ -11,6 +11,7 @@ pub mod start_line;
 pub mod status;
 pub mod text;
 pub mod uri;
+pub mod websocket;
 pub mod write;
 
 use crate::mem::NoMemory;
@@ -46,10 +47,20 @@ pub enum Method {
     Trace = 1 << 6,
     Connect = 1 << 7,
     Patch = 1 << 8,
+    Propfind = 1 << 9,
+    Proppatch = 1 << 10,
+    Mkcol = 1 << 11,
+    Lock = 1 << 12,
+    Unlock = 1 << 13,
+    Copy = 1 << 14,
+    Move = 1 << 15,
 }
 
 impl Method {
-    const ALL: [Self; 9] = [
+    /// The bits above these are for a program's own methods.
+    pub const ALL_BITS: u32 = 0xffff;
+
+    const ALL: [Self; 16] = [
         Self::Get,
         Self::Post,
         Self::Head,
@@ -59,16 +70,23 @@ impl Method {
         Self::Trace,
         Self::Connect,
         Self::Patch,
+        Self::Propfind,
+        Self::Proppatch,
+        Self::Mkcol,
+        Self::Lock,
+        Self::Unlock,
+        Self::Copy,
+        Self::Move,
     ];
 
     /// The method that a request line spells as `name`, with case significant.
     pub fn from_name(name: &[u8]) -> Option<Self> {
-        Self::ALL.into_iter().find(|method| method.name() == name)
+        Self::ALL.iter().copied().find(|method| method.name() == name)
     }
 
     /// The method with this value of `enum evhttp_cmd_type`.
     pub fn from_bit(bit: u32) -> Option<Self> {
-        Self::ALL.into_iter().find(|&method| method as u32 == bit)
+        Self::ALL.get(bit.trailing_zeros() as usize).copied().filter(|&method| method as u32 == bit)
     }
 
     /// The method as a request line spells it.
@@ -83,6 +101,13 @@ impl Method {
             Self::Trace => b"TRACE",
             Self::Connect => b"CONNECT",
             Self::Patch => b"PATCH",
+            Self::Propfind => b"PROPFIND",
+            Self::Proppatch => b"PROPPATCH",
+            Self::Mkcol => b"MKCOL",
+            Self::Lock => b"LOCK",
+            Self::Unlock => b"UNLOCK",
+            Self::Copy => b"COPY",
+            Self::Move => b"MOVE",
         }
     }
 }

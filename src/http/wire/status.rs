@@ -5,12 +5,15 @@ use super::write::push_code;
 use crate::mem::{NoMemory, Vec};
 
 pub const CONTINUE: i32 = 100;
+pub const SWITCHING_PROTOCOLS: i32 = 101;
 pub const BAD_REQUEST: i32 = 400;
 pub const NOT_FOUND: i32 = 404;
 pub const TOO_LARGE: i32 = 413;
 pub const EXPECTATION_FAILED: i32 = 417;
+pub const UPGRADE_REQUIRED: i32 = 426;
 pub const INTERNAL_ERROR: i32 = 500;
 pub const NOT_IMPLEMENTED: i32 = 501;
+pub const UNAVAILABLE: i32 = 503;
 
 /// The phrase that libevent sends for `code`: RFC 2616's, or else the name of its class.
 pub fn reason(code: i32) -> &'static [u8] {

@@ -2,8 +2,8 @@
 
 use core::fmt::Write;
 
+use super::Version;
 use super::text::{Digits, find_break, is_blank, token_len};
-use super::{Method, Version};
 use crate::mem::{NoMemory, Vec};
 use crate::sys::date::Date;
 
@@ -14,10 +14,10 @@ const USUAL_SIZE: usize = 512;
 pub struct Head(Vec<u8>);
 
 impl Head {
-    /// Starts the head of a request.
-    pub fn request(method: Method, target: &[u8], version: Version) -> Result<Self, NoMemory> {
+    /// Starts the head of a request, whose `method` is a token.
+    pub fn request(method: &[u8], target: &[u8], version: Version) -> Result<Self, NoMemory> {
         let mut head = Self(Vec::with_capacity(USUAL_SIZE)?);
-        head.0.extend_from_slice(method.name())?;
+        head.0.extend_from_slice(method)?;
         head.0.push(b' ')?;
         head.text(target)?;
         head.0.push(b' ')?;

@@ -59,10 +59,10 @@ impl Callbacks {
     pub fn set_handler<O>(
         &self,
         owner: &Shared<O>,
-        accept: impl Fn(&Shared<O>, Fd, &SocketAddress) + Copy + 'static,
+        accept: impl Fn(&Shared<O>, &Shared<Listener>, Fd, &SocketAddress) + Copy + 'static,
     ) {
-        self.on_accept.set(Some(Handler::<Accept>::new(owner, move |owner, _, fd, peer, _| {
-            accept(owner, Fd(fd), peer)
+        self.on_accept.set(Some(Handler::<Accept>::new(owner, move |owner, listener, fd, peer, _| {
+            accept(owner, listener, Fd(fd), peer)
         })));
         self.argument.set(owner.as_ptr().cast());
     }

@@ -49,18 +49,15 @@ pub fn decode_whole(text: &[u8], out: &mut Vec<u8>) -> Result<(), NoMemory> {
     decode(query, Plus::Space, out)
 }
 
-/// The arguments of a query, still encoded: `None` for one without a name or without `=`.
+/// The arguments of a query as names and values, still encoded. One without `=` has no value.
 /// The query may end in `&`.
-pub fn arguments(mut query: &[u8]) -> impl Iterator<Item = Option<(&[u8], &[u8])>> {
+pub fn arguments(mut query: &[u8]) -> impl Iterator<Item = (&[u8], Option<&[u8]>)> {
     core::iter::from_fn(move || {
         if query.is_empty() {
             return None;
         }
         let (argument, rest) = split_at_first(query, b'&');
         query = rest.unwrap_or_default();
-        Some(match split_at_first(argument, b'=') {
-            (name @ [_, ..], Some(value)) => Some((name, value)),
-            _ => None,
-        })
+        Some(split_at_first(argument, b'='))
     })
 }

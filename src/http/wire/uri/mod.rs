@@ -119,6 +119,17 @@ impl<'a> Reference<'a> {
     }
 }
 
+/// Splits `http://user@unix:/run/a.sock:/path` into `http://user@unix`, the socket's path and `/path`.
+pub fn split_at_socket(text: &[u8]) -> Option<[&[u8]; 3]> {
+    let slashes = find_byte(text, b'/').filter(|&at| text[at..].starts_with(b"//"))?;
+    let authority = text[slashes + 2..].split(|byte| b"/?#".contains(byte)).next()?;
+    let host = slashes + 2 + find_byte(authority, b'@').map_or(0, |at| at + 1);
+    let (socket, rest) = split_at_first(text[host..].strip_prefix(b"unix:")?, b':');
+    let is_whole = !socket.is_empty() && !text[..slashes].iter().any(|byte| b"?#".contains(byte));
+    let rest = rest.filter(|rest| is_whole && matches!(rest, [] | [b'/' | b'?' | b'#', ..]))?;
+    Some([&text[..host + b"unix".len()], socket, rest])
+}
+
 /// The text before the first `delimiter`, and the text after it if there is one.
 #[inline]
 fn split_at_first(text: &[u8], delimiter: u8) -> (&[u8], Option<&[u8]>) {
