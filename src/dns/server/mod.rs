@@ -77,7 +77,7 @@ impl Port {
     ) -> Result<Shared<Self>, Errno> {
         let port = Self::new(Fd::NONE, Some(Clients::new(base, listener)), true, callback)?;
         listener.set_callbacks(|callbacks| {
-            callbacks.set_handler(&port, |port, fd, peer| port.accept(fd, peer))
+            callbacks.set_handler(&port, |port, _, fd, peer| port.accept(fd, peer))
         })?;
         Ok(port)
     }

@@ -96,7 +96,7 @@ pub unsafe extern "C" fn eventide_http_send(
     let (outbox, data) = unsafe {
         (if more == 0 { Shared::from_raw(reply) } else { Shared::retain_raw(reply) }, data.as_ref())
     };
-    status(outbox.send(code, data, more != 0))
+    status(outbox.post(code, data, more != 0))
 }
 
 /// Stops a server gracefully. It frees its bound sockets, closes idle connections, sends each WebSocket 1001,

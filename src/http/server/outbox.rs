@@ -83,7 +83,7 @@ impl Outbox {
 
 impl Shared<Outbox> {
     /// From any thread. A negative `status` aborts the reply. Fails if the bytes can no longer arrive.
-    pub fn send(&self, status: c_int, bytes: Option<&Buffer>, more: bool) -> Result<(), Errno> {
+    pub fn post(&self, status: c_int, bytes: Option<&Buffer>, more: bool) -> Result<(), Errno> {
         let mut guard = self.lock.acquire();
         // Closing empties the outbox.
         while more && self.waiting.len() >= WINDOW && thread_id() != self.loop_thread {
