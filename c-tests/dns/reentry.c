@@ -2,6 +2,8 @@
 #include "allocations.h"
 #include "responder.h"
 
+#include <event2/listener.h>
+
 static struct slot {
     struct evdns_request *request;
     struct evdns_getaddrinfo_request *list;
@@ -10,7 +12,7 @@ static struct slot {
 
 static struct evdns_server_port *responder;
 static int port, budget, resolvers_freed;
-static bool moving;
+static bool moving, over_tcp;
 
 static void act(void);
 
@@ -52,12 +54,26 @@ static void new_resolver(void) {
     option("max-inflight", rng_below(2) ? "4" : "40");
     option("timeout", "0.005");
     option("initial-probe-timeout", "0.001");
+    if (over_tcp) {
+        option("use-vc", "");
+        option("tcp-idle-timeout", "0.001");
+        option("cache-size", rng_below(2) ? "2" : "0");
+    }
     evdns_base_search_add(dns, "test");
     add_server(port);
     evdns_base_resume(dns);
 }
 
 static void new_responder(void) {
+#ifdef EVENTIDE_VERSION
+    if (over_tcp) {
+        int listening = tcp_listen(&port);
+        set_nonblocking(listening);
+        struct evconnlistener *listener = evconnlistener_new(base, NULL, NULL, LEV_OPT_CLOSE_ON_FREE, 0, listening);
+        REQUIRE(responder = evdns_add_server_port_with_listener(base, listener, 0, on_query, NULL));
+        return;
+    }
+#endif
     int fd = udp_bind(&port);
     set_nonblocking(fd);
     REQUIRE(responder = evdns_add_server_port_with_base(base, fd, 0, on_query, NULL));
@@ -78,7 +94,7 @@ static void act(void) {
             started.request = evdns_base_resolve_ipv4(dns, name, 0, on_result, slot);
         else
             started.list = evdns_getaddrinfo(dns, name, "80", NULL, on_list, slot);
-        CHECK(started.request || started.list || resolvers_freed > freed_before);
+        CHECK(started.request || started.list || resolvers_freed > freed_before || (over_tcp && choice % 2 == 0));
         if (started.request || started.list)
             *slot = started;
         else if (choice % 2)
@@ -136,3 +152,11 @@ TEST(every_lookup_calls_back_once_whatever_the_allocation_hooks_do) {
     meddle_in_allocations(act, 4);
     play();
 }
+
+#ifdef EVENTIDE_VERSION
+TEST(over_tcp_and_with_a_cache_every_lookup_calls_back_once_whatever_callbacks_and_hooks_do) {
+    over_tcp = true;
+    meddle_in_allocations(act, 8);
+    play();
+}
+#endif

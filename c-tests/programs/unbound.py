@@ -1,7 +1,8 @@
-"""Debian's unbound with two threads: answering from its own zone, and forwarding to another."""
+"""Debian's unbound with two threads: answering from its own zone, forwarding, and asked by examples/dns-lookup.c."""
 
 import signal
 
+from runner.libraries import LIBEVENT
 from runner.processes import Host, Process
 
 FRONT, BACK = 5301, 5302
@@ -50,6 +51,20 @@ def test_it_forwards_over_udp_and_tcp(host: Host) -> None:
     front.stop(signal.SIGTERM)
     back.stop(signal.SIGINT)
     assert "service stopped" in front.output()
+
+
+def test_the_lookup_example_asks_it_over_udp_tcp_and_edns(host: Host) -> None:
+    many = [f"198.51.100.{number}" for number in range(60)]
+    server = start(host, BACK, OWN_ZONE + "".join(f'local-data: "many.example A {one}"\n' for one in many))
+    lookup = [host.compile("examples/dns-lookup.c", "-levent"), "-s", f"127.0.0.1:{BACK}"]
+    expected = [f"{name} {address}" for name, address in zip(NAMES, ADDRESSES, strict=True)]
+    assert sorted(host.run([*lookup, *NAMES], LIBEVENT).splitlines()) == sorted(expected)
+    if host.on_eventide:
+        expected += [f"many.example {one}" for one in many]
+        for options in (["-o", "use-vc"], ["-o", "edns-udp-size:1232", "-o", "ignore-tc"]):
+            found = host.run([*lookup, *options, *NAMES, "many.example"], LIBEVENT)
+            assert sorted(found.splitlines()) == sorted(expected)
+    server.stop(signal.SIGTERM)
 
 
 def test_it_reloads_on_a_signal(host: Host) -> None:
