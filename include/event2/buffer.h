@@ -488,18 +488,12 @@ int evbuffer_read(struct evbuffer *buf, int fd, int howmuch);
  * bufferevent it limits each read, unless `bufferevent_set_max_single_read` does. 0 restores the default of 4096.
  *
  * Returns 0, or -1 if `max` is above `INT_MAX` or memory is short.
- *
- * # Safety
- * `buf` is a live buffer.
  */
 int evbuffer_set_max_read(struct evbuffer *buf,
                           size_t max);
 
 /**
  * Returns the limit of `evbuffer_set_max_read`.
- *
- * # Safety
- * `buf` is a live buffer.
  */
 size_t evbuffer_get_max_read(struct evbuffer *buf);
 

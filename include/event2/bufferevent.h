@@ -277,9 +277,6 @@ int bufferevent_setfd(struct bufferevent *bev, int fd);
 
 /**
  * Like `bufferevent_setfd`, but closes the old descriptor, unless that is `fd`.
- *
- * # Safety
- * `bev` is a live bufferevent.
  */
 int bufferevent_replacefd(struct bufferevent *bev, int fd);
 

@@ -80,25 +80,16 @@ void bufferevent_openssl_set_allow_dirty_shutdown(struct bufferevent *bev, int a
 
 /**
  * Returns the `BUFFEREVENT_SSL_*` flags of `bev`, or `EV_UINT64_MAX` for a bufferevent without TLS.
- *
- * # Safety
- * `bev` is a live bufferevent.
  */
 uint64_t bufferevent_ssl_get_flags(struct bufferevent *bev);
 
 /**
  * Adds `flags`. Returns what `bufferevent_ssl_get_flags` would have before.
- *
- * # Safety
- * `bev` is a live bufferevent.
  */
 uint64_t bufferevent_ssl_set_flags(struct bufferevent *bev, uint64_t flags);
 
 /**
  * Removes `flags`. Returns what `bufferevent_ssl_get_flags` would have before.
- *
- * # Safety
- * `bev` is a live bufferevent.
  */
 uint64_t bufferevent_ssl_clear_flags(struct bufferevent *bev, uint64_t flags);
 

@@ -156,9 +156,6 @@ const char *event_base_get_method(const struct event_base *base);
 
 /**
  * Returns "signalfd_signal" for a base that has a signalfd, and otherwise "signal".
- *
- * # Safety
- * `base` is live.
  */
 const char *event_base_get_signal_method(const struct event_base *base);
 

@@ -52,9 +52,6 @@ struct evwatch *evwatch_check_new(struct event_base *base, evwatch_check_cb call
 
 /**
  * Returns the base that `watcher` was made for.
- *
- * # Safety
- * `watcher` is live.
  */
 struct event_base *evwatch_base(struct evwatch *watcher);
 

@@ -108,23 +108,15 @@ pub extern "C" fn evbuffer_read(buf: Live<evbuffer>, fd: c_int, howmuch: c_int) 
 /// bufferevent it limits each read, unless `bufferevent_set_max_single_read` does. 0 restores the default of 4096.
 ///
 /// Returns 0, or -1 if `max` is above `INT_MAX` or memory is short.
-///
-/// # Safety
-/// `buf` is a live buffer.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn evbuffer_set_max_read(buf: *mut evbuffer, max: usize) -> c_int {
-    // SAFETY: the caller's promise.
-    status(unsafe { buffer(buf) }.set_max_read(max))
+pub extern "C" fn evbuffer_set_max_read(buf: Live<evbuffer>, max: usize) -> c_int {
+    status(buf.set_max_read(max))
 }
 
 /// Returns the limit of `evbuffer_set_max_read`.
-///
-/// # Safety
-/// `buf` is a live buffer.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn evbuffer_get_max_read(buf: *mut evbuffer) -> usize {
-    // SAFETY: the caller's promise.
-    unsafe { buffer(buf) }.max_read()
+pub extern "C" fn evbuffer_get_max_read(buf: Live<evbuffer>) -> usize {
+    buf.max_read()
 }
 
 /// Like `evbuffer_write_atmost` with no limit.

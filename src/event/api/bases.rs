@@ -92,13 +92,9 @@ pub extern "C" fn event_base_get_method(base: Live<Const<event_base>>) -> *const
 }
 
 /// Returns "signalfd_signal" for a base that has a signalfd, and otherwise "signal".
-///
-/// # Safety
-/// `base` is live.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn event_base_get_signal_method(base: *const event_base) -> *const c_char {
-    // SAFETY: the caller's promise.
-    unsafe { &*base }.locked(|base| base.signal_method_name()).as_ptr()
+pub extern "C" fn event_base_get_signal_method(base: Live<Const<event_base>>) -> *const c_char {
+    base.locked(|base| base.signal_method_name()).as_ptr()
 }
 
 /// Returns the `EV_FEATURE_*` flags of the backend in use.

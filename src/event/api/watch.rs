@@ -9,7 +9,7 @@ use crate::event::Base as event_base;
 use crate::event::phases::{
     OnPhase, Phase, Poll as evwatch_check_cb_info, Poll as evwatch_prepare_cb_info, Watcher as evwatch,
 };
-use crate::mem::Shared;
+use crate::mem::{Live, Shared};
 
 /// Runs just before a poll. `info` lasts until it returns.
 pub type evwatch_prepare_cb = Option<
@@ -73,13 +73,9 @@ pub unsafe extern "C" fn evwatch_check_new(
 }
 
 /// Returns the base that `watcher` was made for.
-///
-/// # Safety
-/// `watcher` is live.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn evwatch_base(watcher: *mut evwatch) -> *mut event_base {
-    // SAFETY: the caller's promise.
-    unsafe { &*watcher }.base().map_or(ptr::null_mut(), |base| base.as_ptr())
+pub extern "C" fn evwatch_base(watcher: Live<evwatch>) -> *mut event_base {
+    watcher.base().map_or(ptr::null_mut(), |base| base.as_ptr())
 }
 
 /// Ends and frees `watcher`. Any callback may do this, its own too. It does not wait for a callback that

@@ -46,13 +46,9 @@ pub extern "C" fn bufferevent_setfd(bev: Counted<bufferevent>, fd: c_int) -> c_i
 }
 
 /// Like `bufferevent_setfd`, but closes the old descriptor, unless that is `fd`.
-///
-/// # Safety
-/// `bev` is a live bufferevent.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn bufferevent_replacefd(bev: *mut bufferevent, fd: c_int) -> c_int {
-    // SAFETY: the caller's promise.
-    status(unsafe { stream(bev) }.set_fd_and_close(Fd(fd)))
+pub extern "C" fn bufferevent_replacefd(bev: Counted<bufferevent>, fd: c_int) -> c_int {
+    status(bev.share().set_fd_and_close(Fd(fd)))
 }
 
 /// Returns the descriptor of `bev` or of the bufferevent under it, or -1.

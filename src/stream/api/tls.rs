@@ -89,10 +89,7 @@ pub extern "C" fn bufferevent_openssl_set_allow_dirty_shutdown(bev: Counted<buff
 }
 
 /// Gives `bev` the flags that `change` makes of its present ones, and returns those.
-///
-/// # Safety
-/// `bev` is a live bufferevent.
-unsafe fn change_flags(bev: *mut bufferevent, change: impl FnOnce(u64) -> u64) -> u64 {
+fn change_flags(bev: Counted<bufferevent>, change: impl FnOnce(u64) -> u64) -> u64 {
     let swap = |ssl: &Ssl| {
         let old = u64::from(ssl.allows_dirty_shutdown.get()) | u64::from(ssl.batches_writes.get()) << 1;
         let new = change(old);
@@ -100,38 +97,25 @@ unsafe fn change_flags(bev: *mut bufferevent, change: impl FnOnce(u64) -> u64) -
         ssl.batches_writes.set(new & 2 != 0);
         old
     };
-    // SAFETY: the caller's promise.
-    unsafe { stream(bev) }.with_ssl(swap).unwrap_or(u64::MAX)
+    bev.share().with_ssl(swap).unwrap_or(u64::MAX)
 }
 
 /// Returns the `BUFFEREVENT_SSL_*` flags of `bev`, or `EV_UINT64_MAX` for a bufferevent without TLS.
-///
-/// # Safety
-/// `bev` is a live bufferevent.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn bufferevent_ssl_get_flags(bev: *mut bufferevent) -> u64 {
-    // SAFETY: the caller's promise.
-    unsafe { change_flags(bev, |old| old) }
+pub extern "C" fn bufferevent_ssl_get_flags(bev: Counted<bufferevent>) -> u64 {
+    change_flags(bev, |old| old)
 }
 
 /// Adds `flags`. Returns what `bufferevent_ssl_get_flags` would have before.
-///
-/// # Safety
-/// `bev` is a live bufferevent.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn bufferevent_ssl_set_flags(bev: *mut bufferevent, flags: u64) -> u64 {
-    // SAFETY: the caller's promise.
-    unsafe { change_flags(bev, |old| old | flags) }
+pub extern "C" fn bufferevent_ssl_set_flags(bev: Counted<bufferevent>, flags: u64) -> u64 {
+    change_flags(bev, |old| old | flags)
 }
 
 /// Removes `flags`. Returns what `bufferevent_ssl_get_flags` would have before.
-///
-/// # Safety
-/// `bev` is a live bufferevent.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn bufferevent_ssl_clear_flags(bev: *mut bufferevent, flags: u64) -> u64 {
-    // SAFETY: the caller's promise.
-    unsafe { change_flags(bev, |old| old & !flags) }
+pub extern "C" fn bufferevent_ssl_clear_flags(bev: Counted<bufferevent>, flags: u64) -> u64 {
+    change_flags(bev, |old| old & !flags)
 }
 
 /// Returns the `SSL` of `bev`, or NULL if it has none.
