@@ -20,6 +20,8 @@ use crate::util::wire::address::parse_socket_address;
 
 pub const PORT: u16 = 53;
 
+pub type EndProbe = Handler<fn()>;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum AddError {
     NoMemory,
@@ -54,7 +56,7 @@ pub struct Nameserver {
     probe_timer: Watch,
     probe_delay: Cell<Span>,
     /// Ends the probe that is under way.
-    pub(super) end_probe: Cell<Option<Handler<fn()>>>,
+    pub(super) end_probe: Cell<Option<EndProbe>>,
     /// The connection for queries that use TCP alone.
     stream: Cell<Option<Shared<Stream>>>,
     /// Changes of health are logged from the loop, where the hook may do anything.

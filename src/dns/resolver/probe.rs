@@ -1,10 +1,9 @@
 //! Asking a server that is down whether it has recovered.
 
-use super::nameserver::Nameserver;
+use super::nameserver::{EndProbe, Nameserver};
 use super::query::{Options, Purpose, Query};
 use super::search::Search;
 use crate::dns::wire::{Name, Type};
-use crate::engine::call::Handler;
 use crate::mem::Shared;
 
 /// The reference's choice, which test servers know.
@@ -29,7 +28,7 @@ impl Shared<Nameserver> {
             // An allocation hook has removed the server.
             _ if self.fd().is_none() => {}
             Some(probe) => {
-                self.end_probe.set(Some(Handler::<fn()>::new(&probe, |probe| probe.forget())));
+                self.end_probe.set(Some(EndProbe::new(&probe, |probe| probe.forget())));
                 probe.ask(self.clone());
             }
             None => self.probe_failed(),
