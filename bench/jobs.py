@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from subprocess import PIPE
 
-from .model import BUILD, EVENTIDE, REFERENCE, BenchError, Figures, Library
+from .model import BUILD, EVENTIDE, REFERENCE, BenchError, Figures, Job, Library
 from .process import output_of, running
 
 
@@ -58,3 +58,14 @@ class Served:
                 if line.startswith("port "):
                     return apply_load(self.load, server.pid, int(line.split()[1]))
         raise BenchError(f"{self.server} did not start")
+
+
+@dataclass(frozen=True)
+class OnEventide:
+    """A job that the reference cannot run."""
+
+    job: Job
+
+    def run(self, library: Library) -> Figures:
+        del library
+        return self.job.run(EVENTIDE)

@@ -25,7 +25,7 @@ class Plan:
 
 
 def run_trial(trial: Trial, plan: Plan, on_round: Callable[[int], None]) -> list[Round]:
-    turns = [(OURS, trial.jobs[trial.native], plan.library)]
+    turns = [(OURS, trial.ours or trial.jobs[trial.native], plan.library)]
     turns += [(peer, job, REFERENCE) for peer, job in trial.jobs.items() if peer in plan.peers]
     rounds: list[Round] = []
     start = time.monotonic()

@@ -39,7 +39,7 @@ class Job(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """The same work for each peer. Ours runs the first peer's job, on our library.
+    """The same work for each peer. Ours runs the first peer's job on our library, or else `ours`.
 
     Rows that read different figures from one trial share its runs.
     """
@@ -47,6 +47,7 @@ class Trial:
     jobs: Mapping[str, Job]
     rounds: int = 7
     seconds: float = 12
+    ours: Job | None = None
 
     @property
     def native(self) -> str:

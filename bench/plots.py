@@ -16,7 +16,7 @@ def ratios(results: Results) -> str:
         (row.name, row.trial.native, result.ratios[row.trial.native])
         for section in (Section.LIBEVENT, Section.LIBEV, Section.PROGRAMS)
         for row, result in measured(section, results)
-        if row.trial.native in result.ratios
+        if row.trial.ours is None and row.trial.native in result.ratios
     ]
     if not bars:
         return ""

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from .jobs import Alone, Served, Wrapped
+from .jobs import Alone, OnEventide, Served, Wrapped
 from .looking import Unwatched, Watched
 from .model import EVENTIDE, Job, Row, Section, Trial
 from .programs import HttpExample, Memcached, Nghttpd
@@ -193,6 +193,27 @@ def stream_rows() -> list[Row]:
             "one request for each connection; 50 at a time",
             served("load-connections http 4000", libevent="http"),
             {"libevent": 1.15},
+        ),
+        Row(
+            "http/websocket",
+            Section.LIBEVENT,
+            "WebSocket echo: 100 connections, 64 bytes each way; per message",
+            Trial(
+                {"floor": Served("server-floor echo", "load-requests echo 100 25000")},
+                ours=OnEventide(Served("service http", "load-requests websocket 100 25000")),
+            ),
+            {"floor": 0.9},
+        ),
+        Row(
+            "http/upload",
+            Section.LIBEVENT,
+            "routed uploads of 16 MiB, against eventide's plain bufferevent as the floor; per KiB",
+            Trial(
+                {"floor": OnEventide(Served("service stream", "load-requests upload 1 20"))},
+                ours=OnEventide(Served("service http", "load-requests upload 1 20")),
+            ),
+            {"floor": 0.84},
+            figure="kib_ns",
         ),
     ]
 

@@ -12,7 +12,7 @@ BENCH_SHARED := $(BENCH_OUT)/bench.o $(wildcard $(BENCH_SRC)/*.h $(BENCH_SRC)/lo
 # These are written over loop/loop.h, and built for each library.
 BENCH_LOOPS := libevent libev libuv
 BENCH_PORTABLE := timers expire tick pause footprint lateness
-BENCH_SINGLE := $(filter-out bench $(BENCH_PORTABLE),$(basename $(notdir $(wildcard $(BENCH_SRC)/*.c))))
+BENCH_SINGLE := $(filter-out bench service $(BENCH_PORTABLE),$(basename $(notdir $(wildcard $(BENCH_SRC)/*.c))))
 BENCH_PROGRAMS := $(addprefix $(BENCH_OUT)/,$(BENCH_SINGLE) \
 	$(foreach loop,$(BENCH_LOOPS),$(BENCH_PORTABLE:=-$(loop))) \
 	$(basename $(notdir $(wildcard examples/http-server.c))))
@@ -33,6 +33,10 @@ $(BENCH_PORTABLE:%=$(BENCH_OUT)/%-$(1)): $(BENCH_OUT)/%-$(1): $(BENCH_SRC)/%.c $
 endef
 $(foreach loop,$(BENCH_LOOPS),$(eval $(call bench_portable_rule,$(loop))))
 
+# The reference lacks what this one calls.
+$(BENCH_OUT)/service: $(BENCH_SRC)/service.c $(BENCH_SHARED) | bench-library
+	@$(BENCH_CC) -Iinclude -o $@ $< $(BENCH_OUT)/bench.o -Lbuild/release/lib -levent
+
 $(BENCH_OUT)/http-server: examples/http-server.c
 	@mkdir -p $(@D)
 	@$(BENCH_CC) -o $@ $< $(BENCH_LIBS)
@@ -48,7 +52,7 @@ BENCH_RUN = python3 -m bench $(if $(PEERS),--peers '$(PEERS)') $(if $(ROUNDS),--
 
 .PHONY: bench bench-quick bench-noise bench-programs bench-library
 
-bench-programs: $(BENCH_PROGRAMS) $(BENCH_OUT)/reference
+bench-programs: $(BENCH_PROGRAMS) $(BENCH_OUT)/service $(BENCH_OUT)/reference
 
 bench-library:
 	@$(MAKE) --no-print-directory PROFILE=release all

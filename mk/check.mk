@@ -4,7 +4,7 @@ VENV := build/venv
 BACKENDS ?= all
 ABI_CHECK = $(CARGO) run --quiet --locked --package abi-check -- $(OUT)
 
-.PHONY: check quick packages lint lint-rust lint-scripts test-rust test-abi test-c test-packages faults traces soak api-table
+.PHONY: check quick packages lint lint-rust lint-scripts test-rust test-abi test-c test-packages test-service faults traces soak api-table
 
 check: packages
 	@MAKE='$(MAKE)' python3 mk/check.py
@@ -55,6 +55,10 @@ test-c: all
 
 test-packages: packages all
 	@c-tests/run --prefix $(OUT) --slow --verbose command/packages $(ONLY)
+
+test-service: packages all
+	@mk/install-packages.sh mk/packages-browser.txt
+	@c-tests/run --prefix $(OUT) --slow --verbose programs/gateway_long $(ONLY)
 
 faults: all
 	@c-tests/run --prefix $(OUT) --mode linked,valgrind --backend $(BACKENDS) --exhaustive --sweeps $(ONLY)

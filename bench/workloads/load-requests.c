@@ -28,7 +28,7 @@ struct connection {
 };
 
 static struct bytes request, reply;
-static bool is_http;
+static bool is_http, is_websocket;
 /* The requests in one write. */
 static int depth = 1;
 static SSL_CTX *tls_context;
@@ -43,6 +43,28 @@ static void store_cached_value(uint16_t port)
     close(fd);
 }
 
+/* A binary message as a client sends it, and as a server does. */
+static void make_frames(void)
+{
+    char *masked = random_bytes(6 + SMALL), *plain = allocate(2 + SMALL, 1);
+    masked[0] = plain[0] = (char)0x82;
+    masked[1] = (char)(0x80 | (plain[1] = SMALL));
+    for (int i = 0; i < SMALL; i++)
+        plain[2 + i] = masked[6 + i] ^ masked[2 + i % 4];
+    request = (struct bytes){masked, 6 + SMALL};
+    reply = (struct bytes){plain, 2 + SMALL};
+}
+
+static void open_websocket(int fd)
+{
+    struct bytes head = LITERAL("GET /echo HTTP/1.1\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n"
+                                "Sec-WebSocket-Key: dGhlIHNhbXBsZSBub25jZQ==\r\n"
+                                "Sec-WebSocket-Version: 13\r\n\r\n");
+    char answer[512] = "";
+    send_all(fd, head.start, head.size);
+    REQUIRE(read(fd, answer, sizeof answer - 1) > 0 && strstr(answer, " 101 ") && strstr(answer, "\r\n\r\n"));
+}
+
 static void choose_protocol(const char *name, uint16_t port)
 {
     if (strcmp(name, "http") == 0) {
@@ -52,6 +74,13 @@ static void choose_protocol(const char *name, uint16_t port)
         request = LITERAL(FOUR_TIMES(FOUR_TIMES(HTTP_REQUEST("keep-alive"))));
         is_http = true;
         depth = PIPELINED;
+    } else if (strcmp(name, "upload") == 0) {
+        request.size = sizeof UPLOAD_HEAD - 1 + UPLOAD_SIZE;
+        request.start = memcpy(random_bytes(request.size), UPLOAD_HEAD, sizeof UPLOAD_HEAD - 1);
+        is_http = true;
+    } else if (strcmp(name, "websocket") == 0) {
+        make_frames();
+        is_websocket = true;
     } else if (strcmp(name, "memcached") == 0) {
         request = LITERAL("get key\r\n");
         reply = LITERAL("VALUE key 0 32\r\n" CACHED_VALUE "END\r\n");
@@ -76,6 +105,8 @@ static void watch(struct connection *c, int operation)
 static void open_connection(struct connection *c, uint16_t port)
 {
     c->fd = connect_to(port);
+    if (is_websocket)
+        open_websocket(c->fd);
     if (tls_context) {
         REQUIRE((c->tls = SSL_new(tls_context)) && SSL_set_fd(c->tls, c->fd));
         SSL_set_read_ahead(c->tls, 1);
@@ -169,7 +200,7 @@ static void exchange(struct connection *connections, long count, long requests)
 int main(int argc, char **argv)
 {
     begin(PARTNER_CORE, argc, argv, 5,
-          "SERVER_PID PORT echo|bulk|tls|http|pipelined|memcached CONNECTIONS REQUESTS");
+          "SERVER_PID PORT echo|bulk|tls|http|pipelined|upload|websocket|memcached CONNECTIONS REQUESTS");
     pid_t server = parse_count(argv[1]);
     uint16_t port = parse_count(argv[2]);
     choose_protocol(argv[3], port);

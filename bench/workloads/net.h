@@ -10,7 +10,8 @@
 #include <sys/socket.h>
 
 #define HTTP_BODY "Hello, world!"
-enum { IDLE_TIMEOUT_SECONDS = 60 };
+#define UPLOAD_HEAD "PUT / HTTP/1.1\r\nHost: bench.test\r\nContent-Length: 16777216\r\n\r\n"
+enum { IDLE_TIMEOUT_SECONDS = 60, UPLOAD_SIZE = 16777216 };
 
 static inline struct sockaddr_in loopback(uint16_t port)
 {

@@ -5,6 +5,7 @@ import signal
 from collections import Counter
 from random import Random
 
+from runner.libraries import LIBEVENT
 from runner.processes import Host, Process, connect
 
 PORT = 8080
@@ -66,3 +67,17 @@ def test_a_keep_alive_request_is_one_read_and_one_write(host: Host) -> None:
         assert waits <= requests + 2, (waits, calls)
     else:
         assert calls.total() > 6 * requests, calls
+
+
+def test_the_client_example_fetches_from_it(host: Host) -> None:
+    server = start(host)
+    client = host.compile("examples/http-client.c", "-levent")
+
+    def fetch(url: str) -> str:
+        return host.run(["sh", "-c", '"$0" "$1" 2>&1; echo "=$?"', client, url], LIBEVENT)
+
+    assert fetch(f"{URL}?name=client") == "Hello, client\n=0\n"
+    assert fetch(f"{URL}/count") == "1\n2\n3\n=0\n"
+    assert fetch(f"{URL}/missing").endswith("=1\n")
+    server.stop(signal.SIGINT)
+    assert fetch(URL) == "http-client: no whole response\n=1\n"

@@ -65,7 +65,7 @@ def select(filters: list[str]) -> list[tuple[Source, list[str]]]:
     chosen = []
     compiled = [*TESTS.glob("*/*.c"), *TESTS.glob("*/*.cc")]
     paths = [path for path in compiled if path.parent not in (HARNESS, PROGRAMS)]
-    for path in sorted([*paths, *PROGRAMS.glob("*.py"), *COMMAND.glob("[!_]*.py")]):
+    for path in sorted([*paths, *PROGRAMS.glob("[!_]*.py"), *COMMAND.glob("[!_]*.py")]):
         source = Source.read(path)
         cases = [case for text in filters or ["*"] if (case := _match(source, text)) is not None]
         if cases:
