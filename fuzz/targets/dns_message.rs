@@ -29,6 +29,7 @@ type Entries = (Vec<Question>, Vec<(Question, Option<Name>)>);
 fn read(message: &[u8]) -> Result<(Header, Entries), Malformed> {
     let (header, mut reader) = Reader::open(message)?;
     let questions = (0..header.questions).map(|_| reader.question()).collect::<Result<_, _>>()?;
+    assert!(reader.edns(&header).is_none() || header.additionals > 0);
     let mut answers = Vec::new();
     for _ in 0..header.answers {
         let record = reader.record()?;
