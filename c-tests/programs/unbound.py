@@ -55,7 +55,9 @@ def test_it_forwards_over_udp_and_tcp(host: Host) -> None:
 
 def test_the_lookup_example_asks_it_over_udp_tcp_and_edns(host: Host) -> None:
     many = [f"198.51.100.{number}" for number in range(60)]
-    server = start(host, BACK, OWN_ZONE + "".join(f'local-data: "many.example A {one}"\n' for one in many))
+    server = start(
+        host, BACK, OWN_ZONE + "".join(f'local-data: "many.example A {one}"\n' for one in many)
+    )
     lookup = [host.compile("examples/dns-lookup.c", "-levent"), "-s", f"127.0.0.1:{BACK}"]
     expected = [f"{name} {address}" for name, address in zip(NAMES, ADDRESSES, strict=True)]
     assert sorted(host.run([*lookup, *NAMES], LIBEVENT).splitlines()) == sorted(expected)
