@@ -1,4 +1,4 @@
-"""Real servers that need a configuration or a backend. Each listens on loopback, and calls nothing else."""
+"""Real servers that need a configuration or a backend. They stay on loopback."""
 
 import os
 import re
@@ -20,6 +20,9 @@ from .programs import HOST, cost_under, free_port, serving, wait_for
 UNPRIVILEGED = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"] * (
     os.geteuid() == 0
 )
+
+
+CERTIFY = "openssl req -x509 -newkey ec -pkeyopt group:P-256 -nodes -subj /CN=bench.test"
 
 
 @contextmanager
@@ -60,13 +63,15 @@ class Hitch:
             running(command("server-floor echo"), REFERENCE, PIPE) as backend,
         ):
             pem = str(home / "site.pem")
-            certify = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=bench.test"
-            output_of([*certify.split(), "-keyout", pem, "-out", pem], REFERENCE)
+            output_of([*CERTIFY.split(), "-keyout", pem, "-out", pem], REFERENCE)
             behind = next(
                 line.split()[1] for line in backend.stdout or () if line.startswith("port ")
             )
             os.sched_setaffinity(backend.pid, {PARTNER_CORE})
-            options = f"--quiet --log-level=0 --workers=1 --ocsp-dir= --frontend=[{HOST}]:{port} --backend=[{HOST}]:{behind}"
+            options = (
+                "--quiet --log-level=0 --workers=1 --ocsp-dir= "
+                f"--frontend=[{HOST}]:{port} --backend=[{HOST}]:{behind}"
+            )
             user = ["--user=nobody", "--group=nogroup"] * (os.geteuid() == 0)
             with (
                 serving(["hitch", *options.split(), *user, pem], port, library) as pid,
@@ -124,11 +129,14 @@ class Pgbouncer:
         with open_directory() as home, postgres(home) as tools:
             (home / "query.sql").write_text(self.query)
             (home / "pgbouncer.ini").write_text(
-                f"[databases]\npostgres = host={home} user=bench\n[pgbouncer]\nlisten_addr = {HOST}\n"
-                f"listen_port = {port}\nunix_socket_dir =\nauth_type = any\npool_mode = transaction\n"
-                "default_pool_size = 10\n"
+                f"[databases]\npostgres = host={home} user=bench\n[pgbouncer]\n"
+                f"listen_addr = {HOST}\nlisten_port = {port}\nunix_socket_dir =\n"
+                "auth_type = any\npool_mode = transaction\ndefault_pool_size = 10\n"
             )
             user = ["--user=nobody"] * (os.geteuid() == 0)
-            load = f"{tools}/pgbench -n -h {HOST} -p {port} -U bench -c 20 -t {self.each} -f {home}/query.sql postgres"
+            load = (
+                f"{tools}/pgbench -n -h {HOST} -p {port} -U bench "
+                f"-c 20 -t {self.each} -f {home}/query.sql postgres"
+            )
             with serving(["pgbouncer", "-q", *user, f"{home}/pgbouncer.ini"], port, library) as pid:
                 return cost_under(load.split(), pid, pgbench_requests)

@@ -78,16 +78,22 @@ impl Event {
     /// Does what [`Event::add`] does, if that only moves the distant deadline of a plain timer later.
     #[inline(always)]
     pub fn try_push_back_timer(&self, timeout: Option<&timeval>) -> Option<()> {
-        self.in_private_loop(|base, event| {
-            event.is_plain_armed_timer()?;
-            base.try_push_back(event, plain_delay(timeout)?)
-        })
+        self.in_private_loop(
+            #[inline(always)]
+            |base, event| {
+                event.is_plain_armed_timer()?;
+                base.try_push_back(event, plain_delay(timeout)?)
+            },
+        )
     }
 
     /// Makes the event pending. With a timeout it also fires after that delay. A failure changes nothing.
     #[inline(always)]
     pub fn add(&self, timeout: Option<&timeval>) -> Result<()> {
-        let done = self.in_private_loop(|base, event| base.try_add(event, plain_delay(timeout)?));
+        let done = self.in_private_loop(
+            #[inline(always)]
+            |base, event| base.try_add(event, plain_delay(timeout)?),
+        );
         if done.is_some() { Ok(()) } else { self.add_in_full(timeout) }
     }
 
@@ -101,27 +107,33 @@ impl Event {
     /// Makes the event neither pending nor active.
     #[inline(always)]
     pub fn delete(&self, wait: Wait) -> Result<()> {
-        let done = self.in_private_loop(|base, event| {
-            event.is_plain_armed_timer()?;
-            expect(base.timers.try_remove(event))?;
-            event.state.set(State::INITIALIZED);
-            base.added.lower(true);
-            Some(())
-        });
+        let done = self.in_private_loop(
+            #[inline(always)]
+            |base, event| {
+                event.is_plain_armed_timer()?;
+                expect(base.timers.try_remove(event))?;
+                event.state.set(State::INITIALIZED);
+                base.added.lower(true);
+                Some(())
+            },
+        );
         if done.is_some() { Ok(()) } else { self.delete_in_full(wait) }
     }
 
     /// Has the callback run with `what`, whether or not the event is pending. A signal's runs `calls` times.
     #[inline(always)]
     pub fn activate(&self, what: What, calls: u32) {
-        let done = self.in_private_loop(|base, event| {
-            expect(event.state.get() - State::ARMED - State::INSERTED == State::INITIALIZED)?;
-            expect(event.priority.get() >= base.running_priority.get())?;
-            event.result.set(what);
-            event.calls.set(calls);
-            base.enqueue(event.task());
-            Some(())
-        });
+        let done = self.in_private_loop(
+            #[inline(always)]
+            |base, event| {
+                expect(event.state.get() - State::ARMED - State::INSERTED == State::INITIALIZED)?;
+                expect(event.priority.get() >= base.running_priority.get())?;
+                event.result.set(what);
+                event.calls.set(calls);
+                base.enqueue(event.task());
+                Some(())
+            },
+        );
         if done.is_none() {
             self.activate_in_full(what, calls);
         }

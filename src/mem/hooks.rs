@@ -2,9 +2,12 @@
 
 use core::alloc::{GlobalAlloc, Layout};
 use core::ffi::c_void;
+use core::hint::black_box;
 use core::ptr::{self, NonNull};
+use core::sync::atomic::AtomicBool;
+use core::sync::atomic::Ordering::Relaxed;
 
-use super::NoMemory;
+use super::{NoMemory, Vec};
 use crate::sys::Errno;
 use crate::sys::hook::Hook;
 
@@ -75,6 +78,20 @@ pub unsafe fn free(block: *mut u8) {
     if !block.is_null() {
         // SAFETY: the caller's promise.
         unsafe { FREE.get().unwrap_or(libc::free)(block.cast()) }
+    }
+}
+
+/// Says that up to a megabyte will be allocated and freed again and again.
+///
+/// glibc returns the top of its heap to the kernel once 128 KiB are free, and each round then pays for its
+/// page faults anew. Freeing one larger block raises that limit to twice the block's size, unless the program
+/// has set it: see `M_MMAP_THRESHOLD` in mallopt(3).
+#[inline]
+pub fn expect_churn() {
+    static SAID: AtomicBool = AtomicBool::new(false);
+    if !SAID.load(Relaxed) && !are_set() {
+        SAID.store(true, Relaxed);
+        drop(black_box(Vec::<u8>::with_capacity(512 << 10)));
     }
 }
 

@@ -5,12 +5,12 @@ mod methods;
 mod request;
 mod text;
 
+use core::ffi::{c_char, c_int};
+
 pub use header_list::HeaderList;
 pub use methods::{ExtensionMethod, MethodNamer};
 pub use request::{Flags, Held, RequestError, RequestFields};
 pub use text::Text;
-
-use core::ffi::{c_char, c_int};
 
 use super::{Connection, Request};
 use crate::buffer::Buffer;

@@ -2,6 +2,7 @@
 
 use super::{Socket, fail};
 use crate::buffer::{LARGEST_READ, READ_SIZE};
+use crate::mem::hooks;
 use crate::stream::{Bev, Side, Trigger, What};
 use crate::sys::Errno;
 use crate::sys::transfer::{Calls, Medium};
@@ -64,6 +65,7 @@ impl Socket {
             && bev.watch(Side::Read).is_added()
             && matches!(self.medium(bev), Medium::Tcp | Medium::OtherStream)
         {
+            hooks::expect_churn();
             bev.watch(Side::Read).ask_for_round();
         }
     }
