@@ -67,7 +67,7 @@ impl Chain {
 
 impl Edit<'_> {
     /// Loads the next part of a file that is not to go by `sendfile`, for a write of at most `most` bytes.
-    #[inline]
+    #[inline(always)]
     pub fn load_for_writing(&mut self, most: usize) -> Result<()> {
         let count = most.min(self.len()).min(WINDOW);
         if self.chain.bytes_before_window(count).is_some() {

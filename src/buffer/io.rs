@@ -74,6 +74,7 @@ fn write_and_drain(edit: &mut Edit, fd: Fd, most: usize, calls: Calls) -> Result
 }
 
 /// Returns the bytes read. Memory comes first: bytes once read cannot be put back.
+#[inline(always)]
 fn read_once(edit: &mut Edit, fd: Fd, wanted: usize, calls: Calls) -> Result<usize> {
     if wanted == 0 {
         return Ok(0);

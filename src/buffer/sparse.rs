@@ -11,6 +11,11 @@ const BACKLOG: usize = 1024;
 /// The same, in chunks.
 const BACKLOG_CHUNKS: usize = 32;
 
+#[inline(always)]
+fn fits(chunk: ChunkRef, room: usize) -> bool {
+    chunk.len() <= room && chunk.is_sparse()
+}
+
 impl Edit<'_> {
     /// Replaces a first chunk that is far too large for the whole buffer, if there is memory for that.
     #[inline]
@@ -25,6 +30,7 @@ impl Edit<'_> {
     }
 
     /// Appends a chunk that the library has just filled, or a copy of its bytes if they are few.
+    #[inline(always)]
     pub fn push_or_copy(&mut self, chunk: Chunk) {
         let bytes = chunk.view().bytes();
         let are_few = bytes.len() <= too_few_for(chunk.view()).max(self.chain.last_room());
@@ -37,20 +43,27 @@ impl Edit<'_> {
 
     /// Appends `chunks`, which hold `count` bytes. Behind a backlog, sparse ones are copied into the room
     /// that is there; the first that does not fit brings room for those to come.
-    #[inline]
+    #[inline(always)]
     pub fn adopt(&mut self, mut chunks: Ring, count: usize) {
-        let fits = |chunk: ChunkRef, room| chunk.len() <= room && chunk.is_sparse();
-        if chunks.front().is_some_and(|first| fits(first, self.chain.last_room())) && self.has_backlog() {
-            while let Some(mut last) = self.chain.data.back_mut()
-                && chunks.front().is_some_and(|first| fits(first, last.view().room()))
-                && let Some(chunk) = chunks.pop_front()
-            {
-                last.append(chunk.view().bytes());
-                self.released.push_back(chunk);
-            }
+        if chunks.front().is_some_and(|first| fits(first, self.chain.last_room())) {
+            self.absorb(&mut chunks);
         }
         self.chain.data.append(chunks);
         self.grew(count);
+    }
+
+    #[inline(never)]
+    fn absorb(&mut self, chunks: &mut Ring) {
+        if !self.has_backlog() {
+            return;
+        }
+        while let Some(mut last) = self.chain.data.back_mut()
+            && chunks.front().is_some_and(|first| fits(first, last.view().room()))
+            && let Some(chunk) = chunks.pop_front()
+        {
+            last.append(chunk.view().bytes());
+            self.released.push_back(chunk);
+        }
     }
 
     fn has_backlog(&self) -> bool {

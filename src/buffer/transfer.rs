@@ -137,7 +137,7 @@ fn transfer(
     Ok(after.1 - before.1)
 }
 
-#[inline]
+#[inline(always)]
 fn move_all(from: &mut Edit, to: &mut Edit, end: End) -> Result<()> {
     to.check_growth(from.len())?;
     let (count, chunks) = (from.len(), from.take_all());

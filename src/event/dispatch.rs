@@ -212,12 +212,14 @@ impl<'t> Loop<'t> {
     fn expire_timers(&self) {
         let now = self.clock.refresh();
         self.io.monitor.wake(now.0);
-        if probe::is_on() { self.expire::<true>(now) } else { self.expire::<false>(now) }
+        self.polled_at.set(now);
+        if self.timers.may_be_due(now) {
+            if probe::is_on() { self.expire::<true>(now) } else { self.expire::<false>(now) }
+        }
     }
 
     #[inline(never)]
     fn expire<const PROFILED: bool>(&self, now: Instant) {
-        self.polled_at.set(now);
         // An active queue is a linked list, so each event is told whom to load for the callbacks to come.
         let mut recent = [None::<EventRef<'t>>; LOOK_AHEAD];
         let mut turn = 0;

@@ -230,7 +230,7 @@ impl Bev {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn on_ready(&self, side: Side, what: event::What) {
         let _work = Work::Io.begin();
         let _guard = self.guard();

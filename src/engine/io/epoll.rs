@@ -145,7 +145,7 @@ impl Epoll {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn wait(
         &self,
         timeout: Option<Span>,

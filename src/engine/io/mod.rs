@@ -362,13 +362,14 @@ impl<W: Copy + Default> Io<W> {
     }
 
     /// Makes the queued changes, in order. `refused` hears of each that fails, and may call back in.
-    #[inline]
+    #[inline(always)]
     pub fn flush(&self, refused: impl FnMut(Fd, Errno)) {
         if !self.changes.is_empty() {
             self.make_changes(refused);
         }
     }
 
+    #[inline(never)]
     fn make_changes(&self, mut refused: impl FnMut(Fd, Errno)) {
         let last = self.changes.len() - 1;
         for index in 0..self.changes.len() / 2 {
@@ -413,7 +414,7 @@ impl<W: Copy + Default> Io<W> {
 
     /// Waits for at most `timeout`, or for ever, and passes each ready descriptor to `ready`. A signal or
     /// the waker ends the wait with nothing reported.
-    #[inline]
+    #[inline(always)]
     pub fn wait(
         &self,
         timeout: Option<Span>,

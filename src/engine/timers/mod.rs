@@ -86,8 +86,10 @@ impl Slot {
 pub const MAX_TIMERS: usize = 1 << 28;
 /// A queue with less room than this is a plain heap.
 const WHEEL_THRESHOLD: usize = 64;
-/// About how many timers move ahead of their time between two polls.
-const SLICE: usize = 4096;
+/// At most about this many timers move ahead of their time between two polls.
+const SLICE: usize = CROWDED;
+/// The schedule is looked at again after this many.
+const STEP: usize = 1024;
 /// A queue gives memory back once it has this many times the room that it needs.
 const SLACK: usize = 16;
 /// It keeps at least this much room.
@@ -238,6 +240,13 @@ impl<T: Timer> Timers<T> {
         }
     }
 
+    /// Lets the time pass to `now`, and returns whether [`Timers::pop_due`] may find anything.
+    #[inline(always)]
+    pub fn may_be_due(&self, now: Instant) -> bool {
+        self.wheel.advance(now);
+        self.wheel.horizon().min(self.next_due()) <= now
+    }
+
     /// Disarms and returns the earliest timer, if its deadline is not after `now`.
     #[inline]
     pub fn pop_due(&self, now: Instant) -> Option<T> {
@@ -300,7 +309,7 @@ impl<T: Timer> Timers<T> {
         let mut budget = SLICE;
         while budget > 0 {
             match self.wheel.next_to_move(now, self.next_due()) {
-                Ok(id) => budget = budget.saturating_sub(self.drain(id, budget)),
+                Ok(id) => budget = budget.saturating_sub(self.drain(id, STEP)),
                 Err(wake) => return wake.min(self.next_due()),
             }
         }

@@ -22,6 +22,8 @@ const REACH: [i64; LEVELS] = [255, 255 << STEP, 255 << (2 * STEP), 255 << (3 * S
 pub const CROWDED: usize = 8192;
 /// ...by this much for each timer, several times what moving one takes.
 const LEAD_PER_TIMER: i64 = 256;
+/// The same for moving down a level, which takes less. It sets the pace, so the loop sleeps between slices.
+const UPPER_LEAD_PER_TIMER: i64 = 128;
 
 /// A bucket to be emptied.
 #[derive(Clone, Copy)]
@@ -206,10 +208,12 @@ impl<T: Timer> Wheel<T> {
 
     /// When a bucket should begin to move ahead of its time.
     fn begin_of(&self, id: BucketId) -> Instant {
-        match id.level {
-            0 => id.start - Span(self.size(id) as i64 * LEAD_PER_TIMER),
-            level => id.start - Span((1 << SHIFTS[level]) - (1 << SHIFTS[level - 1])),
-        }
+        let size = self.size(id) as i64;
+        let lead = match id.level {
+            0 => size * LEAD_PER_TIMER,
+            level => (size * UPPER_LEAD_PER_TIMER).min((1 << SHIFTS[level]) - (1 << SHIFTS[level - 1])),
+        };
+        id.start - Span(lead)
     }
 
     /// The buckets of `level` that are marked and hold timers, earliest first. Clears the other marks it meets.

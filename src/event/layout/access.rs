@@ -180,6 +180,11 @@ impl Dispatcher<'_> {
     pub(in crate::event) fn wait(&mut self, timeout: Option<Span>) -> Result<()> {
         // The engine takes the watchers from its table only once it has the lock again.
         let state = &self.base.0;
-        state.io.wait(timeout, &mut self.guard, |_, watchers, ready| state.descriptor_ready(watchers, ready))
+        state.io.wait(
+            timeout,
+            &mut self.guard,
+            #[inline(always)]
+            |_, watchers, ready| state.descriptor_ready(watchers, ready),
+        )
     }
 }
