@@ -1,4 +1,4 @@
-"""Debian's unbound with two threads: answering from its own zone, forwarding, and asked by examples/dns-lookup.c."""
+"""Debian's unbound with two threads: answering dig and examples/dns-lookup.c, and forwarding."""
 
 import signal
 
