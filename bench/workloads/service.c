@@ -38,7 +38,7 @@ static void on_head(struct evhttp_request *request, UNUSED void *arg)
 
 static void on_input(struct bufferevent *stream, void *counter)
 {
-    static const char reply[] = "HTTP/1.1 200 OK\r\n\r\n" HTTP_BODY;
+    static const char reply[] = "HTTP/1.1 200 OK\r\nContent-Length: 13\r\n\r\n" HTTP_BODY;
     size_t *received = counter;
     *received += evbuffer_get_length(bufferevent_get_input(stream));
     REQUIRE(evbuffer_drain(bufferevent_get_input(stream), -1) == 0);
