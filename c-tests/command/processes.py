@@ -60,6 +60,15 @@ def test_a_process_with_neither_library_or_none_at_all_is_explained(host: Host) 
             assert "eventide ps" in done.stdout + done.stderr
 
 
+def test_a_wrapper_that_only_inherited_the_preload_is_marked(host: Host) -> None:
+    preload = {"LD_PRELOAD": str(host.prefix / "lib/libev.so.4")}
+    wrapper = host.start(["sleep", "30"], offline=True, env=preload)
+    wrapper.wait_for(
+        lambda: "with no loop" in attempt(host, [eventide(host), "check", str(wrapper.pid)]).stdout,
+        "the answer",
+    )
+
+
 def test_another_version_passes_the_check_but_is_not_read(host: Host) -> None:
     library = Path(shutil.copy(host.prefix / "lib/libevent-2.1.so.7", host.directory))
     note = rb"(\x09\0\0\0.\0\0\0)....(eventide\0\0\0\0....)\d"

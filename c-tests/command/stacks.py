@@ -84,7 +84,7 @@ def test_watch_tells_of_a_stall_while_it_lasts_and_of_each_when_it_ends(host: Ho
     assert holds_in_a_row(watch.output(), ["sleep_until_released", *CALLERS])
     assert "ended" not in watch.output()
     daemon.release()
-    watch.wait_for_output("the longest was stalling")
+    watch.wait_for_output("%, was stalling")
 
     # It cannot look during these two, and still learns of them.
     watch.popen.send_signal(signal.SIGSTOP)
@@ -106,6 +106,13 @@ def test_watch_tells_of_a_stall_that_began_before_it(host: Host) -> None:
     watch.wait_for_output("so far")
     daemon.release()
     watch.wait_for_output("stall ended after")
+
+
+def test_watch_blames_the_programs_own_code_between_two_runs_of_the_loop(host: Host) -> None:
+    both = host.start([build(host, "both.c", "-levent", "-lev")], offline=True)
+    both.wait_for_output("running")
+    watch = host.start([eventide(host), "watch", str(both.pid), "--stall", "4"], None, offline=True)
+    watch.wait_for_output("%, was [the program, outside the loop]")
 
 
 def samples(file: Path) -> dict[str, int]:

@@ -23,6 +23,7 @@ fn place(copy: &Copy) -> String {
 
 fn maker(copy: &Copy) -> String {
     match &copy.maker {
+        Maker::Eventide(mark) if copy.has_made_no_loop => format!("eventide {}, with no loop", mark.release),
         Maker::Eventide(mark) => format!("eventide {}", mark.release),
         Maker::EarlyEventide => "eventide 0.1".into(),
         Maker::Other => "another copy".into(),
@@ -46,7 +47,7 @@ pub fn list() -> Result<ExitCode> {
             hidden += 1;
             continue;
         };
-        let mut copies = copies::in_use(&process, &copies);
+        let mut copies = copies::in_use(&copies);
         // libevent comes in several files, of which the core says most.
         copies.sort_by_key(|copy| (copy.library, maker(copy), copy.module.file_name().len()));
         copies.dedup_by_key(|copy| (copy.library, maker(copy)));
@@ -84,10 +85,10 @@ pub fn explain(process: &Process) -> Result<(String, bool)> {
 }
 
 fn judge(process: &Process, copies: &[Copy]) -> (String, bool) {
-    let used = copies::in_use(process, copies);
+    let used = copies::in_use(copies);
     let (others, ours): (Vec<&Copy>, Vec<&Copy>) =
         used.iter().partition(|copy| matches!(copy.maker, Maker::Other));
-    let text = match (others.iter().min_by_key(|copy| copy.module.file_name().len()), ours.first()) {
+    let text = match (others.iter().min_by_key(|copy| copy.module.file_name().len()), ours.iter().min_by_key(|copy| copy.has_made_no_loop)) {
         (None, Some(copy)) => {
             let advice = match &copy.maker {
                 Maker::Eventide(mark) if mark.is_readable() => "",

@@ -23,11 +23,11 @@ use crate::text::time;
 
 enum News {
     Stalled(Box<Sighting>),
-    /// With the number of callbacks and the longest, if the library timed it.
+    /// With the number of callbacks, and the longest part and its share, if the library timed it.
     Ended {
         task: Option<Task>,
         length: u64,
-        calls: Option<(u32, Option<Callee>)>,
+        calls: Option<(u32, Option<Callee>, u8)>,
     },
 }
 
@@ -120,7 +120,8 @@ impl Watch {
             let thread = self.target.thread_of(record);
             let Some(Thread { tid, .. }) = thread else { continue };
             let task = live.map(|live| live.task.clone()).or_else(|| self.target.thread(tid));
-            let calls = Some((stall.calls, self.target.callee((index, stall.worst_site.into()))));
+            let calls =
+                Some((stall.calls, self.target.callee((index, stall.worst_site.into())), stall.worst_share));
             self.tell(
                 stall.start.saturating_add(stall.duration),
                 News::Ended { task, length: stall.duration, calls },
@@ -141,9 +142,9 @@ fn print(receiver: &Receiver<(String, News)>, mut stacks: Stacks) -> io::Result<
             News::Ended { task, length, calls } => {
                 let thread = task.map_or("a thread that has ended".into(), |task| task.to_string());
                 let detail = match calls {
-                    Some((1, Some(only))) => format!(", with one callback: {}", stacks.symbols.name(&only)),
-                    Some((count, Some(worst))) => {
-                        format!(", with {count} callbacks; the longest was {}", stacks.symbols.name(&worst))
+                    Some((count, Some(worst), share)) => {
+                        let (plural, name) = (if count == 1 { "" } else { "s" }, stacks.symbols.name(&worst));
+                        format!(", with {count} callback{plural}; the longest part, {share}%, was {name}")
                     }
                     _ => String::new(),
                 };

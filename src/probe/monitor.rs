@@ -49,7 +49,7 @@ impl Monitor {
         }
         if is_on() {
             self.timed(now(), |timeline, now| {
-                timeline.switch(timeline.site(Work::Loop), now);
+                timeline.come_back(now);
                 slow::start_over(timeline, now);
             });
         }

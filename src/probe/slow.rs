@@ -5,7 +5,7 @@ use core::fmt::{self, Display};
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicBool, AtomicU64};
 
-use super::layout::{Path, Writers, zeroed};
+use super::layout::{Path, Work, Writers, zeroed};
 use super::timeline::Timeline;
 use super::{origin, sites};
 use crate::sys::date::Date;
@@ -115,9 +115,9 @@ impl Display for SlowIteration {
             Milliseconds(self.took),
             self.calls
         )?;
-        self.worst.iter().try_for_each(|&(address, took)| {
-            write!(out, ", the longest {} in {}", Milliseconds(took), Function(address))
-        })
+        self.worst.iter().filter(|(address, _)| Work::at(*address).is_none()).try_for_each(
+            |&(address, took)| write!(out, ", the longest {} in {}", Milliseconds(took), Function(address)),
+        )
     }
 }
 

@@ -158,6 +158,17 @@ impl Timeline {
     #[inline]
     pub fn note_call(self, site: u64, duration: u64) {
         self.record.iteration_calls.add(1, Writers::One);
+        self.note_part(site, duration);
+    }
+
+    /// The program has called the loop, and its own time since the last run is a part of the iteration.
+    pub fn come_back(self, now: u64) {
+        let away = now.saturating_sub(self.record.since.get());
+        self.note_part(self.switch(self.site(Work::Loop), now), away);
+    }
+
+    #[inline]
+    fn note_part(self, site: u64, duration: u64) {
         if duration > self.record.worst.get() {
             self.record.worst.set(duration);
             self.record.worst_site.set(site);
@@ -179,7 +190,8 @@ impl Timeline {
         if duration >= Stall::SHORTEST {
             let (event_loop, worst_site) = (self.number as u16, record.worst_site.get() as u16);
             let calls = record.iteration_calls.get().try_into().unwrap_or(u32::MAX);
-            let stall = Stall { event_loop, worst_site, calls, start, duration };
+            let worst_share = (record.worst.get() / (duration / 100)).min(100) as u8;
+            let stall = Stall { event_loop, worst_site, worst_share, calls, start, duration };
             Slot::push(recording().stalls, &recording().head.stalls, stall.pack());
         }
     }

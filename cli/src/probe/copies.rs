@@ -40,6 +40,8 @@ pub struct Copy {
     pub library: Option<&'static str>,
     pub is_linked_in: bool,
     pub maker: Maker,
+    /// It is eventide, and known not to have been used for one.
+    pub has_made_no_loop: bool,
 }
 
 impl Mark {
@@ -139,7 +141,14 @@ impl Census {
                     Contents { library, .. } => (named.or(library), Maker::Other),
                 },
             };
-            copies.push(Copy { module, library, is_linked_in: named.is_none(), maker });
+            let summary = match &maker {
+                Maker::Eventide(mark) if mark.is_readable() => {
+                    process.memory().ok().and_then(|memory| memory.record::<Summary>(mark.block).ok())
+                }
+                _ => None,
+            };
+            let has_made_no_loop = summary.is_some_and(|summary| summary.loops_made.get() == 0);
+            copies.push(Copy { module, library, is_linked_in: named.is_none(), maker, has_made_no_loop });
         }
         Ok(copies)
     }
@@ -162,15 +171,8 @@ impl Census {
 }
 
 /// The copies that serve the process. With eventide preloaded the system's library may be mapped too, unused.
-pub fn in_use<'a>(process: &Process, copies: &'a [Copy]) -> Vec<&'a Copy> {
-    let has_made_loops = |copy: &Copy| match &copy.maker {
-        Maker::Eventide(mark) if mark.is_readable() => {
-            let summary = process.memory().ok().and_then(|memory| memory.record::<Summary>(mark.block).ok());
-            summary.is_none_or(|summary| summary.loops_made.get() != 0)
-        }
-        Maker::Other => false,
-        _ => true,
-    };
+pub fn in_use(copies: &[Copy]) -> Vec<&Copy> {
+    let has_made_loops = |copy: &Copy| !matches!(copy.maker, Maker::Other) && !copy.has_made_no_loop;
     let is_unused = |copy: &Copy| {
         let mut rivals = copies.iter().filter(|other| other.library == copy.library);
         match copy.maker {

@@ -159,8 +159,9 @@ impl Binary {
         let sources = self.sources();
         let mut frames =
             sources.iter().find_map(|source| source.frames(offset)).unwrap_or(vec![(None, None)]);
-        if let Some(((function, _), symbol)) =
-            frames.last_mut().zip(sources.iter().find_map(|source| source.symbol(offset)))
+        if let Some(((function, _), symbol)) = frames
+            .last_mut()
+            .zip(sources.iter().find_map(|source| source.symbol(offset).or_else(|| source.symbol(start))))
         {
             *function = Some(symbol);
         }

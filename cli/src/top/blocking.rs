@@ -11,11 +11,13 @@ use crate::probe::{Key, Target};
 /// A site of a loop, or with none, whatever it was in before it was timed.
 type Place = (Key, Option<u64>);
 
+const FEW: f64 = 10.0;
+
 /// For each place, how often it was found blocked, and how often at all.
 #[derive(Default)]
 pub struct Blocking {
     latest: HashMap<Place, (f64, f64)>,
-    /// From the earlier stretches, each with half the weight of the next. A rare callback needs them.
+    /// From the earlier stretches, each with less weight than the next. A rare callback needs them.
     earlier: HashMap<Place, (f64, f64)>,
 }
 
@@ -36,7 +38,11 @@ impl Blocking {
 
     pub fn share(&self, event_loop: Key, site: Option<Key>) -> f64 {
         let place = (event_loop, site.map(|(_, number)| number));
-        self.latest.get(&place).or(self.earlier.get(&place)).map_or(0.0, |(blocked, all)| blocked / all)
+        let [latest, earlier] =
+            [&self.latest, &self.earlier].map(|looks| looks.get(&place).copied().unwrap_or_default());
+        // What came before counts for at most a few looks, so that a change shows at once.
+        let weight = (FEW / earlier.1).min(1.0);
+        (latest.0 + weight * earlier.0) / (latest.1 + weight * earlier.1).max(1.0)
     }
 
     pub fn end_stretch(&mut self) {
@@ -45,7 +51,7 @@ impl Blocking {
         }
         for (place, (blocked, all)) in self.latest.drain() {
             let sums = self.earlier.entry(place).or_default();
-            *sums = (sums.0 / 2.0 + blocked, sums.1 / 2.0 + all);
+            *sums = (sums.0 * 0.9 + blocked, sums.1 * 0.9 + all);
         }
     }
 }

@@ -264,7 +264,7 @@ pub struct Loop {
     pub period: Word,
     pub polls: Word,
     pub expired_timers: Word,
-    /// This iteration's start, or zero, its number of callbacks, and the site and time of the longest.
+    /// This iteration's start, or zero, its number of callbacks, and the site and time of its longest part.
     pub woke: Word,
     pub iteration_calls: Word,
     pub worst_site: Word,
@@ -365,7 +365,9 @@ impl Call {
 #[derive(Clone, Copy)]
 pub struct Stall {
     pub event_loop: u16,
+    /// Of its longest part, and how many percent of it that took.
     pub worst_site: u16,
+    pub worst_share: u8,
     pub calls: u32,
     pub start: u64,
     pub duration: u64,
@@ -373,16 +375,24 @@ pub struct Stall {
 
 impl Stall {
     pub const SHORTEST: u64 = 1_000_000;
+    const MOST_CALLS: u32 = (1 << 24) - 1;
 
     pub fn pack(self) -> [u64; 3] {
-        let what =
-            u64::from(self.event_loop) << 48 | u64::from(self.worst_site) << 32 | u64::from(self.calls);
+        let worst = u64::from(self.worst_site) << 32 | u64::from(self.worst_share) << 24;
+        let what = u64::from(self.event_loop) << 48 | worst | u64::from(self.calls.min(Self::MOST_CALLS));
         [what, self.start, self.duration]
     }
 
     pub fn unpack([what, start, duration]: [u64; 3]) -> Self {
         let (event_loop, worst_site) = ((what >> 48) as u16, (what >> 32) as u16);
-        Self { event_loop, worst_site, calls: what as u32, start, duration }
+        Self {
+            event_loop,
+            worst_site,
+            worst_share: (what >> 24) as u8,
+            calls: what as u32 & Self::MOST_CALLS,
+            start,
+            duration,
+        }
     }
 }
 
