@@ -91,12 +91,11 @@ def test_watch_tells_of_a_stall_while_it_lasts_and_of_each_when_it_ends(host: Ho
     for order in "m.b.":
         daemon.tell(order)
     watch.popen.send_signal(signal.SIGCONT)
-    watch.wait_for(lambda: watch.output().count("was brief") == 2, "two more stalls")
+    many, one = (rf"ended after ({TIME}), with {count} callbacks" for count in [51, 2])
+    watch.wait_for(lambda: re.search(rf"{many}(.|\n)*{one}", watch.output()), "two more stalls")
     watch.stop(signal.SIGINT)
-    ends = re.findall(rf"ended after ({TIME}), with (\d+) callbacks; .* brief", watch.output())
-    assert [int(calls) for _, calls in ends] == [51, 2]
-    assert milliseconds(ends[0][0]) >= 100
-    assert milliseconds(ends[1][0]) >= 30
+    assert milliseconds(re.findall(many, watch.output())[0]) >= 100
+    assert milliseconds(re.findall(one, watch.output())[-1]) >= 30
 
 
 def test_watch_tells_of_a_stall_that_began_before_it(host: Host) -> None:

@@ -21,6 +21,9 @@ use crate::stack::Sighting;
 use crate::stacks::Stacks;
 use crate::text::time;
 
+/// Further stalls wait for the next look, so that Ctrl-C is heard.
+const STACKS_IN_A_LOOK: usize = 16;
+
 enum News {
     Stalled(Box<Sighting>),
     /// With the number of callbacks, and the longest part and its share, if the library timed it.
@@ -89,11 +92,13 @@ impl Watch {
         }
         self.ended.retain(|id, _| loops.iter().any(|live| live.id == *id));
 
-        for live in loops.iter().filter(|live| live.busy_for() > Some(self.limit)) {
-            if !self.stalled.contains_key(&live.id)
+        let is_news = |live: &&Live| {
+            live.busy_for() > Some(self.limit)
+                && !self.stalled.contains_key(&live.id)
                 && self.ended.get(&live.id) != Some(&live.woke)
-                && let Some(sighting) = Sighting::take(&mut self.target, live)?
-            {
+        };
+        for live in loops.iter().filter(is_news).take(STACKS_IN_A_LOOK).collect::<Vec<_>>() {
+            if let Some(sighting) = Sighting::take(&mut self.target, live)? {
                 self.tell(live.at, News::Stalled(sighting.into()));
                 self.stalled.insert(live.id, live.clone());
             }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use memmap2::Mmap;
-use object::read::elf::{Dyn, FileHeader, NativeElfFile, ProgramHeader};
+use object::read::elf::{Dyn, FileHeader, ProgramHeader};
 use object::{
     Endianness, Object, ObjectSection, ObjectSymbol, ObjectSymbolTable, RelocationFlags, RelocationTarget,
     elf,
@@ -22,6 +22,10 @@ const NATIVE: (u16, u32) = (elf::EM_AARCH64, elf::R_AARCH64_COPY);
 const NATIVE: (u16, u32) = (elf::EM_386, elf::R_386_COPY);
 #[cfg(target_arch = "arm")]
 const NATIVE: (u16, u32) = (elf::EM_ARM, elf::R_ARM_COPY);
+#[cfg(target_pointer_width = "64")]
+type NativeFile<'a> = object::read::elf::ElfFile64<'a, Endianness>;
+#[cfg(target_pointer_width = "32")]
+type NativeFile<'a> = object::read::elf::ElfFile32<'a, Endianness>;
 const CLASS: u8 = if cfg!(target_pointer_width = "64") { elf::ELFCLASS64 } else { elf::ELFCLASS32 };
 const MACHINE: u16 = NATIVE.0;
 const COPY_RELOCATION: u32 = NATIVE.1;
@@ -53,7 +57,7 @@ impl Module {
         ensure!(bytes.starts_with(&elf::ELFMAG), "not an ELF program");
         let foreign = "built for another architecture than eventide. Use a native build of it";
         ensure!(bytes.get(4).is_none_or(|&class| class == CLASS), foreign);
-        let file = NativeElfFile::<Endianness>::parse(&*bytes).context("a damaged ELF file")?;
+        let file = NativeFile::parse(&*bytes).context("a damaged ELF file")?;
         ensure!(file.elf_header().e_machine(file.endian()) == MACHINE, foreign);
         if !matches!(file.elf_header().e_type(file.endian()), elf::ET_EXEC | elf::ET_DYN) {
             bail!("an ELF file, but not a program or a shared library");
@@ -70,7 +74,7 @@ impl Module {
         Ok(module)
     }
 
-    fn read_requests(&mut self, file: &NativeElfFile<'_>) -> object::Result<()> {
+    fn read_requests(&mut self, file: &NativeFile<'_>) -> object::Result<()> {
         let (endian, data, sections) = (file.endian(), file.data(), file.elf_section_table());
         let text = |bytes| OsStr::from_bytes(bytes).to_owned();
         for segment in file.elf_program_headers() {
@@ -95,7 +99,7 @@ impl Module {
         Ok(())
     }
 
-    fn read_symbols(&mut self, file: &NativeElfFile<'_>) -> object::Result<()> {
+    fn read_symbols(&mut self, file: &NativeFile<'_>) -> object::Result<()> {
         let Some(table) = file.dynamic_symbol_table() else { return Ok(()) };
         for symbol in table.symbols().filter(ObjectSymbol::is_global) {
             let name = String::from_utf8_lossy(symbol.name_bytes()?).into_owned();

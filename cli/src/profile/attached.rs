@@ -37,9 +37,8 @@ pub fn attach(pid: u32, duration: Option<u64>, options: &Options) -> Result<Exit
         note(format_args!("profiling {}; Ctrl-C ends", target.process));
     }
     let subject = Subject::new(&target);
+    let rings = target.explained(target.recordings().map(|recording| recording.calls()).collect())?;
     let meter = Meter::start(target, extras.trace.is_some())?;
-    let rings =
-        meter.target.explained(meter.target.recordings().map(|recording| recording.calls()).collect())?;
     let latest = Reading::default();
     let end = duration.map_or(u64::MAX, |duration| clock::now().saturating_add(duration));
     let mut session = Session { meter, extras, subject, rings, latest, outer_ids: HashMap::new() };
@@ -133,6 +132,7 @@ impl Session {
         let _ = io::stderr().write_all(report::render(&profile).as_bytes());
 
         if let Some((trace, _)) = &mut self.extras.trace {
+            trace.keep_within(start..self.latest.at);
             trace.rename_threads(outer);
         }
         if let Some((flame, _)) = &mut self.extras.flame {

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::fmt::{self, Display};
 use std::io::{self, Write};
 use std::mem;
+use std::ops::Range;
 
 use serde_json::json;
 
@@ -40,6 +41,10 @@ impl Trace {
         })?;
         self.dropped = self.dropped.saturating_add(mem::take(&mut ring.lost));
         Ok(())
+    }
+
+    pub fn keep_within(&mut self, times: Range<u64>) {
+        self.calls.retain(|(_, call)| times.contains(&call.start));
     }
 
     pub fn rename_threads(&mut self, rename: impl Fn(Thread) -> Thread) {
