@@ -99,6 +99,19 @@ TEST(the_new_request_callback_can_watch_or_end_each_request) {
     server_stop();
 }
 
+static void serve_peer(struct evhttp_request *request, void *arg UNUSED) { reply_text(request, request->remote_host); }
+
+TEST(a_peers_address_has_no_leading_zeros) {
+    server_start(serve_peer);
+    client = connect_to(port);
+    evhttp_connection_set_local_address(client, "127.100.10.209");
+    get(client, "/");
+    RUN_UNTIL(finished);
+    CHECK_JOURNAL("200 127.100.10.209;");
+    evhttp_connection_free(client);
+    server_stop();
+}
+
 static int write_page(struct evhttp_request *request UNUSED, struct evbuffer *page, int code, const char *reason,
                       void *arg UNUSED) {
     if (code != HTTP_NOTIMPLEMENTED)

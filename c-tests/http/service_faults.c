@@ -17,6 +17,14 @@ static int moves_left, stops;
 static bool undisturbed(void) { return !allocation_failed() && fault_is_harmless(); }
 static void meddle(void);
 
+/* An allocation hook meddles only while the library is on its own, and so frees no argument of a call. */
+static bool is_library_alone;
+static int session_options = BEV_OPT_THREADSAFE;
+static void restore(bool *was) { is_library_alone = *was; }
+#define IN_THE_PROGRAM                                                   \
+    __attribute__((cleanup(restore))) bool was_alone = is_library_alone; \
+    is_library_alone = false
+
 #define FREE_SLOT(array)                           \
     ({                                             \
         __typeof__(&array[0]) slot_ = array;       \
@@ -26,17 +34,20 @@ static void meddle(void);
     })
 
 static void on_message(struct evws_connection *session, int type, const unsigned char *data, size_t size, void *arg) {
+    IN_THE_PROGRAM;
     echo_message(session, type, data, size, arg);
     meddle();
 }
 
 static void on_session_end(struct evws_connection *session, void *slot) {
+    IN_THE_PROGRAM;
     CHECK_EQ(*(struct evws_connection **)slot, session);
     *(struct evws_connection **)slot = NULL;
     meddle();
 }
 
 static void on_piece(struct evhttp_request *request, void *slot) {
+    IN_THE_PROGRAM;
     CHECK_EQ(*(struct evhttp_request **)slot, request);
     CHECK_EQ(eventide_http_pause(request, 1), 0);
     CHECK_EQ(eventide_http_pause(request, 0), 0);
@@ -44,6 +55,7 @@ static void on_piece(struct evhttp_request *request, void *slot) {
 }
 
 static void on_end(struct evhttp_request *request, void *slot) {
+    IN_THE_PROGRAM;
     CHECK(*(struct evhttp_request **)slot);
     *(struct evhttp_request **)slot = NULL;
     struct eventide_http_reply *reply = request ? eventide_http_hand_over(request) : NULL;
@@ -55,9 +67,10 @@ static void on_end(struct evhttp_request *request, void *slot) {
 }
 
 static void on_head(struct evhttp_request *request, void *arg UNUSED) {
+    IN_THE_PROGRAM;
     if (strcmp(request->uri, "/ws") == 0) {
         struct evws_connection **slot = FREE_SLOT(sessions);
-        if ((*slot = evws_new_session(request, on_message, NULL, BEV_OPT_THREADSAFE)))
+        if ((*slot = evws_new_session(request, on_message, NULL, session_options)))
             evws_connection_set_closecb(*slot, on_session_end, slot);
     } else if (request->type == EVHTTP_REQ_POST) {
         struct evhttp_request **slot = FREE_SLOT(uploads);
@@ -72,6 +85,7 @@ static int on_new(struct evhttp_request *request UNUSED, void *arg UNUSED) { ret
 
 static int on_error(struct evhttp_request *request UNUSED, struct evbuffer *page, int code UNUSED,
                     const char *reason UNUSED, void *arg UNUSED) {
+    IN_THE_PROGRAM;
     meddle();
     return evbuffer_add(page, "no", 2);
 }
@@ -90,6 +104,7 @@ static void free_server(void) {
 }
 
 static void on_stopped(struct evhttp *server, int cut UNUSED, void *arg UNUSED) {
+    IN_THE_PROGRAM;
     CHECK_EQ(server, http);
     stops++;
     free_server();
@@ -103,6 +118,7 @@ static void end_reply(int which, int code) {
 }
 
 static void meddle(void) {
+    IN_THE_PROGRAM;
     if (moves_left == 0 || rng_below(3))
         return;
     moves_left--;
@@ -142,7 +158,9 @@ static bool listen_as_a_service(void) {
 
 static void run_a_while(void) {
     for (int i = 0; i < 12; i++) {
+        is_library_alone = true;
         event_base_loop(base, EVLOOP_ONCE | EVLOOP_NONBLOCK);
+        is_library_alone = false;
         end_reply(i % 4, HTTP_OK);
     }
 }
@@ -203,6 +221,22 @@ TEST(any_callback_may_end_anything) {
         rng_seed(seed);
         moves_left = 6;
         service();
+    }
+}
+
+static void meddle_in_a_hook(void) {
+    if (is_library_alone)
+        meddle();
+}
+
+TEST(an_allocation_hook_may_end_anything) {
+    meddle_in_allocations(meddle_in_a_hook, 4);
+    session_options = 0;
+    for (int seed = 1; seed <= (under_valgrind() ? 20 : 200); seed++) {
+        rng_seed(seed);
+        moves_left = 12;
+        service();
+        CHECK_EQ(live_blocks(), 0);
     }
 }
 

@@ -185,6 +185,15 @@ impl Reader {
         Ok(())
     }
 
+    /// [`Self::expect_body`] for a message without one, which no limit can refuse.
+    #[inline]
+    pub fn expect_end(&self, request: &Request) {
+        request.body_size.set(0);
+        request.set_bit(Bit::Chunked, false);
+        request.left_to_read.set(0);
+        self.stage.set(Stage::Sized(0));
+    }
+
     /// Takes what it can from `input`. The stage is always stored before a buffer is changed, because
     /// the buffer's callbacks may restart the reader.
     #[inline]

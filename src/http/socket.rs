@@ -2,6 +2,7 @@
 
 use core::ffi::CStr;
 use core::fmt::Write;
+use core::net::{IpAddr, Ipv4Addr};
 
 use crate::mem::{CString, NoMemory, Vec};
 use crate::sys::address::SocketAddress;
@@ -36,7 +37,23 @@ pub fn bound(host: Option<&CStr>, port: u16, reuse_address: bool) -> Result<Owne
 /// The numeric host and the port of a peer. That of a Unix socket is `localhost`, as for `getnameinfo`.
 pub fn describe(peer: &SocketAddress) -> Result<(CString, u16), NoMemory> {
     let Some(address) = peer.to_ip() else { return Ok((CString::new(b"localhost")?, 0)) };
+    if let IpAddr::V4(ip) = address.ip() {
+        return Ok((dotted(ip)?, address.port()));
+    }
     let mut text = Vec::with_capacity(48)?;
     write!(text, "{}", Text(address.ip()))?;
     Ok((CString::new(&text)?, address.port()))
+}
+
+/// `core::fmt` would be a thirtieth of a short connection's instructions.
+fn dotted(ip: Ipv4Addr) -> Result<CString, NoMemory> {
+    let (mut text, mut size) = ([b'.'; 16], 0);
+    for octet in ip.octets() {
+        for place in [100, 10, 1].into_iter().filter(|&place| octet >= place || place == 1) {
+            text[size] = b'0' + octet / place % 10;
+            size += 1;
+        }
+        size += 1;
+    }
+    CString::new(&text[..size - 1])
 }

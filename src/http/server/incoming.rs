@@ -173,12 +173,17 @@ impl Shared<Connection> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn admit_body(&self, request: &Shared<Request>, framing: Framing) {
-        let expectation = match framing {
-            Framing::Length(0) => Expectation::Nothing,
-            _ => Expectation::of(&request.input_headers, request.version()),
-        };
+        match framing {
+            Framing::Length(0) => self.reader.expect_end(request),
+            _ => self.await_body(request, framing),
+        }
+    }
+
+    #[inline(never)]
+    fn await_body(&self, request: &Shared<Request>, framing: Framing) {
+        let expectation = Expectation::of(&request.input_headers, request.version());
         if let Err(error) = self.reader.expect_body(request, framing) {
             return self.on_bad_request(request, error);
         }

@@ -98,12 +98,8 @@ impl Session {
         if opcode == Opcode::Close {
             self.state.set(State::Closing);
         }
-        if self
-            .stream()
-            .output()
-            .add_all(&[FrameHead::new(opcode, payload.len()).as_bytes(), payload])
-            .is_err()
-        {
+        let head = FrameHead::new(opcode, payload.len());
+        if self.stream().output().add_all(&[head.as_bytes(), payload]).is_err() {
             self.cut();
         }
     }

@@ -103,7 +103,10 @@ impl Decoder {
     fn read_head(&mut self, bytes: &[u8]) -> Result<usize, CloseCode> {
         let had = self.head_size;
         let count = bytes.len().min(LONGEST_HEAD - had);
-        self.head[had..had + count].copy_from_slice(&bytes[..count]);
+        match bytes.first_chunk() {
+            Some(whole) if had == 0 => self.head = *whole,
+            _ => self.head[had..had + count].copy_from_slice(&bytes[..count]),
+        }
         self.head_size += count;
         let [first, second, rest @ ..] = self.head;
         if self.head_size < 2 {
@@ -133,7 +136,7 @@ impl Decoder {
             }
             self.kind.get_or_insert(opcode);
         }
-        let mask = core::array::from_fn(|index| rest[length_size + index]);
+        let mask = rest[length_size..].first_chunk().copied().unwrap_or_default();
         self.frame = Some(Frame { opcode, is_final, mask, start, left: length as usize });
         self.head_size = 0;
         Ok(size - had)
@@ -142,9 +145,9 @@ impl Decoder {
 
 #[inline]
 fn unmask(bytes: &mut [u8], mask: &mut [u8; 4]) {
-    let ((words, rest), key) = (bytes.as_chunks_mut(), u32::from_ne_bytes(*mask));
-    words.iter_mut().for_each(|word| *word = (u32::from_ne_bytes(*word) ^ key).to_ne_bytes());
-    rest.iter_mut().zip(*mask).for_each(|(byte, key)| *byte ^= key);
+    let ((words, rest), key) = (bytes.as_chunks_mut(), u64::from(u32::from_ne_bytes(*mask)) * 0x1_0000_0001);
+    words.iter_mut().for_each(|word| *word = (u64::from_ne_bytes(*word) ^ key).to_ne_bytes());
+    rest.iter_mut().zip(key.to_ne_bytes()).for_each(|(byte, key)| *byte ^= key);
     *mask = u32::from_le_bytes(*mask).rotate_right(8 * rest.len() as u32).to_le_bytes();
 }
 

@@ -22,10 +22,15 @@ pub enum Opcode {
 impl Opcode {
     /// Also `None` if one of the reserved bits is set.
     fn of(first_byte: u8) -> Option<Self> {
-        use Opcode::*;
-        [Continuation, Text, Binary, Close, Ping, Pong]
-            .into_iter()
-            .find(|&it| it as u8 == first_byte & !FINAL)
+        Some(match first_byte & !FINAL {
+            0 => Self::Continuation,
+            1 => Self::Text,
+            2 => Self::Binary,
+            8 => Self::Close,
+            9 => Self::Ping,
+            10 => Self::Pong,
+            _ => return None,
+        })
     }
 
     fn is_control(self) -> bool {
