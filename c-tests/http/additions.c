@@ -152,11 +152,11 @@ TEST(a_server_times_reading_and_writing_apart) {
 
 TEST(a_client_times_connecting_reading_and_writing_apart) {
     client_start();
-    evhttp_connection_set_connect_timeout_tv(client, MS(20));
-    evhttp_connection_set_write_timeout_tv(client, MS(20));
     get(client, "/");
     struct wire wire = pick_up();
-    run_for(60);
+    evhttp_connection_set_connect_timeout_tv(client, MS(10));
+    evhttp_connection_set_write_timeout_tv(client, MS(10));
+    run_for(30);
     CHECK_JOURNAL("");
     evhttp_connection_set_read_timeout_tv(client, MS(1));
     RUN_UNTIL(finished);

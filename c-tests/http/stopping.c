@@ -25,7 +25,7 @@ static struct wire ask(const char *request, const char *answer) {
     struct wire wire = dial();
     wire_send(&wire, request);
     wire_await(&wire, answer);
-    run_for(5);
+    settle();
     return wire;
 }
 

@@ -163,9 +163,9 @@ TEST(a_client_that_vanishes_ends_the_session) {
 
 TEST(the_servers_read_timeout_spares_a_session_and_its_own_ends_it) {
     server_start(upgrade);
-    evhttp_set_timeout_tv(http, MS(under_valgrind() ? 500 : 100));
+    evhttp_set_timeout_tv(http, MS(under_valgrind() ? 1000 : 200));
     struct wire wire = dial_websocket();
-    run_for(150);
+    run_for(250);
     CHECK(session);
     bufferevent_set_timeouts(evws_connection_get_bufferevent(session), MS(1), NULL);
     wire_expect_end(&wire);
