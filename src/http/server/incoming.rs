@@ -109,7 +109,7 @@ impl Shared<Connection> {
     #[inline]
     pub(in crate::http) fn begin_request(&self) -> Option<Shared<Request>> {
         let server = self.server().filter(|_| !self.stream.input().is_empty() || self.overrun.get())?;
-        let request = server.spares.request().or_else(|| self.new_request())?;
+        let request = self.take_request(server)?;
         request.set_kind(Kind::Request);
         request.flags.set(Flags::INCOMING);
         request.remote_port.set(self.port);
@@ -145,8 +145,11 @@ impl Shared<Connection> {
         }
     }
 
-    fn new_request(&self) -> Option<Shared<Request>> {
-        let request = Request::new(None).inspect_err(|_| self.free()).ok()?;
+    #[inline]
+    fn take_request(&self, server: &Server) -> Option<Shared<Request>> {
+        let request = server.spares.request().map_or_else(|| Request::new(None), Ok);
+        let request = request.inspect_err(|_| self.free()).ok()?;
+        // Either way the program's allocator may have run.
         if self.phase.get() == Phase::Freed {
             request.free();
             return None;
