@@ -41,7 +41,11 @@ def check_uploads(host: Host, mib: int) -> None:
     server, size, block = start_gateway(host), mib << 20, bytes(1 << 20)
     for client, framing, ending in (
         (connect(PLAIN), f"Content-Length: {size}\r\n\r\n", b""),
-        (connect_securely(host), f"Transfer-Encoding: chunked\r\n\r\n{size:x}\r\n", b"\r\n0\r\n\r\n"),
+        (
+            connect_securely(host),
+            f"Transfer-Encoding: chunked\r\n\r\n{size:x}\r\n",
+            b"\r\n0\r\n\r\n",
+        ),
     ):
         with client:
             client.sendall(f"PUT /sink HTTP/1.1\r\n{framing}".encode())
