@@ -1,7 +1,7 @@
 # Installing and packaging: docs/install.md describes them.
 
 DOC := $(OUT)/share/doc/eventide
-CMAKE_FILES := $(patsubst packaging/cmake/%,$(LIB)/cmake/libevent/%,$(wildcard packaging/cmake/*))
+CMAKE_FILES := $(patsubst packaging/cmake/%,$(LIB)/cmake/%,$(wildcard packaging/cmake/*/*))
 DIST ?= build/dist
 DIST_NAME = eventide-$(VERSION)-$(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))-linux
 
@@ -10,7 +10,7 @@ DIST_NAME = eventide-$(VERSION)-$(firstword $(subst -, ,$(shell $(CC) -dumpmachi
 libraries: $(CMAKE_FILES)
 command: $(DOC)/LICENSE $(DOC)/crates.txt
 
-$(LIB)/cmake/libevent/%: packaging/cmake/%
+$(LIB)/cmake/%: packaging/cmake/%
 	@install -D -m 644 $< $@
 
 $(DOC)/LICENSE: LICENSE

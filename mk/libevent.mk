@@ -1,6 +1,7 @@
-# libevent's libraries: one that holds everything, and an empty one for each of the other sonames.
+# libevent's libraries: one that holds everything, and stand-ins with no code for the other names.
 
 EVENT_SO := libevent-2.1.so.7
+EVENT_ALIAS := libeventide.so.0
 EVENT_PARTS := core extra pthreads openssl
 EVENT_NAMES := libevent $(EVENT_PARTS:%=libevent_%)
 
@@ -27,17 +28,44 @@ $(OBJ)/openssl.o: src/stream/layout/openssl/static.c src/stream/layout/openssl/t
 	@sed -n 's/^    fn \([A-Z][A-Za-z_0-9]*\)(.*/FUNCTION(\1)/p' $(word 2,$^) >$(OBJ)/openssl-functions.h
 	@$(CC) -O2 -fPIC $(WARNINGS) -I$(OUT)/include -I$(OBJ) -c -o $@ $<
 
+# Which names libevent keeps in which of its libraries, as grep's arguments.
+EVENT_IN_extra := -e '^ev\(http\|dns\|rpc\|tag\|ws\|entide_http\)_'
+EVENT_IN_pthreads := -e '^evthread_use_pthreads'
+EVENT_IN_openssl := -e '^bufferevent_.*ssl_'
+EVENT_IN_main := -v $(EVENT_IN_pthreads) $(EVENT_IN_openssl)
+EVENT_IN_core := $(EVENT_IN_main) $(EVENT_IN_extra)
+
+# A stand-in shows the linker the names that libevent's library has, so that a program records the same sonames.
+# They stand in a section that is not loaded, so their value is 0, and glibc and musl pass over such a symbol.
+$(OBJ)/names-%.s: $(OBJ)/event.symbols mk/libevent.mk
+	@{ echo '.section .names,"",%progbits'; \
+		grep $(EVENT_IN_$*) $< | sed 's/.*/.globl &; .type &,%function; &:/'; echo '.byte 0'; } >$@
+.SECONDARY: $(EVENT_PARTS:%=$(OBJ)/names-%.s)
+
+# $(call link_stand_in,SONAME) links $@. It may be a symbolic link so far.
+link_stand_in = rm -f $@ && $(CC) -shared -nostdlib -o $@ \
+	-Wl,-soname,$(1),-rpath,'$$ORIGIN',-z,noexecstack,--no-as-needed $^
+
 # Real files, because ldconfig would point a symbolic link's name back at the system's library.
-$(LIB)/libevent_%-2.1.so.7: $(LIB)/$(EVENT_SO) $(OBJ)/libssl.so.3
-	@$(CC) -shared -nostdlib -o $@ -Wl,-soname,$(@F),-rpath,'$$ORIGIN',-z,noexecstack,--no-as-needed $< \
-		$(if $(filter openssl,$*),$(OBJ)/libssl.so.3)
+$(LIB)/libevent_%-2.1.so.7: $(OBJ)/names-%.s $(LIB)/$(EVENT_SO)
+	@$(call link_stand_in,$(@F))
 
-# An empty library that only lends its soname, so that building needs no OpenSSL.
-$(OBJ)/libssl.so.3:
-	@mkdir -p $(@D) && $(CC) -shared -nostdlib -o $@ -Wl,-soname,$(@F) -x c /dev/null
+$(LIB)/libevent_openssl-2.1.so.7: $(OBJ)/libssl.so.3
 
-$(EVENT_NAMES:%=$(LIB)/%.so): | $(LIB)/$(EVENT_SO)
+$(EVENT_PARTS:%=$(LIB)/libevent_%.so): %.so: %-2.1.so.7
+	@ln -sf $(<F) $@
+
+# -levent must not offer the names of pthreads and openssl. This file has the main library's soname, so for a
+# program that opens it with dlopen, it reaches that library under a second name.
+$(LIB)/libevent.so: $(OBJ)/names-main.s $(OBJ)/$(EVENT_ALIAS) | $(LIB)/$(EVENT_ALIAS)
+	@$(call link_stand_in,$(EVENT_SO))
+
+$(LIB)/$(EVENT_ALIAS): | $(LIB)/$(EVENT_SO)
 	@ln -sf $(EVENT_SO) $@
+
+# An empty library that only lends its soname.
+$(OBJ)/$(EVENT_ALIAS) $(OBJ)/libssl.so.3:
+	@mkdir -p $(@D) && $(CC) -shared -nostdlib -o $@ -Wl,-soname,$(@F) -x c /dev/null
 
 $(EVENT_PARTS:%=$(LIB)/libevent_%.a): | $(LIB)/libevent.a
 	@ln -sf libevent.a $@

@@ -1,11 +1,12 @@
 """What must hold of an installation, however it got there."""
 
+import re
 import shlex
 from pathlib import Path
 
 from runner.processes import EVENT_LIBRARY, Host, connect
 
-from ._support import SUBJECTS, attempt, build, succeed
+from ._support import SUBJECTS, attempt, build, succeed, system_library
 
 PORT = 11211
 MEMCACHED = ["memcached", "-l", "127.0.0.1", "-p", str(PORT), "-U", "0", "-u", "nobody"]
@@ -29,7 +30,15 @@ def _runs_on(host: Host, program: Path, library: Path | None) -> None:
     said = succeed(host, [program]).stdout
     assert said.startswith("eventide"), said
     mapped = set(EVENT_LIBRARY.findall(said))
-    assert mapped == ({str(library)} if library else set()), mapped
+    assert {Path(path).parent for path in mapped} == ({library.parent} if library else set()), (
+        mapped
+    )
+    assert not library or str(library) in mapped, mapped
+
+
+def sonames(host: Host, program: Path) -> list[str]:
+    """The libraries that a program records, in their order."""
+    return re.findall(r"\(NEEDED\).*\[(.*)\]", host.run(["readelf", "--dynamic", program]))
 
 
 def builds_with_pkg_config(host: Host, prefix: Path) -> None:
@@ -56,12 +65,19 @@ def builds_with_pkg_config(host: Host, prefix: Path) -> None:
 def builds_with_cmake(host: Host, prefix: Path) -> None:
     folder = host.directory / "cmake"
     configure: list[str | Path] = ["cmake", "-S", SUBJECTS, "-B", folder]
-    for static, library in [("OFF", prefix / "lib/libevent-2.1.so.7"), ("ON", None)]:
-        options = [f"-DCMAKE_PREFIX_PATH={prefix}", f"-DLIBEVENT_STATIC_LINK={static}"]
+    for static in [False, True]:
+        options = [f"-D{name}_STATIC_LINK={static}" for name in ["LIBEVENT", "LIBEV"]]
+        options.append(f"-DCMAKE_PREFIX_PATH={prefix}")
         succeed(host, [*configure, *options, "-DALSO=openssl"], seconds=120)
         succeed(host, ["cmake", "--build", folder], seconds=120)
-        _runs_on(host, folder / "which", library)
+        _runs_on(host, folder / "which", None if static else prefix / "lib/libevent-2.1.so.7")
+        _runs_on(host, folder / "which_ev", None if static else prefix / "lib/libev.so.4")
         succeed(host, [folder / "tls"])
+        for name, part in [] if static else [("which", "pthreads"), ("tls", "openssl")]:
+            recorded = {soname for soname in sonames(host, folder / name) if "libevent" in soname}
+            assert recorded == {"libevent_core-2.1.so.7", f"libevent_{part}-2.1.so.7"}, recorded
+            system = str(system_library(host).parent)
+            assert str(prefix) not in succeed(host, [folder / name], LD_LIBRARY_PATH=system).stdout
     refused = attempt(host, [*configure, "-DALSO=mbedtls"], seconds=120)
     assert refused.returncode != 0
     assert "no component 'mbedtls'" in " ".join(refused.stderr.split()), refused.stderr

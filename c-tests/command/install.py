@@ -1,4 +1,4 @@
-"""make install and make uninstall, and the systemd drop-in of docs/install.md."""
+"""make install and make uninstall, and the systemd drop-ins of docs/install.md."""
 
 import os
 import re
@@ -113,3 +113,20 @@ def test_the_environment_of_the_drop_in_moves_memcached(host: Host) -> None:
     page = (ROOT / "docs/install.md").read_text().replace("/opt/eventide", str(prefix))
     variables = dict(re.findall(r"^Environment=(\w+)=(.*)$", page, re.MULTILINE))
     _installed.serves_memcached(host, [], prefix / "lib", variables)
+
+
+def test_systemd_accepts_each_drop_in(host: Host) -> None:
+    prefix = install(host, host.directory / "prefix")
+    page = (ROOT / "docs/install.md").read_text().replace("/opt/eventide", str(prefix))
+    drop_ins = re.findall(r"^\[Service\]\n(?:\w+=.*\n)+", page, re.MULTILINE)
+    unit = host.write("memcached.service", "[Service]\nExecStart=/usr/bin/memcached\n")
+    (host.directory / "memcached.service.d").mkdir()
+
+    def complaints(drop_in: str) -> str:
+        host.write("memcached.service.d/eventide.conf", drop_in)
+        done = attempt(host, ["systemd-analyze", "verify", unit])
+        ours = "".join(line for line in done.stderr.splitlines() if "memcached.service" in line)
+        return ours or (done.stderr if done.returncode else "")
+
+    assert [complaints(drop_in) for drop_in in drop_ins] == ["", ""]
+    assert "more than one ExecStart=" in complaints(drop_ins[1].replace("ExecStart=\n", ""))

@@ -1,7 +1,7 @@
 # find_package(Libevent [COMPONENTS core extra pthreads openssl]), served by eventide.
 #
-# Defines the targets libevent::COMPONENT, and LIBEVENT_LIBRARIES, LIBEVENT_INCLUDE_DIRS and LIBEVENT_VERSION.
-# Set LIBEVENT_STATIC_LINK beforehand for the static library. One file holds all four components.
+# Defines the targets libevent::COMPONENT, and LIBEVENT_LIBRARIES, LIBEVENT_LIBRARY, LIBEVENT_INCLUDE_DIRS,
+# LIBEVENT_INCLUDE_DIR and LIBEVENT_VERSION. Set LIBEVENT_STATIC_LINK beforehand for the static library.
 
 cmake_policy(VERSION 3.5...3.25)
 
@@ -22,31 +22,25 @@ function(_eventide_import)
     set(wanted ${offered})
   endif()
 
-  if(NOT TARGET libevent::core)
-    if(LIBEVENT_STATIC_LINK)
-      add_library(libevent::core STATIC IMPORTED)
-      set_target_properties(libevent::core PROPERTIES IMPORTED_LOCATION "${prefix}/lib/libevent.a"
+  foreach(component IN LISTS offered)
+    set(target libevent::${component})
+    if(TARGET ${target})
+      continue()
+    elseif(LIBEVENT_STATIC_LINK)
+      add_library(${target} STATIC IMPORTED)
+      set_target_properties(${target} PROPERTIES IMPORTED_LOCATION "${prefix}/lib/libevent_${component}.a"
         INTERFACE_LINK_LIBRARIES "pthread;${CMAKE_DL_LIBS}")
     else()
-      add_library(libevent::core SHARED IMPORTED)
-      set_target_properties(libevent::core PROPERTIES IMPORTED_LOCATION "${prefix}/lib/libevent-2.1.so.7"
-        IMPORTED_SONAME libevent-2.1.so.7)
+      set(soname libevent_${component}-2.1.so.7)
+      add_library(${target} SHARED IMPORTED)
+      set_target_properties(${target} PROPERTIES IMPORTED_LOCATION "${prefix}/lib/${soname}" IMPORTED_SONAME ${soname})
     endif()
-    set_target_properties(libevent::core PROPERTIES INTERFACE_INCLUDE_DIRECTORIES "${prefix}/include")
-  endif()
-  foreach(component IN LISTS offered)
-    if(NOT TARGET libevent::${component})
-      if(LIBEVENT_STATIC_LINK AND component STREQUAL "openssl")
-        # The archive must come before OpenSSL, wherever the program lists libevent::core.
-        add_library(libevent::openssl STATIC IMPORTED)
-        set_target_properties(libevent::openssl PROPERTIES IMPORTED_LOCATION "${prefix}/lib/libevent_openssl.a")
-      else()
-        add_library(libevent::${component} INTERFACE IMPORTED)
-      endif()
-      set_property(TARGET libevent::${component} PROPERTY INTERFACE_LINK_LIBRARIES libevent::core)
-      if(component STREQUAL "openssl")
-        set_property(TARGET libevent::openssl APPEND PROPERTY INTERFACE_LINK_LIBRARIES OpenSSL::SSL)
-      endif()
+    set_target_properties(${target} PROPERTIES INTERFACE_INCLUDE_DIRECTORIES "${prefix}/include")
+    if(NOT component STREQUAL "core")
+      set_property(TARGET ${target} APPEND PROPERTY INTERFACE_LINK_LIBRARIES libevent::core)
+    endif()
+    if(component STREQUAL "openssl")
+      set_property(TARGET ${target} APPEND PROPERTY INTERFACE_LINK_LIBRARIES OpenSSL::SSL)
     endif()
   endforeach()
 
@@ -70,7 +64,9 @@ function(_eventide_import)
   set(${CMAKE_FIND_PACKAGE_NAME}_FOUND ${whole} PARENT_SCOPE)
   set(LIBEVENT_FOUND ${whole} PARENT_SCOPE)
   set(LIBEVENT_LIBRARIES ${libraries} PARENT_SCOPE)
+  set(LIBEVENT_LIBRARY ${libraries} PARENT_SCOPE)
   set(LIBEVENT_INCLUDE_DIRS "${prefix}/include" PARENT_SCOPE)
+  set(LIBEVENT_INCLUDE_DIR "${prefix}/include" PARENT_SCOPE)
   set(LIBEVENT_VERSION ${${CMAKE_FIND_PACKAGE_NAME}_VERSION} PARENT_SCOPE)
 endfunction()
 
