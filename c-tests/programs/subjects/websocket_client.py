@@ -3,6 +3,8 @@
 import asyncio
 import ssl
 import sys
+from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager
 from random import Random
 from typing import Any
 
@@ -11,9 +13,10 @@ import websockets  # type: ignore[import-not-found]
 LIMIT = 10 << 20
 
 
-def connect(url: str) -> Any:
+def connect(url: str) -> AbstractAsyncContextManager[Any]:
     context = ssl.create_default_context(cafile="cert.pem") if url.startswith("wss") else None
-    return websockets.connect(url, ssl=context, max_size=None)
+    session: AbstractAsyncContextManager[Any] = websockets.connect(url, ssl=context, max_size=None)
+    return session
 
 
 async def talk(url: str) -> None:
@@ -22,7 +25,7 @@ async def talk(url: str) -> None:
             await socket.send(message)
             assert await socket.recv() == message
 
-        async def fragments() -> Any:
+        async def fragments() -> AsyncIterator[str]:
             yield "one, "
             await (await socket.ping(b"between"))
             yield "two"
