@@ -70,11 +70,11 @@ $(OBJ)/$(EVENT_ALIAS) $(OBJ)/libssl.so.3:
 $(EVENT_PARTS:%=$(LIB)/libevent_%.a): | $(LIB)/libevent.a
 	@ln -sf libevent.a $@
 
-$(LIB)/pkgconfig/libevent.pc $(LIB)/pkgconfig/libevent_core.pc $(LIB)/pkgconfig/libevent_extra.pc: Makefile
-	@$(call pkg_config,2.1.12-stable,-l$(patsubst lib%.pc,%,$(@F)))
+$(LIB)/pkgconfig/libevent.pc $(LIB)/pkgconfig/libevent_core.pc $(LIB)/pkgconfig/libevent_extra.pc: Makefile mk/libevent.mk
+	@$(call pkg_config,2.1.13-stable,-l$(patsubst lib%.pc,%,$(@F)))
 
-$(LIB)/pkgconfig/libevent_pthreads.pc: Makefile
-	@$(call pkg_config,2.1.12-stable,-levent_pthreads,'Requires: libevent')
+$(LIB)/pkgconfig/libevent_pthreads.pc: Makefile mk/libevent.mk
+	@$(call pkg_config,2.1.13-stable,-levent_pthreads,'Requires: libevent')
 
-$(LIB)/pkgconfig/libevent_openssl.pc: Makefile
-	@$(call pkg_config,2.1.12-stable,-levent_openssl,'Requires: libevent' 'Libs.private: -lssl -lcrypto')
+$(LIB)/pkgconfig/libevent_openssl.pc: Makefile mk/libevent.mk
+	@$(call pkg_config,2.1.13-stable,-levent_openssl,'Requires: libevent' 'Libs.private: -lssl -lcrypto')

@@ -58,6 +58,7 @@ def builds_with_pkg_config(host: Host, prefix: Path) -> None:
             host, build(host, subject, *cflags, "-Wl,-Bstatic", *static, "-Wl,-Bdynamic"), None
         )
         _runs_on(host, build(host, subject, *cflags, "-static", *static), None)
+    assert ask("--modversion", "libevent", "libev") == ["2.1.13-stable", "4.33"]
     with_openssl = ask("--cflags", "--static", "--libs", "libevent_openssl")
     succeed(host, [build(host, "tls.c", "-Wl,-Bstatic", *with_openssl, "-Wl,-Bdynamic")])
 

@@ -13,7 +13,7 @@
 #include <openssl/ssl.h>
 #include <signal.h>
 
-#if EVENTIDE_VERSION < 0x00010000 || LIBEVENT_VERSION_NUMBER != 0x02010c00
+#if EVENTIDE_VERSION < 0x00010000 || LIBEVENT_VERSION_NUMBER != 0x02010d00
 #error "the versions are not for the preprocessor"
 #endif
 

@@ -23,6 +23,19 @@ TEST(flags_choose_the_transport_and_lift_the_limit_on_addresses) {
     finish_zone();
 }
 
+TEST(a_reply_may_fill_a_message_and_one_record_more_is_cut) {
+    /* After the header and the question, 16 bytes for each address. */
+    enum { MOST = (65535 - 12 - sizeof "\0044094\4test" - 4) / 16 };
+    start(0);
+    open_zone(0);
+    for (int count = MOST - 1; count <= MOST + 2; count++) {
+        char name[16];
+        snprintf(name, sizeof name, "%d.test", count);
+        CHECK_EQ(resolve_with(name, DNS_QUERY_USEVC).count, count <= MOST ? count : 0);
+    }
+    finish_zone();
+}
+
 TEST(use_vc_in_a_file_rules_out_udp_only_under_the_defaults_of_2_2) {
     for (int as_2_2 = 0; as_2_2 < 2; as_2_2++) {
         start(as_2_2 ? EVENTIDE_DNS_2_2 : 0);

@@ -34,6 +34,7 @@ TEST(a_malformed_head_gets_400) {
         POST "Content-Length: two\r\n\r\nab",
         POST "Content-Length:\r\n\r\n",
         POST "Content-Length: 5\r\n" CHUNKED "\r\n0\r\n\r\n",
+        POST CHUNKED "Content-Length: 0\r\n\r\n0\r\n\r\n",
     };
     check_refused(requests, COUNT(requests), 400);
 }
@@ -48,6 +49,9 @@ TEST(doubtful_framing_gets_400) {
         POST "Transfer-Encoding: gzip\r\n\r\n",
         POST "Transfer-Encoding: chunked, gzip\r\n\r\n0\r\n\r\n",
         POST CHUNKED CHUNKED "\r\n0\r\n\r\n",
+        POST "Transfer-Encoding: chunked, CHUNKED\r\n\r\n0\r\n\r\n",
+        POST CHUNKED "Transfer-Encoding: gzip\r\n\r\n0\r\n\r\n",
+        POST "Transfer-Encoding: identity\r\nContent-Length: 2\r\n\r\nab",
         POST CHUNKED "\r\n0x2\r\nab\r\n0\r\n\r\n",
         POST CHUNKED "\r\n+2\r\nab\r\n0\r\n\r\n",
         POST CHUNKED "\r\n 2\r\nab\r\n0\r\n\r\n",

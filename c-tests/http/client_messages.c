@@ -122,6 +122,22 @@ TEST(a_body_ends_by_length_by_chunk_or_by_close) {
     CHECK_STR(got(OK "Connection: keep-alive\r\n\r\nabcd", HANG_UP), "200 abcd;");
 }
 
+static void note_trailer(struct evhttp_request *request, void *arg) {
+    jot("%s;", evhttp_find_header(request->input_headers, "Late") ? "a header" : "no header");
+    note_done(request, arg);
+}
+
+TEST(the_trailers_of_a_response_do_not_become_headers) {
+    client_start();
+    CHECK_EQ(evhttp_make_request(client, evhttp_request_new(note_trailer, NULL), EVHTTP_REQ_GET, "/"), 0);
+    struct wire wire = pick_up();
+    wire_send(&wire, OK CHUNKED "\r\n2\r\nab\r\n0\r\nLate: 1\r\n\r\n");
+    POLL_UNTIL(finished);
+    CHECK_STR(journal, "no header;200 ab;");
+    wire_close(&wire);
+    client_stop();
+}
+
 TEST(some_responses_have_no_body_whatever_they_say) {
     CHECK_STR(outcome(EVHTTP_REQ_HEAD, OK "Content-Length: 500\r\n\r\n", 0), "200 ;");
     CHECK_STR(outcome(EVHTTP_REQ_CONNECT, OK "\r\ntunnel", 0), "200 ;");
@@ -164,6 +180,7 @@ TEST(a_bad_response_fails_the_request) {
     DIFFERS("the reference accepts doubtful framing, and calls a bad chunk too long");
     CHECK_STR(got(OK "Content-Length: 1\r\nContent-Length: 2\r\n\r\nab", 0), "invalid;failed;");
     CHECK_STR(got(OK CHUNKED "\r\n2\nab\r\n0\r\n\r\n", 0), "invalid;failed;");
+    CHECK_STR(got(OK CHUNKED "\r\n2;x\nab\r\n0\r\n\r\n", 0), "invalid;failed;");
     CHECK_STR(got(OK CHUNKED "\r\n2\r\nab\n0\r\n\r\n", 0), "invalid;failed;");
     CHECK_STR(got(OK CHUNKED "\r\nzz\r\n", 0), "invalid;failed;");
 }

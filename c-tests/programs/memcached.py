@@ -42,7 +42,7 @@ def test_concurrent_clients_get_back_what_they_stored(host: Host) -> None:
         list(pool.map(store_and_fetch, range(CLIENTS)))
     stats = statistics()
     assert stats["threads"] == "4"
-    assert stats["libevent"] == "2.1.12-stable"
+    assert stats["libevent"].startswith("2.1.13-stable" if host.on_eventide else "2.1.")
     assert stats["get_hits"] == str(CLIENTS * 20)
     server.stop(signal.SIGTERM)
 

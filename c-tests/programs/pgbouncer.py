@@ -102,7 +102,7 @@ def test_many_clients_share_a_few_connections(host: Host) -> None:
     with ThreadPoolExecutor(12) as pool:
         list(pool.map(converse, range(12)))
     assert 1 <= len(Client(b"pgbouncer").ask(b"SHOW SERVERS")) <= POOL_SIZE
-    assert "libevent 2.1.12-stable" in server.output()
+    assert ("libevent 2.1.13-stable" if host.on_eventide else "libevent 2.1.") in server.output()
     server.stop(signal.SIGINT)
 
 

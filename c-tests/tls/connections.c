@@ -238,6 +238,27 @@ TLS_TEST(plain_text_in_place_of_a_handshake_is_one_error) {
     close(fds[0]);
 }
 
+/* OpenSSL 3 calls this a protocol error. */
+TLS_TEST(a_peer_that_leaves_during_the_handshake_makes_a_dirty_shutdown) {
+    for (int round = 0; round < 8; round++) {
+        int fds[2], allowed = round & 1;
+        tcp_pair(fds);
+        memset(&server, 0, sizeof server);
+        open_end(&server, fds[1], round & 2 ? BUFFEREVENT_SSL_CONNECTING : BUFFEREVENT_SSL_ACCEPTING,
+                 BEV_OPT_CLOSE_ON_FREE);
+        bufferevent_openssl_set_allow_dirty_shutdown(server.bev, allowed);
+        if (round & 4) /* Part of a record. */
+            write_text(fds[0], "\x16\x03\x01\x01\x01\x01");
+        shutdown(fds[0], SHUT_WR);
+        RUN_UNTIL(server.endings);
+        CHECK_EQ(server.connections, 0);
+        if (on_eventide() || !allowed) /* 2.1.12 reports an error even if it is allowed. */
+            CHECK_EQ(server.what & ~BEV_EVENT_READING, allowed ? BEV_EVENT_EOF : BEV_EVENT_ERROR);
+        close_end(&server);
+        close(fds[0]);
+    }
+}
+
 TLS_TEST(an_error_that_the_program_left_in_the_queue_does_no_harm) {
     open_ends(BEV_OPT_CLOSE_ON_FREE);
     while (!client.connections || !server.connections) {

@@ -13,15 +13,15 @@
 
 /* The libevent release whose interface these headers offer. */
 #define EVENT__LT_OBJDIR ".libs/"
-#define EVENT__NUMERIC_VERSION 0x02010c00
+#define EVENT__NUMERIC_VERSION 0x02010d00
 #define EVENT__PACKAGE "libevent"
 #define EVENT__PACKAGE_BUGREPORT ""
 #define EVENT__PACKAGE_NAME "libevent"
-#define EVENT__PACKAGE_STRING "libevent 2.1.12-stable"
+#define EVENT__PACKAGE_STRING "libevent 2.1.13-stable"
 #define EVENT__PACKAGE_TARNAME "libevent"
 #define EVENT__PACKAGE_URL ""
-#define EVENT__PACKAGE_VERSION "2.1.12-stable"
-#define EVENT__VERSION "2.1.12-stable"
+#define EVENT__PACKAGE_VERSION "2.1.13-stable"
+#define EVENT__VERSION "2.1.13-stable"
 
 /* Sizes of C types, in bytes. */
 #define EVENT__SIZEOF_INT 4

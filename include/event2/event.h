@@ -543,7 +543,7 @@ int event_base_foreach_event(struct event_base *base, event_base_foreach_event_c
 void event_base_dump_events(struct event_base *base, FILE *output);
 
 /**
- * Returns the version of libevent that this library stands in for: "2.1.12-stable".
+ * Returns the version of libevent that this library stands in for: "2.1.13-stable".
  */
 const char *event_get_version(void);
 

@@ -73,6 +73,10 @@ pub fn has_the_same_facts(
     let macros = headers.iter().flat_map(|(_, header)| header.macros.clone()).collect();
     let program = facts::program(reference, &names, &macros)?;
     let (theirs, ours) = (facts::values(reference, &program)?, facts::values(include, &program)?);
+    // Our headers are those of the next patch release.
+    let theirs = theirs
+        .replace("2.1.12-stable", "2.1.13-stable")
+        .replace(&format!("= {}.", 0x0201_0c00), &format!("= {}.", 0x0201_0d00));
     let differing = theirs.lines().zip(ours.lines()).filter(|(theirs, ours)| theirs != ours);
     let report: String =
         differing.map(|(theirs, ours)| format!("Debian: {theirs}\n  ours: {ours}\n")).collect();

@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.13)
 project(which C)
 
-find_package(Libevent 2.1 REQUIRED)
+find_package(Libevent 2.1.13 EXACT REQUIRED)
 find_package(Libevent 2.1 REQUIRED COMPONENTS core extra pthreads ${ALSO})
 
 add_executable(which which.c)

@@ -77,7 +77,7 @@ impl Display for Verdict {
             ),
             Self::MissingSymbols(needs) => (
                 format!("imports what eventide lacks: {}", list(needs)),
-                "eventide has all that the public headers of libevent 2.1.12 and libev 4.33 declare. \
+                "eventide has all that the public headers of libevent 2.1.13 and libev 4.33 declare. \
                  Rebuild the program with those alone, or leave it on its present library.",
             ),
             Self::CannotPreload(need) => (

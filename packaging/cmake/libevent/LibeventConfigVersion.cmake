@@ -1,6 +1,6 @@
 # The version of libevent whose interface eventide offers. It serves requests for any earlier 2.x.
 
-set(PACKAGE_VERSION 2.1.12)
+set(PACKAGE_VERSION 2.1.13)
 
 if(PACKAGE_FIND_VERSION_MAJOR EQUAL 2 AND NOT PACKAGE_FIND_VERSION VERSION_GREATER PACKAGE_VERSION)
   set(PACKAGE_VERSION_COMPATIBLE TRUE)

@@ -12,16 +12,16 @@ pub type event_log_cb = Option<unsafe extern "C" fn(severity: c_int, msg: *const
 /// Hears of a fatal error just before the process ends.
 pub type event_fatal_cb = Option<unsafe extern "C" fn(err: c_int)>;
 
-/// Returns the version of libevent that this library stands in for: "2.1.12-stable".
+/// Returns the version of libevent that this library stands in for: "2.1.13-stable".
 #[unsafe(no_mangle)]
 pub extern "C" fn event_get_version() -> *const c_char {
-    c"2.1.12-stable".as_ptr()
+    c"2.1.13-stable".as_ptr()
 }
 
 /// Returns `event_get_version` as a number: one byte each for major, minor and patch, then a zero byte.
 #[unsafe(no_mangle)]
 pub extern "C" fn event_get_version_number() -> u32 {
-    0x0201_0c00
+    0x0201_0d00
 }
 
 /// Returns eventide's own version. libevent lacks this function, so `dlsym` can tell the two apart.
