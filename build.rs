@@ -4,7 +4,7 @@
 //! the declarations of those Rust files (relative to `src/`), with their doc comments, and `@version@` for ours.
 
 use std::path::{Path, PathBuf};
-use std::{env, fs};
+use std::{env, fs, iter};
 
 /// Rust type names that C spells differently. A struct that a template mentions needs no entry.
 const C_NAMES: &[(&str, &str)] = &[
@@ -14,6 +14,14 @@ const C_NAMES: &[(&str, &str)] = &[
     ("in_addr", "struct in_addr"),
     ("in6_addr", "struct in6_addr"),
     ("tm", "struct tm"),
+];
+
+/// A safety sentence with none of these words only says that a pointer is good, which C takes for granted.
+#[rustfmt::skip]
+const TELLING: &[&str] = &[
+    "null", "not", "no", "No", "neither", "Neither", "only", "until", "Until", "while", "stay", "stays", "outlives",
+    "outlasts", "last", "lasts", "before", "thread", "came", "come", "align", "aligns", "bytes", "room", "elements",
+    "size", "set", "says", "UTF-8", "As", "initialised", "written", "runs",
 ];
 
 fn main() {
@@ -108,7 +116,7 @@ fn declarations(files: &str, template: &str) -> String {
     for (path, copy) in paths.iter().zip(&copies) {
         println!("cargo::rerun-if-changed={}", path.display());
         let source = fs::read_to_string(path).unwrap_or_else(|error| panic!("{}: {error}", path.display()));
-        fs::write(copy, with_plain_pointers(&source)).expect("writable output folder");
+        fs::write(copy, with_preconditions(&with_plain_pointers(&source))).expect("writable output folder");
         for name in c_types_defined_in(&source) {
             config.export.rename.remove(name);
             config.export.include.push(name.to_owned());
@@ -132,6 +140,29 @@ fn with_plain_pointers(source: &str) -> String {
             Some(name) => format!("{before}: *const {name}{}", &after[1..]),
             None => format!("{before}: *mut {name}{after}"),
         };
+    }
+    text
+}
+
+/// Turns each `# Safety` section into the sentences of it that tell a C programmer something.
+fn with_preconditions(source: &str) -> String {
+    let mut text = String::new();
+    let mut lines = source.lines().peekable();
+    while let Some(line) = lines.next() {
+        if line != "/// # Safety" {
+            text += &format!("{line}\n");
+            continue;
+        }
+        let section = iter::from_fn(|| lines.next_if(|line| line.starts_with("///")));
+        let section: String = section.map(|line| &line[3..]).collect();
+        let telling = |sentence: &&str| sentence.split([' ', ',', '.']).any(|word| TELLING.contains(&word));
+        let kept: String = format!("{section} ").split_inclusive(". ").filter(telling).collect();
+        if kept.is_empty() {
+            text.truncate(text.strip_suffix("///\n").unwrap_or(&text).len());
+        } else {
+            let wrapped = textwrap::fill(&format!("Requires: {}", kept.trim()), 107);
+            text.extend(wrapped.lines().map(|line| format!("/// {line}\n")));
+        }
     }
     text
 }

@@ -340,19 +340,17 @@ void ev_sleep(ev_tstamp delay) EV_NOEXCEPT;
 /**
  * Takes all of the library's memory from `cb`, which works like `realloc` and frees when `size` is 0.
  *
- * # Safety
- * `cb` aligns to 8 bytes, and accepts the blocks that are live.
+ * Requires: `cb` aligns to 8 bytes, and accepts the blocks that are live.
  */
-void ev_set_allocator(void *(*cb)(void *ptr, long size)) EV_NOEXCEPT;
+void ev_set_allocator(void *(*cb)(void *ptr, long size));
 
 /**
  * Has `cb` called, with `errno` set, when a system call that a loop depends on fails. The loop tries again
  * once it returns. Without one, the library prints the message and aborts.
  *
- * # Safety
- * `cb` stays callable, from any thread that runs a loop.
+ * Requires: `cb` stays callable, from any thread that runs a loop.
  */
-void ev_set_syserr_cb(void (*cb)(const char *msg)) EV_NOEXCEPT;
+void ev_set_syserr_cb(void (*cb)(const char *msg));
 
 /**
  * Acts as if `signum` had arrived. Safe in any thread and in a signal handler.
@@ -374,8 +372,7 @@ struct ev_loop *ev_loop_new(unsigned int flags) EV_NOEXCEPT;
 /**
  * Runs the cleanup watchers and frees the loop. Other watchers are forgotten, not stopped.
  *
- * # Safety
- * `l` is null or a live loop, and is not used again.
+ * Requires: `l` is null or a live loop, and is not used again.
  */
 void ev_loop_destroy(struct ev_loop *l);
 
@@ -393,9 +390,6 @@ unsigned int ev_backend(struct ev_loop *l) EV_NOEXCEPT;
 /**
  * Runs iterations until `ev_break`, or until no watcher holds a reference; `EVRUN_*` flags make it one
  * iteration. Callbacks may call it again. Returns nonzero if references remain.
- *
- * # Safety
- * `l` is a live loop.
  */
 int ev_run(struct ev_loop *l, int flags);
 
@@ -451,31 +445,23 @@ void *ev_userdata(struct ev_loop *l) EV_NOEXCEPT;
 
 /**
  * Has `ev_run` call `invoke_pending_cb` wherever it would call `ev_invoke_pending`.
- *
- * # Safety
- * `l` is a live loop, and the function may be called with it.
  */
-void ev_set_invoke_pending_cb(struct ev_loop *l, void (*invoke_pending_cb)(struct ev_loop *l)) EV_NOEXCEPT;
+void ev_set_invoke_pending_cb(struct ev_loop *l, void (*invoke_pending_cb)(struct ev_loop *l));
 
 /**
  * Has `release` called just before each poll and `acquire` just after, so that other threads can use the
  * loop in between, under a lock of the program's.
- *
- * # Safety
- * `l` is a live loop, and the functions may be called with it.
  */
 void ev_set_loop_release_cb(struct ev_loop *l,
                             void (*release)(struct ev_loop *l),
-                            void (*acquire)(struct ev_loop *l))
-EV_NOEXCEPT;
+                            void (*acquire)(struct ev_loop *l));
 
 /**
  * Makes any watcher pending with `revents`, whether it is active or not.
  *
- * # Safety
- * `l` is a live loop. `w` is initialised, and stays in place while it is active or pending.
+ * Requires: `w` is initialised, and stays in place while it is active or pending.
  */
-void ev_feed_event(struct ev_loop *l, void *w, int revents) EV_NOEXCEPT;
+void ev_feed_event(struct ev_loop *l, void *w, int revents);
 
 /**
  * Acts as if the poll had found `fd` ready for `revents`.
@@ -490,10 +476,9 @@ void ev_feed_signal_event(struct ev_loop *l, int signum) EV_NOEXCEPT;
 /**
  * Withdraws a watcher's pending events, and returns them. Returns 0 if it was not pending.
  *
- * # Safety
- * `l` is a live loop. `w` is initialised, and stays in place while it is active or pending.
+ * Requires: `w` is initialised, and stays in place while it is active or pending.
  */
-int ev_clear_pending(struct ev_loop *l, void *w) EV_NOEXCEPT;
+int ev_clear_pending(struct ev_loop *l, void *w);
 
 /**
  * Returns the length of the pending queues: 0 once `ev_invoke_pending` has nothing to do.
@@ -502,34 +487,26 @@ unsigned int ev_pending_count(struct ev_loop *l) EV_NOEXCEPT;
 
 /**
  * Calls the pending watchers: the highest priority first, and within one the last to become pending.
- *
- * # Safety
- * `l` is a live loop.
  */
 void ev_invoke_pending(struct ev_loop *l);
 
 /**
  * Calls the watcher's callback at once, with these arguments.
  *
- * # Safety
- * `w` is initialised, and its callback accepts `l`.
+ * Requires: `w` is initialised, and its callback accepts `l`.
  */
 void ev_invoke(struct ev_loop *l, void *w, int revents);
 
 /**
  * Calls `cb` once, when `fd` is ready for `events` or `timeout` has passed. A negative `fd` or `timeout`
  * leaves that half out. For lack of memory, it calls `cb` with `EV_ERROR` before returning.
- *
- * # Safety
- * `l` is a live loop, and `cb` may be called with `arg`.
  */
 void ev_once(struct ev_loop *l,
              int fd,
              int events,
              ev_tstamp timeout,
              void (*cb)(int revents, void *arg),
-             void *arg)
-EV_NOEXCEPT;
+             void *arg);
 
 /**
  * Returns the wall clock as it was after the last poll. Timers count from that moment.
@@ -554,262 +531,233 @@ void ev_resume(struct ev_loop *l) EV_NOEXCEPT;
 /**
  * Starts the timer, counting its delay from `ev_now`. Does nothing if it is active.
  *
- * # Safety
- * `l` is a live loop. `w` is initialised, and stays in place while it is active or pending.
+ * Requires: `w` is initialised, and stays in place while it is active or pending.
  */
-void ev_timer_start(struct ev_loop *l, struct ev_timer *w) EV_NOEXCEPT;
+void ev_timer_start(struct ev_loop *l, struct ev_timer *w);
 
 /**
  * Stops the timer, and withdraws its pending events. What remained becomes its delay.
  *
- * # Safety
- * `l` is a live loop. `w` is initialised, and stays in place while it is active or pending.
+ * Requires: `w` is initialised, and stays in place while it is active or pending.
  */
-void ev_timer_stop(struct ev_loop *l, struct ev_timer *w) EV_NOEXCEPT;
+void ev_timer_stop(struct ev_loop *l, struct ev_timer *w);
 
 /**
  * Withdraws the timer's pending events, and makes it due `repeat` from now; or stops it, if `repeat` is 0.
  * Moving an active timer later only writes to the watcher.
  *
- * # Safety
- * `l` is a live loop. `w` is initialised, and stays in place while it is active or pending.
+ * Requires: `w` is initialised, and stays in place while it is active or pending.
  */
-void ev_timer_again(struct ev_loop *l, struct ev_timer *w) EV_NOEXCEPT;
+void ev_timer_again(struct ev_loop *l, struct ev_timer *w);
 
 /**
  * Returns the seconds from `ev_now` until an active timer is due, or the delay of a stopped one.
  *
- * # Safety
- * `l` is a live loop. `w` is initialised, and stays in place while it is active or pending.
+ * Requires: `w` is initialised, and stays in place while it is active or pending.
  */
-ev_tstamp ev_timer_remaining(struct ev_loop *l, struct ev_timer *w) EV_NOEXCEPT;
+ev_tstamp ev_timer_remaining(struct ev_loop *l, struct ev_timer *w);
 
 /**
  * Works out the watcher's next time and starts it. Does nothing if it is active.
  *
- * # Safety
- * `l` is a live loop. `w` is initialised, and stays in place while it is active or pending.
+ * Requires: `w` is initialised, and stays in place while it is active or pending.
  */
-void ev_periodic_start(struct ev_loop *l, struct ev_periodic *w) EV_NOEXCEPT;
+void ev_periodic_start(struct ev_loop *l, struct ev_periodic *w);
 
 /**
  * Stops the watcher, and withdraws its pending events.
  *
- * # Safety
- * `l` is a live loop. `w` is initialised, and stays in place while it is active or pending.
+ * Requires: `w` is initialised, and stays in place while it is active or pending.
  */
-void ev_periodic_stop(struct ev_loop *l, struct ev_periodic *w) EV_NOEXCEPT;
+void ev_periodic_stop(struct ev_loop *l, struct ev_periodic *w);
 
 /**
  * Stops and starts the watcher, so that changed members take effect.
  *
- * # Safety
- * `l` is a live loop. `w` is initialised, and stays in place while it is active or pending.
+ * Requires: `w` is initialised, and stays in place while it is active or pending.
  */
-void ev_periodic_again(struct ev_loop *l, struct ev_periodic *w) EV_NOEXCEPT;
+void ev_periodic_again(struct ev_loop *l, struct ev_periodic *w);
 
 /**
  * Starts watching the descriptor. The kernel hears of it just before the next poll; if it is not open
  * then, the watcher stops and is called with `EV_ERROR`.
  *
- * # Safety
- * `l` is a live loop. `w` is initialised, and stays in place while it is active or pending.
+ * Requires: `w` is initialised, and stays in place while it is active or pending.
  */
-void ev_io_start(struct ev_loop *l, struct ev_io *w) EV_NOEXCEPT;
+void ev_io_start(struct ev_loop *l, struct ev_io *w);
 
 /**
  * Stops the watcher, and withdraws its pending events.
  *
- * # Safety
- * `l` is a live loop. `w` is initialised, and stays in place while it is active or pending.
+ * Requires: `w` is initialised, and stays in place while it is active or pending.
  */
-void ev_io_stop(struct ev_loop *l, struct ev_io *w) EV_NOEXCEPT;
+void ev_io_stop(struct ev_loop *l, struct ev_io *w);
 
 /**
  * Starts watching the signal, whose handler it replaces. A signal belongs to one loop at a time.
  *
- * # Safety
- * `l` is a live loop. `w` is initialised, and stays in place while it is active or pending.
+ * Requires: `w` is initialised, and stays in place while it is active or pending.
  */
-void ev_signal_start(struct ev_loop *l, struct ev_signal *w) EV_NOEXCEPT;
+void ev_signal_start(struct ev_loop *l, struct ev_signal *w);
 
 /**
  * Stops the watcher, and withdraws its pending events.
  *
- * # Safety
- * `l` is a live loop. `w` is initialised, and stays in place while it is active or pending.
+ * Requires: `w` is initialised, and stays in place while it is active or pending.
  */
-void ev_signal_stop(struct ev_loop *l, struct ev_signal *w) EV_NOEXCEPT;
+void ev_signal_stop(struct ev_loop *l, struct ev_signal *w);
 
 /**
  * Starts watching a child process. Only the default loop can.
  *
- * # Safety
- * `l` is a live loop. `w` is initialised, and stays in place while it is active or pending.
+ * Requires: `w` is initialised, and stays in place while it is active or pending.
  */
-void ev_child_start(struct ev_loop *l, struct ev_child *w) EV_NOEXCEPT;
+void ev_child_start(struct ev_loop *l, struct ev_child *w);
 
 /**
  * Stops the watcher, and withdraws its pending events.
  *
- * # Safety
- * `l` is a live loop. `w` is initialised, and stays in place while it is active or pending.
+ * Requires: `w` is initialised, and stays in place while it is active or pending.
  */
-void ev_child_stop(struct ev_loop *l, struct ev_child *w) EV_NOEXCEPT;
+void ev_child_stop(struct ev_loop *l, struct ev_child *w);
 
 /**
  * Reads the file's attributes, and starts watching for them to change.
  *
- * # Safety
- * `l` is a live loop. `w` is initialised, and stays in place while it is active or pending.
+ * Requires: `w` is initialised, and stays in place while it is active or pending.
  */
-void ev_stat_start(struct ev_loop *l, struct ev_stat *w) EV_NOEXCEPT;
+void ev_stat_start(struct ev_loop *l, struct ev_stat *w);
 
 /**
  * Stops the watcher, and withdraws its pending events.
  *
- * # Safety
- * `l` is a live loop. `w` is initialised, and stays in place while it is active or pending.
+ * Requires: `w` is initialised, and stays in place while it is active or pending.
  */
-void ev_stat_stop(struct ev_loop *l, struct ev_stat *w) EV_NOEXCEPT;
+void ev_stat_stop(struct ev_loop *l, struct ev_stat *w);
 
 /**
  * Reads the file's attributes into `attr` now, without reporting a change.
  *
- * # Safety
- * `l` is a live loop. `w` is initialised, and stays in place while it is active or pending.
+ * Requires: `w` is initialised, and stays in place while it is active or pending.
  */
-void ev_stat_stat(struct ev_loop *l, struct ev_stat *w) EV_NOEXCEPT;
+void ev_stat_stat(struct ev_loop *l, struct ev_stat *w);
 
 /**
  * Starts a watcher that runs whenever nothing of its priority or above is pending.
  *
- * # Safety
- * `l` is a live loop. `w` is initialised, and stays in place while it is active or pending.
+ * Requires: `w` is initialised, and stays in place while it is active or pending.
  */
-void ev_idle_start(struct ev_loop *l, struct ev_idle *w) EV_NOEXCEPT;
+void ev_idle_start(struct ev_loop *l, struct ev_idle *w);
 
 /**
  * Stops the watcher, and withdraws its pending events.
  *
- * # Safety
- * `l` is a live loop. `w` is initialised, and stays in place while it is active or pending.
+ * Requires: `w` is initialised, and stays in place while it is active or pending.
  */
-void ev_idle_stop(struct ev_loop *l, struct ev_idle *w) EV_NOEXCEPT;
+void ev_idle_stop(struct ev_loop *l, struct ev_idle *w);
 
 /**
  * Starts a watcher that runs before each poll.
  *
- * # Safety
- * `l` is a live loop. `w` is initialised, and stays in place while it is active or pending.
+ * Requires: `w` is initialised, and stays in place while it is active or pending.
  */
-void ev_prepare_start(struct ev_loop *l, struct ev_prepare *w) EV_NOEXCEPT;
+void ev_prepare_start(struct ev_loop *l, struct ev_prepare *w);
 
 /**
  * Stops the watcher, and withdraws its pending events.
  *
- * # Safety
- * `l` is a live loop. `w` is initialised, and stays in place while it is active or pending.
+ * Requires: `w` is initialised, and stays in place while it is active or pending.
  */
-void ev_prepare_stop(struct ev_loop *l, struct ev_prepare *w) EV_NOEXCEPT;
+void ev_prepare_stop(struct ev_loop *l, struct ev_prepare *w);
 
 /**
  * Starts a watcher that runs after each poll.
  *
- * # Safety
- * `l` is a live loop. `w` is initialised, and stays in place while it is active or pending.
+ * Requires: `w` is initialised, and stays in place while it is active or pending.
  */
-void ev_check_start(struct ev_loop *l, struct ev_check *w) EV_NOEXCEPT;
+void ev_check_start(struct ev_loop *l, struct ev_check *w);
 
 /**
  * Stops the watcher, and withdraws its pending events.
  *
- * # Safety
- * `l` is a live loop. `w` is initialised, and stays in place while it is active or pending.
+ * Requires: `w` is initialised, and stays in place while it is active or pending.
  */
-void ev_check_stop(struct ev_loop *l, struct ev_check *w) EV_NOEXCEPT;
+void ev_check_stop(struct ev_loop *l, struct ev_check *w);
 
 /**
  * Starts a watcher that runs in the first iteration after a fork.
  *
- * # Safety
- * `l` is a live loop. `w` is initialised, and stays in place while it is active or pending.
+ * Requires: `w` is initialised, and stays in place while it is active or pending.
  */
-void ev_fork_start(struct ev_loop *l, struct ev_fork *w) EV_NOEXCEPT;
+void ev_fork_start(struct ev_loop *l, struct ev_fork *w);
 
 /**
  * Stops the watcher, and withdraws its pending events.
  *
- * # Safety
- * `l` is a live loop. `w` is initialised, and stays in place while it is active or pending.
+ * Requires: `w` is initialised, and stays in place while it is active or pending.
  */
-void ev_fork_stop(struct ev_loop *l, struct ev_fork *w) EV_NOEXCEPT;
+void ev_fork_stop(struct ev_loop *l, struct ev_fork *w);
 
 /**
  * Starts a watcher that runs when the loop is destroyed.
  *
- * # Safety
- * `l` is a live loop. `w` is initialised, and stays in place while it is active or pending.
+ * Requires: `w` is initialised, and stays in place while it is active or pending.
  */
-void ev_cleanup_start(struct ev_loop *l, struct ev_cleanup *w) EV_NOEXCEPT;
+void ev_cleanup_start(struct ev_loop *l, struct ev_cleanup *w);
 
 /**
  * Stops the watcher, and withdraws its pending events.
  *
- * # Safety
- * `l` is a live loop. `w` is initialised, and stays in place while it is active or pending.
+ * Requires: `w` is initialised, and stays in place while it is active or pending.
  */
-void ev_cleanup_stop(struct ev_loop *l, struct ev_cleanup *w) EV_NOEXCEPT;
+void ev_cleanup_stop(struct ev_loop *l, struct ev_cleanup *w);
 
 /**
  * Starts watching another loop, which must use epoll. With a null callback, that loop is swept whenever it
  * has ready descriptors.
  *
- * # Safety
- * `l` is a live loop. `w` is initialised, and stays in place while it is active or pending.
+ * Requires: `w` is initialised, and stays in place while it is active or pending.
  */
-void ev_embed_start(struct ev_loop *l, struct ev_embed *w) EV_NOEXCEPT;
+void ev_embed_start(struct ev_loop *l, struct ev_embed *w);
 
 /**
  * Stops the watcher, and withdraws its pending events.
  *
- * # Safety
- * `l` is a live loop. `w` is initialised, and stays in place while it is active or pending.
+ * Requires: `w` is initialised, and stays in place while it is active or pending.
  */
-void ev_embed_stop(struct ev_loop *l, struct ev_embed *w) EV_NOEXCEPT;
+void ev_embed_stop(struct ev_loop *l, struct ev_embed *w);
 
 /**
  * Runs one iteration of the embedded loop, without sleeping.
  *
- * # Safety
- * `l` is a live loop. `w` is initialised, and stays in place while it is active or pending.
+ * Requires: `w` is initialised, and stays in place while it is active or pending.
  */
-void ev_embed_sweep(struct ev_loop *l, struct ev_embed *w) EV_NOEXCEPT;
+void ev_embed_sweep(struct ev_loop *l, struct ev_embed *w);
 
 /**
  * Starts a watcher that `ev_async_send` can wake.
  *
- * # Safety
- * `l` is a live loop. `w` is initialised, and stays in place while it is active or pending.
+ * Requires: `w` is initialised, and stays in place while it is active or pending.
  */
-void ev_async_start(struct ev_loop *l, struct ev_async *w) EV_NOEXCEPT;
+void ev_async_start(struct ev_loop *l, struct ev_async *w);
 
 /**
  * Stops the watcher, and withdraws its pending events.
  *
- * # Safety
- * `l` is a live loop. `w` is initialised, and stays in place while it is active or pending.
+ * Requires: `w` is initialised, and stays in place while it is active or pending.
  */
-void ev_async_stop(struct ev_loop *l, struct ev_async *w) EV_NOEXCEPT;
+void ev_async_stop(struct ev_loop *l, struct ev_async *w);
 
 /**
  * Has the watcher's callback run soon; sends that come close together are merged. Safe in any thread and
  * in a signal handler. It makes a system call only if the loop sleeps.
  *
- * # Safety
- * The loop and the watcher last until this call has returned.
+ * Requires: The loop and the watcher last until this call has returned.
  */
-void ev_async_send(struct ev_loop *l, struct ev_async *w) EV_NOEXCEPT;
+void ev_async_send(struct ev_loop *l, struct ev_async *w);
+
+/* eventide's version for `#if`: one byte each for major, minor and patch, and a zero. libev lacks it. */
+#define EVENTIDE_VERSION 0x00020000
 
 /* Returns eventide's own version. libev lacks this function, so `dlsym` can tell the two apart. */
 const char *eventide_version(void);

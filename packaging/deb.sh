@@ -14,6 +14,10 @@ chmod 755 "$stage"
 rm -r "$stage$prefix/share/eventide"
 mkdir -p "$stage/DEBIAN" "$stage/usr/bin" "$stage/usr/share/doc/eventide"
 ln -s $prefix/bin/eventide "$stage/usr/bin/eventide"
+for file in $(cd "$built/share" && echo man/man1/* bash-completion/*/* zsh/*/* fish/*/*); do
+    mkdir -p "$stage/usr/share/${file%/*}"
+    ln -s "$prefix/share/$file" "$stage/usr/share/$file"
+done
 cat "$stage$prefix/share/doc/eventide/LICENSE" "$stage$prefix/share/doc/eventide/crates.txt" \
     >"$stage/usr/share/doc/eventide/copyright"
 

@@ -42,15 +42,10 @@ mkdir -p "$root/${list%/*}"
 printf '%s\n' "$old" "$new" | sed '/^$/d' >"$root/$list"
 
 # Each file is made anew, never rewritten, since running programs have the old one mapped.
-for file in $new; do
-    if [ -L "$built/$file" ]; then
-        mkdir -p "$root/${file%/*}"
-        cp -P --remove-destination "$built/$file" "$root/$file"
-    else
-        case $file in bin/*) mode=755 ;; *) mode=644 ;; esac
-        install -D -m $mode "$built/$file" "$root/$file"
-    fi
-done
+target=$(realpath "$root")
+echo "$new" | sed 's|/[^/]*$||' | sort -u | env -C "$root" xargs mkdir -p
+echo "$new" | env -C "$built" xargs cp -P --parents --remove-destination --no-preserve=mode -t "$target"
+chmod 755 "$root/bin/eventide"
 
 for file in $(echo "$old" | grep -vxF "$new"); do
     rm -f "$root/$file"

@@ -11,12 +11,10 @@ if [ ! -e "$root/$list" ]; then
     exit 1
 fi
 
-files="$(cat "$root/$list") $list"
+files=$(cat "$root/$list" && echo "$list")
 (
     cd "$root"
-    for file in $files; do
-        rm -f "$file"
-        rmdir --parents "${file%/*}" 2>/dev/null || :
-    done
+    echo "$files" | xargs rm -f
+    echo "$files" | sed 's|/[^/]*$||' | sort -ru | xargs rmdir --parents 2>/dev/null || :
 )
 rmdir "$root" 2>/dev/null || :

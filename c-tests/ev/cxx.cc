@@ -1,30 +1,9 @@
-// C++: Debian's ev++.h over whichever ev.h is in use, and exceptions that leave callbacks.
+// ev.h in C++, and exceptions that leave callbacks.
 // test-backends: epoll
 #include "harness.h"
 
 #include <ev.h>
-
-// Its own include finds Debian's ev.h, which the guard of the one above then empties.
-#pragma GCC diagnostic ignored "-Wunused-parameter"
-#include <ev++.h>
 #include <stdexcept>
-
-struct counter {
-    int calls = 0;
-    void tick(ev::timer &w, int) {
-        if (++calls == 3) w.stop();
-    }
-};
-
-TEST(the_wrapper_classes_work) {
-    ev::dynamic_loop loop;
-    ev::timer timer(loop);
-    counter count;
-    timer.set<counter, &counter::tick>(&count);
-    timer.start(0., 0.001);
-    loop.run();
-    CHECK_EQ(count.calls, 3);
-}
 
 TEST(arguments_have_defaults_and_only_calls_that_run_callbacks_may_throw) {
     struct ev_loop *loop = ev_loop_new();

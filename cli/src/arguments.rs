@@ -1,4 +1,4 @@
-//! The command line.
+//! The command line. `packaging/manual` makes the manual pages and the completions from this file alone.
 
 use std::ffi::OsString;
 use std::net::{Ipv4Addr, SocketAddr};
@@ -6,11 +6,9 @@ use std::path::PathBuf;
 
 use clap::{Arg, ArgAction, Command, value_parser};
 
-use crate::clock::SECOND;
-
 fn nanoseconds(text: &str) -> Result<u64, &'static str> {
     let seconds = text.parse::<f64>().ok().filter(|seconds| (0.01..=1e9).contains(seconds));
-    seconds.map(|seconds| (seconds * SECOND as f64) as u64).ok_or("give a number of seconds, at least 0.01")
+    seconds.map(|seconds| (seconds * 1e9) as u64).ok_or("give a number of seconds, at least 0.01")
 }
 
 fn address(text: &str) -> Result<SocketAddr, &'static str> {

@@ -105,8 +105,7 @@ struct evbuffer *evbuffer_new(void);
 /**
  * Frees `buf` and its contents. If a deferred callback is due, that runs first.
  *
- * # Safety
- * `buf` came from `evbuffer_new`, and is not used again.
+ * Requires: `buf` came from `evbuffer_new`, and is not used again.
  */
 void evbuffer_free(struct evbuffer *buf);
 
@@ -116,9 +115,7 @@ void evbuffer_free(struct evbuffer *buf);
  *
  * Returns 0, or -1 if it has a lock already or threads are not enabled.
  *
- * # Safety
- * `buf` is a live buffer. `lock` is null, or a recursive lock from the lock callbacks that outlives the
- * buffer.
+ * Requires: `lock` is null, or a recursive lock from the lock callbacks that outlives the buffer.
  */
 int evbuffer_enable_locking(struct evbuffer *buf, void *lock);
 
@@ -130,8 +127,7 @@ void evbuffer_lock(struct evbuffer *buf);
 /**
  * Undoes one `evbuffer_lock`.
  *
- * # Safety
- * `buf` is a live buffer that this thread locked.
+ * Requires: `buf` is a live buffer that this thread locked.
  */
 void evbuffer_unlock(struct evbuffer *buf);
 
@@ -171,8 +167,7 @@ int evbuffer_unfreeze(struct evbuffer *buf, int at_front);
  *
  * Returns 0, or -1 with nothing changed.
  *
- * # Safety
- * `buf` is a live buffer. `data` is readable for `datlen` bytes.
+ * Requires: `data` is readable for `datlen` bytes.
  */
 int evbuffer_add(struct evbuffer *buf, const void *data, size_t datlen);
 
@@ -181,8 +176,7 @@ int evbuffer_add(struct evbuffer *buf, const void *data, size_t datlen);
  *
  * Returns 0, or -1 with nothing changed.
  *
- * # Safety
- * `buf` is a live buffer. `data` is readable for `size` bytes.
+ * Requires: `data` is readable for `size` bytes.
  */
 int evbuffer_prepend(struct evbuffer *buf, const void *data, size_t size);
 
@@ -190,9 +184,6 @@ int evbuffer_prepend(struct evbuffer *buf, const void *data, size_t size);
  * Appends copies of the `n_vec` extents in `vec`.
  *
  * Returns their total length, or 0 with nothing added.
- *
- * # Safety
- * `buf` is a live buffer. Each of the extents is readable.
  */
 size_t evbuffer_add_iovec(struct evbuffer *buf, struct iovec *vec, int n_vec);
 
@@ -202,8 +193,7 @@ size_t evbuffer_add_iovec(struct evbuffer *buf, struct iovec *vec, int n_vec);
  *
  * Returns 0, or -1 with nothing changed and no cleanup to come.
  *
- * # Safety
- * `buf` is a live buffer. The bytes stay readable and unchanged until the cleanup.
+ * Requires: The bytes stay readable and unchanged until the cleanup.
  */
 int evbuffer_add_reference(struct evbuffer *buf,
                            const void *data,
@@ -215,8 +205,7 @@ int evbuffer_add_reference(struct evbuffer *buf,
  * Like `evbuffer_add_reference` for the `datlen` bytes that begin `offset` bytes into `data`. `cleanupfn` gets
  * `data` and `offset + datlen`.
  *
- * # Safety
- * `buf` is a live buffer. All `offset + datlen` bytes stay readable and unchanged until the cleanup.
+ * Requires: All `offset + datlen` bytes stay readable and unchanged until the cleanup.
  */
 int evbuffer_add_reference_with_offset(struct evbuffer *buf,
                                        const void *data,
@@ -230,9 +219,6 @@ int evbuffer_add_reference_with_offset(struct evbuffer *buf,
  * copied.
  *
  * Returns 0, or -1 with nothing changed.
- *
- * # Safety
- * Both are live buffers.
  */
 int evbuffer_add_buffer(struct evbuffer *outbuf, struct evbuffer *inbuf);
 
@@ -240,9 +226,6 @@ int evbuffer_add_buffer(struct evbuffer *outbuf, struct evbuffer *inbuf);
  * Moves all of `src` to the front of `dst`, without copying.
  *
  * Returns 0, or -1 with nothing changed.
- *
- * # Safety
- * Both are live buffers.
  */
 int evbuffer_prepend_buffer(struct evbuffer *dst, struct evbuffer *src);
 
@@ -251,9 +234,6 @@ int evbuffer_prepend_buffer(struct evbuffer *dst, struct evbuffer *src);
  * changed or freed. It must not itself hold bytes that were added this way.
  *
  * Returns 0, or -1 with nothing changed.
- *
- * # Safety
- * Both are live buffers.
  */
 int evbuffer_add_buffer_reference(struct evbuffer *outbuf, struct evbuffer *inbuf);
 
@@ -271,8 +251,7 @@ int evbuffer_expand(struct evbuffer *buf, size_t datlen);
  *
  * Returns the number of elements used, or -1.
  *
- * # Safety
- * `buf` is a live buffer. `vec` has `n_vec` elements.
+ * Requires: `vec` has `n_vec` elements.
  */
 int evbuffer_reserve_space(struct evbuffer *buf, ssize_t size, struct iovec *vec, int n_vec);
 
@@ -282,8 +261,7 @@ int evbuffer_reserve_space(struct evbuffer *buf, ssize_t size, struct iovec *vec
  *
  * Returns 0, or -1 with nothing changed if they are not that room.
  *
- * # Safety
- * `buf` is a live buffer. `vec` has `n_vecs` elements, whose bytes were written.
+ * Requires: `vec` has `n_vecs` elements, whose bytes were written.
  */
 int evbuffer_commit_space(struct evbuffer *buf, struct iovec *vec, int n_vecs);
 
@@ -299,8 +277,7 @@ int evbuffer_drain(struct evbuffer *buf, size_t len);
  *
  * Returns their number, or -1.
  *
- * # Safety
- * `buf` is a live buffer. `data` is writable for `datlen` bytes.
+ * Requires: `data` is writable for `datlen` bytes.
  */
 int evbuffer_remove(struct evbuffer *buf, void *data, size_t datlen);
 
@@ -308,9 +285,6 @@ int evbuffer_remove(struct evbuffer *buf, void *data, size_t datlen);
  * Moves up to `datlen` bytes from the front of `src` to the end of `dst`, copying as little as it can.
  *
  * Returns their number, which stops at `INT_MAX`, or -1 with nothing changed.
- *
- * # Safety
- * Both are live buffers.
  */
 int evbuffer_remove_buffer(struct evbuffer *src, struct evbuffer *dst, size_t datlen);
 
@@ -319,16 +293,14 @@ int evbuffer_remove_buffer(struct evbuffer *src, struct evbuffer *dst, size_t da
  *
  * Returns their number, or -1 if the front is frozen or a file has lost them.
  *
- * # Safety
- * `buf` is a live buffer. `data_out` is writable for `datlen` bytes.
+ * Requires: `data_out` is writable for `datlen` bytes.
  */
 ssize_t evbuffer_copyout(struct evbuffer *buf, void *data_out, size_t datlen);
 
 /**
  * Like `evbuffer_copyout`, but starts at `pos` unless that is null.
  *
- * # Safety
- * `buf` is a live buffer. `pos` is null or readable. `data_out` is writable for `datlen` bytes.
+ * Requires: `pos` is null or readable. `data_out` is writable for `datlen` bytes.
  */
 ssize_t evbuffer_copyout_from(struct evbuffer *buf,
                               const struct evbuffer_ptr *pos,
@@ -350,8 +322,7 @@ unsigned char *evbuffer_pullup(struct evbuffer *buf, ssize_t size);
  *
  * Returns the number of extents needed, which may exceed `n_vec`; or -1 if a file has lost its bytes.
  *
- * # Safety
- * `buf` is a live buffer. `start_at` is null or readable. `vec_out` is null or has `n_vec` elements.
+ * Requires: `start_at` is null or readable. `vec_out` is null or has `n_vec` elements.
  */
 int evbuffer_peek(struct evbuffer *buf,
                   ssize_t len,
@@ -365,8 +336,7 @@ int evbuffer_peek(struct evbuffer *buf,
  *
  * Returns 0, or -1 with `ptr->pos` at -1 if that is past the end.
  *
- * # Safety
- * `buf` is a live buffer. `ptr` is writable, and was set before if it is to advance.
+ * Requires: `ptr` is writable, and was set before if it is to advance.
  */
 int evbuffer_ptr_set(struct evbuffer *buf,
                      struct evbuffer_ptr *ptr,
@@ -378,8 +348,7 @@ int evbuffer_ptr_set(struct evbuffer *buf,
  *
  * Returns its position, with `pos` at -1 if there is none.
  *
- * # Safety
- * `buf` is a live buffer. `what` is readable for `len` bytes. `start` is null or readable.
+ * Requires: `what` is readable for `len` bytes. `start` is null or readable.
  */
 struct evbuffer_ptr evbuffer_search(struct evbuffer *buf,
                                     const char *what,
@@ -389,8 +358,7 @@ struct evbuffer_ptr evbuffer_search(struct evbuffer *buf,
 /**
  * Like `evbuffer_search`, but the match must lie wholly before `end`, unless that is null.
  *
- * # Safety
- * As for `evbuffer_search`. `end` is null or readable.
+ * Requires: As for `evbuffer_search`. `end` is null or readable.
  */
 struct evbuffer_ptr evbuffer_search_range(struct evbuffer *buf,
                                           const char *what,
@@ -404,8 +372,7 @@ struct evbuffer_ptr evbuffer_search_range(struct evbuffer *buf,
  *
  * Returns its position; if there is none, `pos` is -1 and the length 0.
  *
- * # Safety
- * `buf` is a live buffer. `start` is null or readable, `eol_len_out` null or writable.
+ * Requires: `start` is null or readable, `eol_len_out` null or writable.
  */
 struct evbuffer_ptr evbuffer_search_eol(struct evbuffer *buf,
                                         struct evbuffer_ptr *start,
@@ -418,8 +385,7 @@ struct evbuffer_ptr evbuffer_search_eol(struct evbuffer *buf,
  * Returns the line as a new string for the caller to free; or null, with a length of 0 and nothing
  * removed, if no whole line is there or memory is short.
  *
- * # Safety
- * `buf` is a live buffer. `n_read_out` is null or writable.
+ * Requires: `n_read_out` is null or writable.
  */
 char *evbuffer_readln(struct evbuffer *buf, size_t *n_read_out, enum evbuffer_eol_style eol_style);
 
@@ -438,16 +404,12 @@ struct evbuffer_file_segment *evbuffer_file_segment_new(int fd,
 /**
  * Gives up the caller's hold on `seg`. It lives on while any buffer has bytes of it.
  *
- * # Safety
- * `seg` came from `evbuffer_file_segment_new`, and is not used again.
+ * Requires: `seg` came from `evbuffer_file_segment_new`, and is not used again.
  */
 void evbuffer_file_segment_free(struct evbuffer_file_segment *seg);
 
 /**
  * Has `cb` called with `arg` when `seg` goes, in place of any earlier cleanup function.
- *
- * # Safety
- * `seg` is a live segment.
  */
 void evbuffer_file_segment_add_cleanup_cb(struct evbuffer_file_segment *seg,
                                           evbuffer_file_segment_cleanup_cb cb,
@@ -458,9 +420,6 @@ void evbuffer_file_segment_add_cleanup_cb(struct evbuffer_file_segment *seg,
  * `length` stands for the rest of it.
  *
  * Returns 0, or -1 with nothing changed. Either way the caller still frees `seg`.
- *
- * # Safety
- * `buf` is a live buffer. `seg` is a live segment.
  */
 int evbuffer_add_file_segment(struct evbuffer *buf,
                               struct evbuffer_file_segment *seg,
@@ -499,9 +458,6 @@ size_t evbuffer_get_max_read(struct evbuffer *buf);
 
 /**
  * Like `evbuffer_write_atmost` with no limit.
- *
- * # Safety
- * `buf` is a live buffer.
  */
 int evbuffer_write(struct evbuffer *buf, int fd);
 
@@ -510,9 +466,6 @@ int evbuffer_write(struct evbuffer *buf, int fd);
  *
  * Returns the number of bytes, or -1 with `errno` set. With nothing to write it returns -1 and leaves
  * `errno` alone. A socket whose peer has gone gives `EPIPE`, and raises no `SIGPIPE`.
- *
- * # Safety
- * `buf` is a live buffer.
  */
 int evbuffer_write_atmost(struct evbuffer *buf, int fd, ssize_t howmuch);
 
@@ -521,9 +474,6 @@ int evbuffer_write_atmost(struct evbuffer *buf, int fd, ssize_t howmuch);
  * null `cb` removes all callbacks.
  *
  * Returns a handle to the callback, or null if none was added.
- *
- * # Safety
- * `buf` is a live buffer.
  */
 struct evbuffer_cb_entry *evbuffer_add_cb(struct evbuffer *buf, evbuffer_cb_func cb, void *cbarg);
 
@@ -538,9 +488,6 @@ int evbuffer_remove_cb_entry(struct evbuffer *buf, struct evbuffer_cb_entry *ent
  * Removes the newest callback that was added with `cb` and `cbarg`.
  *
  * Returns 0, or -1 if there is none.
- *
- * # Safety
- * `buf` is a live buffer.
  */
 int evbuffer_remove_cb(struct evbuffer *buf, evbuffer_cb_func cb, void *cbarg);
 
@@ -564,9 +511,6 @@ int evbuffer_cb_clear_flags(struct evbuffer *buf, struct evbuffer_cb_entry *cb, 
  * last call.
  *
  * Returns 0, or -1 if memory is short or `base` is null.
- *
- * # Safety
- * `buf` is a live buffer, and `base` a live base.
  */
 int evbuffer_defer_callbacks(struct evbuffer *buf, struct event_base *base);
 

@@ -25,9 +25,6 @@ typedef void (*evbuffer_cb)(struct evbuffer *buffer, size_t old_len, size_t new_
 
 /**
  * The same as `evbuffer_readln(buf, NULL, EVBUFFER_EOL_ANY)`.
- *
- * # Safety
- * `buf` is a live buffer.
  */
 char *evbuffer_readline(struct evbuffer *buf);
 
@@ -35,9 +32,6 @@ char *evbuffer_readline(struct evbuffer *buf);
  * Replaces all callbacks of `buf` with `cb`, or with none if that is null.
  *
  * Returns 0, or -1 with nothing changed.
- *
- * # Safety
- * `buf` is a live buffer.
  */
 int evbuffer_setcb(struct evbuffer *buf, evbuffer_cb cb, void *cbarg);
 
@@ -46,8 +40,7 @@ int evbuffer_setcb(struct evbuffer *buf, evbuffer_cb cb, void *cbarg);
  *
  * Returns its address, or null if there is none or memory is short.
  *
- * # Safety
- * `buf` is a live buffer. `what` is readable for `len` bytes.
+ * Requires: `what` is readable for `len` bytes.
  */
 unsigned char *evbuffer_find(struct evbuffer *buf, const unsigned char *what, size_t len);
 

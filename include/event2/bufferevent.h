@@ -91,8 +91,7 @@ typedef enum bufferevent_filter_result (*bufferevent_filter_cb)(struct evbuffer 
  *
  * Returns NULL on failure.
  *
- * # Safety
- * `base` is a live base, or null for the current one.
+ * Requires: `base` is a live base, or null for the current one.
  */
 struct bufferevent *bufferevent_socket_new(struct event_base *base, int fd, int options);
 
@@ -101,8 +100,7 @@ struct bufferevent *bufferevent_socket_new(struct event_base *base, int fd, int 
  *
  * Returns 0, or -1 with `pair` unchanged.
  *
- * # Safety
- * `base` is a live base, or null for the current one. `pair` has room for two pointers.
+ * Requires: `base` is a live base, or null for the current one. `pair` has room for two pointers.
  */
 int bufferevent_pair_new(struct event_base *base, int options, struct bufferevent **pair);
 
@@ -118,8 +116,7 @@ struct bufferevent *bufferevent_pair_get_partner(struct bufferevent *bev);
  *
  * Returns NULL on failure, without calling `free_context`.
  *
- * # Safety
- * `underlying` is null or a live bufferevent. The functions may be called with `ctx`.
+ * Requires: `underlying` is null or a live bufferevent.
  */
 struct bufferevent *bufferevent_filter_new(struct bufferevent *underlying,
                                            bufferevent_filter_cb input_filter,
@@ -155,16 +152,12 @@ void bufferevent_lock(struct bufferevent *bev);
 /**
  * Undoes one `bufferevent_lock`.
  *
- * # Safety
- * This thread locked `bev` with `bufferevent_lock`.
+ * Requires: This thread locked `bev` with `bufferevent_lock`.
  */
 void bufferevent_unlock(struct bufferevent *bev);
 
 /**
  * Sets the callbacks, any of which may be NULL, and their argument.
- *
- * # Safety
- * `bev` is a live bufferevent. The functions may be called with `cbarg`.
  */
 void bufferevent_setcb(struct bufferevent *bev,
                        bufferevent_data_cb readcb,
@@ -175,8 +168,7 @@ void bufferevent_setcb(struct bufferevent *bev,
 /**
  * Reads back what `bufferevent_setcb` set.
  *
- * # Safety
- * `bev` is a live bufferevent. Each other pointer is null or writable.
+ * Requires: Each other pointer is null or writable.
  */
 void bufferevent_getcb(struct bufferevent *bev,
                        bufferevent_data_cb *readcb,
@@ -197,49 +189,35 @@ void bufferevent_trigger_event(struct bufferevent *bev, short what, int options)
 
 /**
  * Returns the buffer of bytes received. The program takes from it, and never frees it.
- *
- * # Safety
- * `bev` is a live bufferevent.
  */
 struct evbuffer *bufferevent_get_input(struct bufferevent *bev);
 
 /**
  * Returns the buffer of bytes to send. The program adds to it, and never frees it.
- *
- * # Safety
- * `bev` is a live bufferevent.
  */
 struct evbuffer *bufferevent_get_output(struct bufferevent *bev);
 
 /**
  * Copies `size` bytes to the output. Returns 0, or -1 with nothing added.
  *
- * # Safety
- * `bev` is a live bufferevent. `data` is readable for `size` bytes.
+ * Requires: `data` is readable for `size` bytes.
  */
 int bufferevent_write(struct bufferevent *bev, const void *data, size_t size);
 
 /**
  * Moves all of `buf` to the output, without copying. Returns 0, or -1 with nothing moved.
- *
- * # Safety
- * `bev` and `buf` are live.
  */
 int bufferevent_write_buffer(struct bufferevent *bev, struct evbuffer *buf);
 
 /**
  * Takes up to `size` bytes from the input, and returns how many.
  *
- * # Safety
- * `bev` is a live bufferevent. `data` is writable for `size` bytes.
+ * Requires: `data` is writable for `size` bytes.
  */
 size_t bufferevent_read(struct bufferevent *bev, void *data, size_t size);
 
 /**
  * Moves all of the input to `buf`, without copying. Returns 0, or -1 with nothing moved.
- *
- * # Safety
- * `bev` and `buf` are live.
  */
 int bufferevent_read_buffer(struct bufferevent *bev, struct evbuffer *buf);
 
@@ -257,8 +235,7 @@ int bufferevent_flush(struct bufferevent *bev, short ways, enum bufferevent_flus
  *
  * Returns 0, or -1 with `errno` set and no callback to come.
  *
- * # Safety
- * `bev` is a live bufferevent. `address` is null or readable for `size` bytes.
+ * Requires: `address` is null or readable for `size` bytes.
  */
 int bufferevent_socket_connect(struct bufferevent *bev, const struct sockaddr *address, int size);
 
@@ -297,8 +274,7 @@ struct bufferevent *bufferevent_get_underlying(struct bufferevent *bev);
  *
  * Returns 0, or -1 for a bad family or port, or lack of memory.
  *
- * # Safety
- * `bev` is a live bufferevent. `dns_base` is null or live. `hostname` is null or a C string.
+ * Requires: `dns_base` is null or live. `hostname` is null or a C string.
  */
 int bufferevent_socket_connect_hostname(struct bufferevent *bev,
                                         struct evdns_base *dns_base,
@@ -309,8 +285,7 @@ int bufferevent_socket_connect_hostname(struct bufferevent *bev,
 /**
  * Like `bufferevent_socket_connect_hostname`, with the family and the `EVUTIL_AI_*` flags of `hints_in`.
  *
- * # Safety
- * As `bufferevent_socket_connect_hostname`. `hints_in` is null or readable.
+ * Requires: As `bufferevent_socket_connect_hostname`. `hints_in` is null or readable.
  */
 int bufferevent_socket_connect_hostname_hints(struct bufferevent *bev,
                                               struct evdns_base *dns_base,
@@ -339,8 +314,7 @@ short bufferevent_get_enabled(struct bufferevent *bev);
  *
  * Returns 0 or -1.
  *
- * # Safety
- * `bev` is a live bufferevent. Each timeout is null or readable.
+ * Requires: Each timeout is null or readable.
  */
 int bufferevent_set_timeouts(struct bufferevent *bev,
                              const struct timeval *read,
@@ -356,16 +330,12 @@ void bufferevent_setwatermark(struct bufferevent *bev, short ways, size_t low, s
 /**
  * Reads the watermarks of `EV_READ` or of `EV_WRITE`. Returns 0, or -1 for any other `way`.
  *
- * # Safety
- * `bev` is a live bufferevent. Each other pointer is null or writable.
+ * Requires: Each other pointer is null or writable.
  */
 int bufferevent_getwatermark(struct bufferevent *bev, short way, size_t *low, size_t *high);
 
 /**
  * Moves a socket bufferevent, which is not waiting for anything, to `base`. Returns 0 or -1.
- *
- * # Safety
- * `base` and `bev` are live.
  */
 int bufferevent_base_set(struct event_base *base, struct bufferevent *bev);
 
@@ -391,8 +361,7 @@ int bufferevent_get_priority(const struct bufferevent *bev);
  *
  * Returns NULL unless 1 <= rate <= burst <= `EV_RATE_LIMIT_MAX` and the tick is a millisecond or more.
  *
- * # Safety
- * `tick` is null or readable.
+ * Requires: `tick` is null or readable.
  */
 struct ev_token_bucket_cfg *ev_token_bucket_cfg_new(size_t read_rate,
                                                     size_t read_burst,
@@ -403,8 +372,7 @@ struct ev_token_bucket_cfg *ev_token_bucket_cfg_new(size_t read_rate,
 /**
  * Frees `cfg`. Bufferevents that still use it keep their limit.
  *
- * # Safety
- * `cfg` is null or came from `ev_token_bucket_cfg_new`.
+ * Requires: `cfg` is null or came from `ev_token_bucket_cfg_new`.
  */
 void ev_token_bucket_cfg_free(struct ev_token_bucket_cfg *cfg);
 
@@ -412,8 +380,7 @@ void ev_token_bucket_cfg_free(struct ev_token_bucket_cfg *cfg);
  * Gives `bev` buckets of its own, or with NULL takes them away. Only socket and TLS bufferevents obey
  * them. Returns 0 or -1.
  *
- * # Safety
- * `bev` is a live bufferevent. `cfg` is null or live.
+ * Requires: `cfg` is null or live.
  */
 int bufferevent_set_rate_limit(struct bufferevent *bev, struct ev_token_bucket_cfg *cfg);
 
@@ -481,25 +448,20 @@ int bufferevent_decrement_write_limit(struct bufferevent *bev, ev_ssize_t count)
  * Makes a group whose members share one pair of buckets. `cfg` is copied. The group has a timer on `base`,
  * which keeps that loop running. Returns NULL on failure.
  *
- * # Safety
- * `base` is a live base, or null for the current one. `cfg` is null or live.
+ * Requires: `base` is a live base, or null for the current one. `cfg` is null or live.
  */
 struct bufferevent_rate_limit_group *bufferevent_rate_limit_group_new(struct event_base *base,
                                                                       const struct ev_token_bucket_cfg *cfg);
 
 /**
  * Frees `group`. It no longer limits any members that are left.
- *
- * # Safety
- * `group` is a live group.
  */
 void bufferevent_rate_limit_group_free(struct bufferevent_rate_limit_group *group);
 
 /**
  * Gives `group` a copy of `cfg` as its new rate. Returns 0 or -1.
  *
- * # Safety
- * Each pointer is null or live.
+ * Requires: Each pointer is null or live.
  */
 int bufferevent_rate_limit_group_set_cfg(struct bufferevent_rate_limit_group *group,
                                          const struct ev_token_bucket_cfg *cfg);
@@ -514,8 +476,7 @@ int bufferevent_rate_limit_group_set_min_share(struct bufferevent_rate_limit_gro
  * Makes `bev` a member of `group`, and of no other; NULL is no group. Returns 0, or -1 with nothing
  * changed.
  *
- * # Safety
- * `bev` is a live bufferevent. `group` is null or live.
+ * Requires: `group` is null or live.
  */
 int bufferevent_add_to_rate_limit_group(struct bufferevent *bev, struct bufferevent_rate_limit_group *group);
 
@@ -548,8 +509,7 @@ int bufferevent_rate_limit_group_decrement_write(struct bufferevent_rate_limit_g
 /**
  * Gives the bytes that the members have moved since `group` was made or reset.
  *
- * # Safety
- * `group` is a live group. Each other pointer is null or writable.
+ * Requires: Each other pointer is null or writable.
  */
 void bufferevent_rate_limit_group_get_totals(struct bufferevent_rate_limit_group *group,
                                              uint64_t *read,

@@ -29,9 +29,6 @@ struct bufferevent;
  * Makes a socket bufferevent on the current base, and sets its callbacks. Returns NULL on failure.
  *
  * New code uses `bufferevent_socket_new`.
- *
- * # Safety
- * The functions may be called with `cbarg`.
  */
 struct bufferevent *bufferevent_new(int fd,
                                     bufferevent_data_cb readcb,

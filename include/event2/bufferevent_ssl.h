@@ -41,8 +41,8 @@ enum bufferevent_ssl_state {
  *
  * Returns NULL on failure. That option then frees `ssl`, but not `underlying`.
  *
- * # Safety
- * `base` runs `underlying`. `underlying` and `ssl` are null or live, and `ssl` outlasts the bufferevent.
+ * Requires: `base` runs `underlying`. `underlying` and `ssl` are null or live, and `ssl` outlasts the
+ * bufferevent.
  */
 struct bufferevent *bufferevent_openssl_filter_new(struct event_base *base,
                                                    struct bufferevent *underlying,
@@ -57,8 +57,7 @@ struct bufferevent *bufferevent_openssl_filter_new(struct event_base *base,
  *
  * Returns NULL on failure. That option then frees `ssl`, but leaves the socket open.
  *
- * # Safety
- * `base` is a live base, or null for the current one. `ssl` is null, or outlasts the bufferevent.
+ * Requires: `base` is a live base, or null for the current one. `ssl` is null, or outlasts the bufferevent.
  */
 struct bufferevent *bufferevent_openssl_socket_new(struct event_base *base,
                                                    int fd,

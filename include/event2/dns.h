@@ -146,8 +146,7 @@ typedef void (*evdns_request_callback_fn_type)(struct evdns_server_request*, voi
  * `evdns_base_resolv_conf_parse` can. A file that is missing or names no server is no failure if one listens
  * at 127.0.0.1.
  *
- * # Safety
- * `event_base` is null or a live base.
+ * Requires: `event_base` is null or a live base.
  */
 struct evdns_base *evdns_base_new(struct event_base *event_base, int flags);
 
@@ -156,8 +155,7 @@ struct evdns_base *evdns_base_new(struct event_base *event_base, int flags);
  * pending lookup back with `DNS_ERR_SHUTDOWN` or `EVUTIL_EAI_FAIL`; without, they are forgotten.
  * Results that have already arrived are still delivered.
  *
- * # Safety
- * `base` is a live resolver, and is not used again.
+ * Requires: `base` is a live resolver, and is not used again.
  */
 void evdns_base_free(struct evdns_base *base, int fail_requests);
 
@@ -169,9 +167,6 @@ const char *evdns_err_to_string(int err);
 /**
  * Adds the name server at port 53 of an IPv4 address, given as in `s_addr`. Returns what
  * `evdns_base_nameserver_ip_add` does.
- *
- * # Safety
- * `base` is a live resolver.
  */
 int evdns_base_nameserver_add(struct evdns_base *base, unsigned long address);
 
@@ -180,9 +175,6 @@ int evdns_base_nameserver_add(struct evdns_base *base, unsigned long address);
  *
  * Returns 0, or -1 for lack of memory, 1 if no socket can be opened, 2 if it cannot be set up,
  * 3 if the server is already known, and 4 for a bad address.
- *
- * # Safety
- * `base` is a live resolver, and `ip_as_string` a C string.
  */
 int evdns_base_nameserver_ip_add(struct evdns_base *base, const char *ip_as_string);
 
@@ -190,8 +182,7 @@ int evdns_base_nameserver_ip_add(struct evdns_base *base, const char *ip_as_stri
  * Adds the name server at an IPv4 or IPv6 socket address. `flags` is unused. Returns what
  * `evdns_base_nameserver_ip_add` does.
  *
- * # Safety
- * `base` is a live resolver. `sa` is readable for `len` bytes.
+ * Requires: `sa` is readable for `len` bytes.
  */
 int evdns_base_nameserver_sockaddr_add(struct evdns_base *base,
                                        const struct sockaddr *sa,
@@ -200,9 +191,6 @@ int evdns_base_nameserver_sockaddr_add(struct evdns_base *base,
 
 /**
  * Returns how many name servers there are, whether up or down.
- *
- * # Safety
- * `base` is a live resolver.
  */
 int evdns_base_count_nameservers(struct evdns_base *base);
 
@@ -210,8 +198,7 @@ int evdns_base_count_nameservers(struct evdns_base *base);
  * Returns the size of the address of the server that was added as number `idx`, or -1 if there is none.
  * The address is stored in `sa` only if it fits.
  *
- * # Safety
- * `base` is a live resolver. `sa` is writable for `len` bytes.
+ * Requires: `sa` is writable for `len` bytes.
  */
 int evdns_base_get_nameserver_addr(struct evdns_base *base, int idx, struct sockaddr *sa, socklen_t len);
 
@@ -223,17 +210,11 @@ int evdns_base_get_nameserver_fd(struct evdns_base *base, int idx);
 
 /**
  * Removes all name servers. Pending lookups wait, with no timeout, for `evdns_base_resume`. Returns 0.
- *
- * # Safety
- * `base` is a live resolver.
  */
 int evdns_base_clear_nameservers_and_suspend(struct evdns_base *base);
 
 /**
  * Sends the lookups that were waiting for a name server. Returns 0.
- *
- * # Safety
- * `base` is a live resolver.
  */
 int evdns_base_resume(struct evdns_base *base);
 
@@ -246,8 +227,7 @@ int evdns_base_resume(struct evdns_base *base);
  *
  * Returns 0, or -1 for a value of the wrong form or lack of memory.
  *
- * # Safety
- * `base` is a live resolver. `option` is a C string, and `val` is one or null.
+ * Requires: `option` is a C string, and `val` is one or null.
  */
 int evdns_base_set_option(struct evdns_base *base,
                           const char *option,
@@ -260,8 +240,7 @@ int evdns_base_set_option(struct evdns_base *base,
  * Returns 0, or 1 if the file cannot be opened, 2 if it cannot be read, 3 if it is over 1 MiB,
  * 4 for lack of memory, and 6 if the default server had to be used.
  *
- * # Safety
- * `base` is a live resolver. `filename` is null or a C string.
+ * Requires: `filename` is null or a C string.
  */
 int evdns_base_resolv_conf_parse(struct evdns_base *base, int flags, const char *filename);
 
@@ -271,8 +250,7 @@ int evdns_base_resolv_conf_parse(struct evdns_base *base, int flags, const char 
  *
  * Returns 0, or -1 if the file cannot be read or memory runs out.
  *
- * # Safety
- * `base` is a live resolver, or null for the global one. `hosts_fname` is null or a C string.
+ * Requires: `base` is a live resolver, or null for the global one. `hosts_fname` is null or a C string.
  */
 int evdns_base_load_hosts(struct evdns_base *base, const char *hosts_fname);
 
@@ -283,33 +261,23 @@ void evdns_base_clear_host_addresses(struct evdns_base *base);
 
 /**
  * Empties the search list, and sets `ndots` back to 1.
- *
- * # Safety
- * `base` is a live resolver.
  */
 void evdns_base_search_clear(struct evdns_base *base);
 
 /**
  * Puts `domain` at the head of the search list. For lack of memory it logs a warning instead.
- *
- * # Safety
- * `base` is a live resolver, and `domain` a C string.
  */
 void evdns_base_search_add(struct evdns_base *base, const char *domain);
 
 /**
  * A name with at least `ndots` dots is tried before the search list, and any other after it.
- *
- * # Safety
- * `base` is a live resolver.
  */
 void evdns_base_search_ndots_set(struct evdns_base *base, int ndots);
 
 /**
  * Sends the messages of all resolvers to `callback`. Null sends them to the library's usual log again.
  *
- * # Safety
- * `callback` may be called from any thread that uses a resolver.
+ * Requires: `callback` may be called from any thread that uses a resolver.
  */
 void evdns_set_log_fn(evdns_debug_log_fn_type callback);
 
@@ -328,9 +296,6 @@ void evdns_set_random_bytes_fn(void (*source)(char*, size_t));
  *
  * Returns a handle that is good until the callback returns. For a name or label that is too long, or lack
  * of memory, it returns null, and the callback is never called.
- *
- * # Safety
- * `base` is a live resolver, `name` is a C string, and `callback` may be called with `ptr`.
  */
 struct evdns_request *evdns_base_resolve_ipv4(struct evdns_base *base,
                                               const char *name,
@@ -341,8 +306,7 @@ struct evdns_request *evdns_base_resolve_ipv4(struct evdns_base *base,
 /**
  * Like `evdns_base_resolve_ipv4`, for IPv6 addresses.
  *
- * # Safety
- * As for `evdns_base_resolve_ipv4`.
+ * Requires: As for `evdns_base_resolve_ipv4`.
  */
 struct evdns_request *evdns_base_resolve_ipv6(struct evdns_base *base,
                                               const char *name,
@@ -352,9 +316,6 @@ struct evdns_request *evdns_base_resolve_ipv6(struct evdns_base *base,
 
 /**
  * Looks up the name of an IPv4 address. `flags` and the result are as for `evdns_base_resolve_ipv4`.
- *
- * # Safety
- * `base` is a live resolver, `address` is readable, and `callback` may be called with `ptr`.
  */
 struct evdns_request *evdns_base_resolve_reverse(struct evdns_base *base,
                                                  const struct in_addr *address,
@@ -365,8 +326,7 @@ struct evdns_request *evdns_base_resolve_reverse(struct evdns_base *base,
 /**
  * Like `evdns_base_resolve_reverse`, for an IPv6 address.
  *
- * # Safety
- * As for `evdns_base_resolve_reverse`.
+ * Requires: As for `evdns_base_resolve_reverse`.
  */
 struct evdns_request *evdns_base_resolve_reverse_ipv6(struct evdns_base *base,
                                                       const struct in6_addr *address,
@@ -378,8 +338,7 @@ struct evdns_request *evdns_base_resolve_reverse_ipv6(struct evdns_base *base,
  * Ends a lookup. The loop calls its callback with `DNS_ERR_CANCEL`, or with the outcome if that had
  * already arrived. `base` is unused.
  *
- * # Safety
- * `req` is a lookup that was not forgotten, and whose callback has not returned.
+ * Requires: `req` is a lookup that was not forgotten, and whose callback has not returned.
  */
 void evdns_cancel_request(struct evdns_base *base, struct evdns_request *req);
 
@@ -390,9 +349,8 @@ void evdns_cancel_request(struct evdns_base *base, struct evdns_request *req);
  * If the outcome is known at once, it calls `cb` and then returns null. Otherwise the loop calls `cb`,
  * and the handle is good until then.
  *
- * # Safety
- * `dns_base` is a live resolver, or null for the global one. Each name is null or a C string.
- * `hints_in` is null or readable. `cb` may be called with `arg`.
+ * Requires: `dns_base` is a live resolver, or null for the global one. Each name is null or a C string.
+ * `hints_in` is null or readable.
  */
 struct evdns_getaddrinfo_request *evdns_getaddrinfo(struct evdns_base *dns_base,
                                                     const char *nodename,
@@ -404,8 +362,7 @@ struct evdns_getaddrinfo_request *evdns_getaddrinfo(struct evdns_base *dns_base,
 /**
  * Ends a lookup. The loop calls its callback with `EVUTIL_EAI_CANCEL`, unless that is already running.
  *
- * # Safety
- * `req` is a lookup that was not forgotten, and whose callback has not returned.
+ * Requires: `req` is a lookup that was not forgotten, and whose callback has not returned.
  */
 void evdns_getaddrinfo_cancel(struct evdns_getaddrinfo_request *req);
 
@@ -414,8 +371,7 @@ void evdns_getaddrinfo_cancel(struct evdns_getaddrinfo_request *req);
  * or until the room is needed. A null `res` or a `ttl` below 1 removes the name. This turns the cache on, unless
  * `EVDNS_BASE_NO_CACHE` or a `cache-size` of 0 has ruled it out.
  *
- * # Safety
- * `dns_base` is a live resolver. `nodename` is a C string. `res` is null or a list.
+ * Requires: `res` is null or a list.
  */
 void evdns_cache_write(struct evdns_base *dns_base,
                        char *nodename,
@@ -429,8 +385,7 @@ void evdns_cache_write(struct evdns_base *dns_base,
  * Returns 0, or -1 if the cache cannot tell, `EVUTIL_EAI_ADDRFAMILY` if the name has addresses of the other
  * family alone, or `EVUTIL_EAI_MEMORY`. `res` is then null.
  *
- * # Safety
- * `base` is a live resolver. `nodename` is a C string. `hints` is null or readable, and `res` is writable.
+ * Requires: `hints` is null or readable, and `res` is writable.
  */
 int evdns_cache_lookup(struct evdns_base *base,
                        const char *nodename,
@@ -443,8 +398,7 @@ int evdns_cache_lookup(struct evdns_base *base,
  *
  * Returns null if `flags` is neither 0 nor `EVENTIDE_DNS_2_2`, the socket cannot be watched, or memory runs out.
  *
- * # Safety
- * `base` is null or a live base. `callback` may be called with `user_data`.
+ * Requires: `base` is null or a live base.
  */
 struct evdns_server_port *evdns_add_server_port_with_base(struct event_base *base,
                                                           int socket,
@@ -457,8 +411,7 @@ struct evdns_server_port *evdns_add_server_port_with_base(struct event_base *bas
  *
  * Returns null, and leaves `listener` to the caller, if `flags` is not 0 or memory runs out.
  *
- * # Safety
- * `base` is null or a live base. `listener` is null or live. `callback` may be called with `user_data`.
+ * Requires: `base` is null or a live base. `listener` is null or live.
  */
 struct evdns_server_port *evdns_add_server_port_with_listener(struct event_base *base,
                                                               struct evconnlistener *listener,
@@ -476,16 +429,14 @@ int evdns_server_port_set_option(struct evdns_server_port *port,
 /**
  * Stops taking queries. A socket is closed once the program has ended all the requests that came from it.
  *
- * # Safety
- * `port` is a live port, and is not used again.
+ * Requires: `port` is a live port, and is not used again.
  */
 void evdns_close_server_port(struct evdns_server_port *port);
 
 /**
  * Replaces the `EVDNS_FLAGS_*` of the reply.
  *
- * # Safety
- * `req` is a request that has not been ended.
+ * Requires: `req` is a request that has not been ended.
  */
 void evdns_server_request_set_flags(struct evdns_server_request *req, int flags);
 
@@ -495,8 +446,7 @@ void evdns_server_request_set_flags(struct evdns_server_request *req, int flags)
  *
  * Returns 0, or -1 for a bad section, name or length, or for lack of memory.
  *
- * # Safety
- * `req` is a request that has not been ended. `name` is a C string. `data` is null or as described.
+ * Requires: `req` is a request that has not been ended. `data` is null or as described.
  */
 int evdns_server_request_add_reply(struct evdns_server_request *req,
                                    int section,
@@ -511,8 +461,7 @@ int evdns_server_request_add_reply(struct evdns_server_request *req,
 /**
  * Adds an answer for each of `n` IPv4 addresses. Returns 0, or -1 with none added.
  *
- * # Safety
- * `req` is a request that has not been ended. `name` is a C string. `addrs` holds `n` times 4 bytes.
+ * Requires: `req` is a request that has not been ended. `addrs` holds `n` times 4 bytes.
  */
 int evdns_server_request_add_a_reply(struct evdns_server_request *req,
                                      const char *name,
@@ -523,8 +472,7 @@ int evdns_server_request_add_a_reply(struct evdns_server_request *req,
 /**
  * Adds an answer for each of `n` IPv6 addresses. Returns 0, or -1 with none added.
  *
- * # Safety
- * `req` is a request that has not been ended. `name` is a C string. `addrs` holds `n` times 16 bytes.
+ * Requires: `req` is a request that has not been ended. `addrs` holds `n` times 16 bytes.
  */
 int evdns_server_request_add_aaaa_reply(struct evdns_server_request *req,
                                         const char *name,
@@ -536,8 +484,8 @@ int evdns_server_request_add_aaaa_reply(struct evdns_server_request *req,
  * Adds the answer that `hostname` is the name of an address. Give either `address`, or its reverse name
  * as `inaddr_name`, and null for the other. Returns 0 or -1.
  *
- * # Safety
- * `req` is a request that has not been ended. `address` is null or readable. Each name is null or a C string.
+ * Requires: `req` is a request that has not been ended. `address` is null or readable. Each name is null or a
+ * C string.
  */
 int evdns_server_request_add_ptr_reply(struct evdns_server_request *req,
                                        struct in_addr *address,
@@ -548,8 +496,7 @@ int evdns_server_request_add_ptr_reply(struct evdns_server_request *req,
 /**
  * Adds the answer that `name` is an alias of `cname`. Returns 0 or -1.
  *
- * # Safety
- * `req` is a request that has not been ended. Both names are C strings.
+ * Requires: `req` is a request that has not been ended.
  */
 int evdns_server_request_add_cname_reply(struct evdns_server_request *req,
                                          const char *name,
@@ -563,24 +510,21 @@ int evdns_server_request_add_cname_reply(struct evdns_server_request *req,
  *
  * Returns 0, or -1 with the request still open: for a bad `err`, or for lack of memory.
  *
- * # Safety
- * `req` is a request that has not been ended.
+ * Requires: `req` is a request that has not been ended.
  */
 int evdns_server_request_respond(struct evdns_server_request *req, int err);
 
 /**
  * Ends the request with no reply. Returns 0.
  *
- * # Safety
- * `req` is a request that has not been ended.
+ * Requires: `req` is a request that has not been ended.
  */
 int evdns_server_request_drop(struct evdns_server_request *req);
 
 /**
  * Stores the client's address in `sa` and returns its size, or returns -1 if it does not fit.
  *
- * # Safety
- * `req` is a request that has not been ended. `sa` is writable for `addr_len` bytes.
+ * Requires: `req` is a request that has not been ended. `sa` is writable for `addr_len` bytes.
  */
 int evdns_server_request_get_requesting_addr(struct evdns_server_request *req,
                                              struct sockaddr *sa,

@@ -30,88 +30,77 @@ struct evdns_base *evdns_get_global_base(void);
  * Sets the global resolver up from /etc/resolv.conf and /etc/hosts. Returns 0, or -1 if
  * `evdns_base_resolv_conf_parse` would report anything.
  *
- * # Safety
- * No other thread makes or frees the global resolver.
+ * Requires: No other thread makes or frees the global resolver.
  */
 int evdns_init(void);
 
 /**
  * Frees the global resolver, if there is one, as `evdns_base_free` does.
  *
- * # Safety
- * No other thread uses the global resolver.
+ * Requires: No other thread uses the global resolver.
  */
 void evdns_shutdown(int fail_requests);
 
 /**
  * `evdns_base_nameserver_add` on the global resolver.
  *
- * # Safety
- * No other thread makes or frees the global resolver.
+ * Requires: No other thread makes or frees the global resolver.
  */
 int evdns_nameserver_add(unsigned long address);
 
 /**
  * `evdns_base_nameserver_ip_add` on the global resolver.
  *
- * # Safety
- * As for that function. No other thread makes or frees the global resolver.
+ * Requires: As for that function. No other thread makes or frees the global resolver.
  */
 int evdns_nameserver_ip_add(const char *ip_as_string);
 
 /**
  * `evdns_base_count_nameservers` on the global resolver.
  *
- * # Safety
- * No other thread makes or frees the global resolver.
+ * Requires: No other thread makes or frees the global resolver.
  */
 int evdns_count_nameservers(void);
 
 /**
  * `evdns_base_clear_nameservers_and_suspend` on the global resolver.
  *
- * # Safety
- * No other thread makes or frees the global resolver.
+ * Requires: No other thread makes or frees the global resolver.
  */
 int evdns_clear_nameservers_and_suspend(void);
 
 /**
  * `evdns_base_resume` on the global resolver.
  *
- * # Safety
- * No other thread makes or frees the global resolver.
+ * Requires: No other thread makes or frees the global resolver.
  */
 int evdns_resume(void);
 
 /**
  * `evdns_base_resolve_ipv4` on the global resolver. Returns 0, or -1 if it was refused.
  *
- * # Safety
- * As for that function. No other thread makes or frees the global resolver.
+ * Requires: As for that function. No other thread makes or frees the global resolver.
  */
 int evdns_resolve_ipv4(const char *name, int flags, evdns_callback_type callback, void *ptr);
 
 /**
  * `evdns_base_resolve_ipv6` on the global resolver. Returns 0, or -1 if it was refused.
  *
- * # Safety
- * As for that function. No other thread makes or frees the global resolver.
+ * Requires: As for that function. No other thread makes or frees the global resolver.
  */
 int evdns_resolve_ipv6(const char *name, int flags, evdns_callback_type callback, void *ptr);
 
 /**
  * `evdns_base_resolve_reverse` on the global resolver. Returns 0, or -1 if it was refused.
  *
- * # Safety
- * As for that function. No other thread makes or frees the global resolver.
+ * Requires: As for that function. No other thread makes or frees the global resolver.
  */
 int evdns_resolve_reverse(const struct in_addr *address, int flags, evdns_callback_type callback, void *ptr);
 
 /**
  * `evdns_base_resolve_reverse_ipv6` on the global resolver. Returns 0, or -1 if it was refused.
  *
- * # Safety
- * As for that function. No other thread makes or frees the global resolver.
+ * Requires: As for that function. No other thread makes or frees the global resolver.
  */
 int evdns_resolve_reverse_ipv6(const struct in6_addr *address,
                                int flags,
@@ -121,48 +110,40 @@ int evdns_resolve_reverse_ipv6(const struct in6_addr *address,
 /**
  * `evdns_base_set_option` on the global resolver. `flags` is unused.
  *
- * # Safety
- * As for that function. No other thread makes or frees the global resolver.
+ * Requires: As for that function. No other thread makes or frees the global resolver.
  */
 int evdns_set_option(const char *option, const char *val, int flags);
 
 /**
  * `evdns_base_resolv_conf_parse` on the global resolver.
  *
- * # Safety
- * As for that function. No other thread makes or frees the global resolver.
+ * Requires: As for that function. No other thread makes or frees the global resolver.
  */
 int evdns_resolv_conf_parse(int flags, const char *filename);
 
 /**
  * `evdns_base_search_clear` on the global resolver.
  *
- * # Safety
- * No other thread makes or frees the global resolver.
+ * Requires: No other thread makes or frees the global resolver.
  */
 void evdns_search_clear(void);
 
 /**
  * `evdns_base_search_add` on the global resolver.
  *
- * # Safety
- * As for that function. No other thread makes or frees the global resolver.
+ * Requires: As for that function. No other thread makes or frees the global resolver.
  */
 void evdns_search_add(const char *domain);
 
 /**
  * `evdns_base_search_ndots_set` on the global resolver.
  *
- * # Safety
- * No other thread makes or frees the global resolver.
+ * Requires: No other thread makes or frees the global resolver.
  */
 void evdns_search_ndots_set(int ndots);
 
 /**
  * `evdns_add_server_port_with_base` on the current base.
- *
- * # Safety
- * `callback` may be called with `user_data`.
  */
 struct evdns_server_port *evdns_add_server_port(int socket,
                                                 int flags,

@@ -9,7 +9,7 @@
 #define EVENT2_EVENT_CONFIG_H_INCLUDED_
 
 /* eventide's own version, as 0xMMmmpp00. Where it is defined, libevent 2.2's functions exist too. */
-#define EVENTIDE_VERSION 0x00010000
+#define EVENTIDE_VERSION 0x00020000
 
 /* The libevent release whose interface these headers offer. */
 #define EVENT__LT_OBJDIR ".libs/"

@@ -116,8 +116,7 @@ struct event_base *event_base_new(void);
 /**
  * Returns a new base as `cfg` describes it, or null if no backend fits or something runs out.
  *
- * # Safety
- * `cfg` is null for the defaults, or a live configuration.
+ * Requires: `cfg` is null for the defaults, or a live configuration.
  */
 struct event_base *event_base_new_with_config(const struct event_config *cfg);
 
@@ -125,16 +124,15 @@ struct event_base *event_base_new_with_config(const struct event_config *cfg);
  * Deletes every event of `base`, runs the finalizers that are due, and frees it. The events' memory and
  * descriptors stay the program's. Null means the current base.
  *
- * # Safety
- * The loop is not running. Neither `base` nor its events are used again, until they are assigned anew.
+ * Requires: The loop is not running. Neither `base` nor its events are used again, until they are assigned
+ * anew.
  */
 void event_base_free(struct event_base *base);
 
 /**
  * Like `event_base_free`, but runs no finalizer of the program's.
  *
- * # Safety
- * As for `event_base_free`.
+ * Requires: As for `event_base_free`.
  */
 void event_base_free_nofinalize(struct event_base *base);
 
@@ -143,9 +141,6 @@ void event_base_free_nofinalize(struct event_base *base);
  * deleting an event on a descriptor, since until then the child shares the parent's epoll set.
  *
  * Returns 0, or -1 if something could not be registered again.
- *
- * # Safety
- * `base` is live.
  */
 int event_reinit(struct event_base *base);
 
@@ -168,17 +163,13 @@ int event_base_get_features(const struct event_base *base);
  * Gives `base` the priorities 0, the most urgent, to `npriorities` - 1. New events get the middle one.
  *
  * Returns 0, or -1 while an event is active or if the number is not from 1 to 255.
- *
- * # Safety
- * `base` is live.
  */
 int event_base_priority_init(struct event_base *base, int npriorities);
 
 /**
  * Returns the number of priorities.
  *
- * # Safety
- * `base` is live, or null for the current base.
+ * Requires: `base` is live, or null for the current base.
  */
 int event_base_get_npriorities(struct event_base *base);
 
@@ -186,8 +177,7 @@ int event_base_get_npriorities(struct event_base *base);
  * Returns a tagged form of `duration` for `event_add` on this base, or null past 256 different durations or
  * without memory. Every timeout is as cheap as a common one here, so new code has no need of this.
  *
- * # Safety
- * `base` is live, and `duration` readable. The result lasts as long as `base`.
+ * Requires: The result lasts as long as `base`.
  */
 const struct timeval *event_base_init_common_timeout(struct event_base *base, const struct timeval *duration);
 
@@ -195,8 +185,7 @@ const struct timeval *event_base_init_common_timeout(struct event_base *base, co
  * Stores the time of day in `tv`: inside a callback that of the last poll, which costs no clock reading.
  * Returns 0.
  *
- * # Safety
- * `base` is live, or null for the current base. `tv` is writable.
+ * Requires: `base` is live, or null for the current base.
  */
 int event_base_gettimeofday_cached(struct event_base *base, struct timeval *tv);
 
@@ -204,16 +193,14 @@ int event_base_gettimeofday_cached(struct event_base *base, struct timeval *tv);
  * Reads the clock again, so that timeouts set later in a long callback count from now. Returns 0, or -1 if
  * there is no base.
  *
- * # Safety
- * `base` is live, or null for the current base.
+ * Requires: `base` is live, or null for the current base.
  */
 int event_base_update_cache_time(struct event_base *base);
 
 /**
  * Stores a reading of the clock that timeouts run on in `tp`. Returns 0, or -1 if an argument is null.
  *
- * # Safety
- * `tp` is null or writable.
+ * Requires: `tp` is null or writable.
  */
 int event_gettime_monotonic(struct event_base *base, struct timeval *tp);
 
@@ -230,16 +217,12 @@ struct event_config *event_config_new(void);
 /**
  * Frees `cfg`. Bases that were made from it are not affected.
  *
- * # Safety
- * `cfg` is null or came from `event_config_new`, and is not used again.
+ * Requires: `cfg` is null or came from `event_config_new`, and is not used again.
  */
 void event_config_free(struct event_config *cfg);
 
 /**
  * Rules out the backend called `method`. Returns 0, also for a name that no backend has.
- *
- * # Safety
- * `cfg` is a live configuration, and `method` a C string.
  */
 int event_config_avoid_method(struct event_config *cfg, const char *method);
 
@@ -247,24 +230,21 @@ int event_config_avoid_method(struct event_config *cfg, const char *method);
  * Rules out the backends that lack any of the `EV_FEATURE_*` flags in `feature`, replacing an earlier
  * demand. Returns 0, or -1 for a null `cfg`.
  *
- * # Safety
- * `cfg` is null or a live configuration.
+ * Requires: `cfg` is null or a live configuration.
  */
 int event_config_require_features(struct event_config *cfg, int feature);
 
 /**
  * Adds `EVENT_BASE_FLAG_*` flags. Returns 0, or -1 for a null `cfg`.
  *
- * # Safety
- * `cfg` is null or a live configuration.
+ * Requires: `cfg` is null or a live configuration.
  */
 int event_config_set_flag(struct event_config *cfg, int flag);
 
 /**
  * Has no effect on Linux. Returns 0, or -1 for a null `cfg`.
  *
- * # Safety
- * `cfg` is null or a live configuration.
+ * Requires: `cfg` is null or a live configuration.
  */
 int event_config_set_num_cpus_hint(struct event_config *cfg, int cpus);
 
@@ -273,8 +253,7 @@ int event_config_set_num_cpus_hint(struct event_config *cfg, int cpus);
  * while it runs those of priority `min_priority` or a higher number. A null interval or a negative count is
  * no limit. Returns 0.
  *
- * # Safety
- * `cfg` is a live configuration. `max_interval` is null or readable.
+ * Requires: `max_interval` is null or readable.
  */
 int event_config_set_max_dispatch_interval(struct event_config *cfg,
                                            const struct timeval *max_interval,
@@ -292,8 +271,8 @@ void *event_self_cbarg(void);
  *
  * Returns 0, or -1 if `events` mixes a signal with I/O.
  *
- * # Safety
- * `ev` is writable, and neither pending nor active. `base` outlives its use, and `callback` accepts `arg`.
+ * Requires: `ev` is writable, and neither pending nor active. `base` outlives its use, and `callback` accepts
+ * `arg`.
  */
 int event_assign(struct event *ev,
                  struct event_base *base,
@@ -305,24 +284,21 @@ int event_assign(struct event *ev,
 /**
  * Allocates an event and sets it up as `event_assign` does. Returns null on failure.
  *
- * # Safety
- * `base` outlives the event's use, and `callback` accepts `arg`.
+ * Requires: `base` outlives the event's use, and `callback` accepts `arg`.
  */
 struct event *event_new(struct event_base *base, int fd, short events, event_callback_fn callback, void *arg);
 
 /**
  * Deletes `ev` as `event_del` does, and frees it.
  *
- * # Safety
- * `ev` is null or came from `event_new`, its base is live, and it is not used again.
+ * Requires: `ev` is null or came from `event_new`, its base is live, and it is not used again.
  */
 void event_free(struct event *ev);
 
 /**
  * Moves `ev` to `base`, at the middle priority. Returns 0, or -1 if it is pending or active.
  *
- * # Safety
- * `ev` was set up, and `base` outlives its use.
+ * Requires: `ev` was set up, and `base` outlives its use.
  */
 int event_base_set(struct event_base *base, struct event *ev);
 
@@ -333,16 +309,14 @@ int event_base_set(struct event_base *base, struct event *ev);
  *
  * Returns 0, or -1 with `ev` unchanged.
  *
- * # Safety
- * `ev` was set up, and stays in place while it is pending or active. `timeout` is null or readable.
+ * Requires: `ev` was set up, and stays in place while it is pending or active. `timeout` is null or readable.
  */
 int event_add(struct event *ev, const struct timeval *timeout);
 
 /**
  * Cancels the timeout of `ev`, and leaves it pending for the rest. Returns 0, or -1 if it has no base.
  *
- * # Safety
- * `ev` was set up.
+ * Requires: `ev` was set up.
  */
 int event_remove_timer(struct event *ev);
 
@@ -350,24 +324,21 @@ int event_remove_timer(struct event *ev);
  * Makes `ev` neither pending nor active. If its callback is running in another thread, waits for it to
  * return, unless `ev` has `EV_FINALIZE`. Returns 0, or -1 if it has no base.
  *
- * # Safety
- * `ev` was set up.
+ * Requires: `ev` was set up.
  */
 int event_del(struct event *ev);
 
 /**
  * Like `event_del`, but never waits.
  *
- * # Safety
- * `ev` was set up.
+ * Requires: `ev` was set up.
  */
 int event_del_noblock(struct event *ev);
 
 /**
  * Like `event_del`, but waits even if `ev` has `EV_FINALIZE`.
  *
- * # Safety
- * `ev` was set up.
+ * Requires: `ev` was set up.
  */
 int event_del_block(struct event *ev);
 
@@ -375,8 +346,7 @@ int event_del_block(struct event *ev);
  * Queues the callback of `ev` with the flags `res`, whether or not it is pending. The callback of a signal
  * event runs `ncalls` times; other events ignore that number.
  *
- * # Safety
- * `ev` was set up, and stays in place while it is active.
+ * Requires: `ev` was set up, and stays in place while it is active.
  */
 void event_active(struct event *ev, int res, short ncalls);
 
@@ -384,8 +354,7 @@ void event_active(struct event *ev, int res, short ncalls);
  * Sets the priority of `ev`; 0 is the most urgent. Returns 0, or -1 if it is active or its base lacks that
  * priority.
  *
- * # Safety
- * `ev` was set up.
+ * Requires: `ev` was set up.
  */
 int event_priority_set(struct event *ev, int priority);
 
@@ -393,16 +362,14 @@ int event_priority_set(struct event *ev, int priority);
  * Deletes `ev` for good without waiting, and has the loop call `cb` once no callback of `ev` is running.
  * `cb` may free it. `flags` is unused. Returns 0, or -1 if it has no base.
  *
- * # Safety
- * `ev` was set up, and stays in place until `cb` runs.
+ * Requires: `ev` was set up, and stays in place until `cb` runs.
  */
 int event_finalize(unsigned int flags, struct event *ev, event_finalize_callback_fn cb);
 
 /**
  * Like `event_finalize`, and the loop frees `ev` after `cb`.
  *
- * # Safety
- * `ev` came from `event_new`, and only `cb` uses it again.
+ * Requires: `ev` came from `event_new`, and only `cb` uses it again.
  */
 int event_free_finalize(unsigned int flags, struct event *ev, event_finalize_callback_fn cb);
 
@@ -415,8 +382,7 @@ void event_enable_debug_mode(void);
 /**
  * Makes debug mode forget `ev`, whose memory is about to go or be reused, and marks it as not set up.
  *
- * # Safety
- * `ev` is an event that is not pending.
+ * Requires: `ev` is an event that is not pending.
  */
 void event_debug_unassign(struct event *ev);
 
@@ -424,72 +390,61 @@ void event_debug_unassign(struct event *ev);
  * Returns those of `events` that `ev` is pending or active for. If `EV_TIMEOUT` is among them and `tv` is
  * not null, stores the deadline there, as a time of day.
  *
- * # Safety
- * `ev` was set up. `tv` is null or writable.
+ * Requires: `ev` was set up. `tv` is null or writable.
  */
 int event_pending(const struct event *ev, short events, struct timeval *tv);
 
 /**
  * Returns whether `ev` was set up. The answer means something only if the memory was zeroed before.
- *
- * # Safety
- * `ev` is readable.
  */
 int event_initialized(const struct event *ev);
 
 /**
  * Returns the descriptor or signal number of `ev`, or -1.
  *
- * # Safety
- * `ev` was set up.
+ * Requires: `ev` was set up.
  */
 int event_get_fd(const struct event *ev);
 
 /**
  * Returns the base of `ev`.
  *
- * # Safety
- * `ev` was set up.
+ * Requires: `ev` was set up.
  */
 struct event_base *event_get_base(const struct event *ev);
 
 /**
  * Returns the `EV_*` flags that `ev` was set up with.
  *
- * # Safety
- * `ev` was set up.
+ * Requires: `ev` was set up.
  */
 short event_get_events(const struct event *ev);
 
 /**
  * Returns the callback of `ev`.
  *
- * # Safety
- * `ev` was set up.
+ * Requires: `ev` was set up.
  */
 event_callback_fn event_get_callback(const struct event *ev);
 
 /**
  * Returns the argument of the callback of `ev`.
  *
- * # Safety
- * `ev` was set up.
+ * Requires: `ev` was set up.
  */
 void *event_get_callback_arg(const struct event *ev);
 
 /**
  * Returns the priority of `ev`.
  *
- * # Safety
- * `ev` was set up.
+ * Requires: `ev` was set up.
  */
 int event_get_priority(const struct event *ev);
 
 /**
  * Stores what `ev` was set up with in those outputs that are not null.
  *
- * # Safety
- * `ev` was set up. Each output is null or writable.
+ * Requires: `ev` was set up. Each output is null or writable.
  */
 void event_get_assignment(const struct event *ev,
                           struct event_base **base_out,
@@ -511,17 +466,11 @@ struct event *event_base_get_running_event(struct event_base *base);
 /**
  * Returns the sum of the `EVENT_BASE_COUNT_*` counters in `flags`. The added count includes an event once
  * for its descriptor or signal, once for its timeout, and once while it is active.
- *
- * # Safety
- * `base` is live.
  */
 int event_base_get_num_events(struct event_base *base, unsigned int flags);
 
 /**
  * Returns the sum of the highest values that those counters have had, and with `clear` forgets them.
- *
- * # Safety
- * `base` is live.
  */
 int event_base_get_max_events(struct event_base *base, unsigned int flags, int clear);
 
@@ -529,16 +478,12 @@ int event_base_get_max_events(struct event_base *base, unsigned int flags, int c
  * Calls `visit` for each pending or active event, with the base locked. Returns the first result that is
  * not 0, or 0; or -1 if `base` or `visit` is null.
  *
- * # Safety
- * `base` is null or live. `visit` accepts `arg`, and adds, deletes and activates nothing on `base`.
+ * Requires: `base` is null or live.
  */
 int event_base_foreach_event(struct event_base *base, event_base_foreach_event_cb visit, void *arg);
 
 /**
  * Lists the pending and the active events on `output`, for people to read.
- *
- * # Safety
- * `base` is live, and `output` is open for writing.
  */
 void event_base_dump_events(struct event_base *base, FILE *output);
 
@@ -560,16 +505,14 @@ const char *eventide_version(void);
 /**
  * Sends log messages to `cb` instead of standard error. Null goes back to standard error.
  *
- * # Safety
- * `cb` stays callable, from any thread that uses the library.
+ * Requires: `cb` stays callable, from any thread that uses the library.
  */
 void event_set_log_callback(event_log_cb cb);
 
 /**
  * Has `cb` called after a fatal error is logged. If it returns, the process exits.
  *
- * # Safety
- * `cb` stays callable, from any thread that uses the library.
+ * Requires: `cb` stays callable, from any thread that uses the library.
  */
 void event_set_fatal_callback(event_fatal_cb cb);
 
@@ -581,8 +524,7 @@ void event_enable_debug_logging(uint32_t which);
 /**
  * Replaces the allocator for all of the library's memory. A null function selects libc's.
  *
- * # Safety
- * The functions behave like libc's and align to 8 bytes. Call this before anything is allocated, or
+ * Requires: The functions behave like libc's and align to 8 bytes. Call this before anything is allocated, or
  * else make sure that they accept the blocks that are live.
  */
 void event_set_mem_functions(void *(*malloc_fn)(size_t sz),
@@ -602,16 +544,14 @@ void libevent_global_shutdown(void);
  * Returns 0 when it stopped as asked, 1 when no event was left, and -1 when the backend failed or the loop
  * of `base` was running already.
  *
- * # Safety
- * `base` is live until the call returns.
+ * Requires: `base` is live until the call returns.
  */
 int event_base_loop(struct event_base *base, int flags);
 
 /**
  * `event_base_loop` without flags.
  *
- * # Safety
- * As for `event_base_loop`.
+ * Requires: As for `event_base_loop`.
  */
 int event_base_dispatch(struct event_base *base);
 
@@ -621,8 +561,7 @@ int event_base_dispatch(struct event_base *base);
  *
  * Returns 0 or -1.
  *
- * # Safety
- * `base` is null or live. `tv` is null or readable.
+ * Requires: `base` is null or live. `tv` is null or readable.
  */
 int event_base_loopexit(struct event_base *base, const struct timeval *tv);
 
@@ -631,16 +570,14 @@ int event_base_loopexit(struct event_base *base, const struct timeval *tv);
  *
  * Returns 0, or -1 for a null `base`.
  *
- * # Safety
- * `base` is null or live.
+ * Requires: `base` is null or live.
  */
 int event_base_loopbreak(struct event_base *base);
 
 /**
  * Makes the loop poll for new events right after the present callback. Returns 0, or -1 for a null `base`.
  *
- * # Safety
- * `base` is null or live.
+ * Requires: `base` is null or live.
  */
 int event_base_loopcontinue(struct event_base *base);
 
@@ -660,8 +597,7 @@ int event_base_got_break(struct event_base *base);
  *
  * Returns 0, or -1 on failure and for `EV_SIGNAL` or `EV_PERSIST`.
  *
- * # Safety
- * `base` is null or live. `callback` accepts `arg` until it runs. `tv` is null or readable.
+ * Requires: `base` is null or live. `callback` accepts `arg` until it runs. `tv` is null or readable.
  */
 int event_base_once(struct event_base *base,
                     int fd,

@@ -24,24 +24,21 @@ struct event_base *event_init(void);
 /**
  * `event_base_dispatch` on the current base.
  *
- * # Safety
- * The current base is not freed during the call.
+ * Requires: The current base is not freed during the call.
  */
 int event_dispatch(void);
 
 /**
  * `event_base_loop` on the current base.
  *
- * # Safety
- * The current base is not freed during the call.
+ * Requires: The current base is not freed during the call.
  */
 int event_loop(int flags);
 
 /**
  * `event_base_loopexit` on the current base.
  *
- * # Safety
- * `tv` is null or readable.
+ * Requires: `tv` is null or readable.
  */
 int event_loopexit(const struct timeval *tv);
 
@@ -53,8 +50,7 @@ int event_loopbreak(void);
 /**
  * `event_base_once` on the current base.
  *
- * # Safety
- * `callback` accepts `arg` until it runs. `tv` is null or readable.
+ * Requires: `callback` accepts `arg` until it runs. `tv` is null or readable.
  */
 int event_once(int fd,
                short events,
@@ -75,8 +71,7 @@ int event_priority_init(int npriorities);
 /**
  * `event_assign` on the current base. If there is none, give the event one with `event_base_set`.
  *
- * # Safety
- * As for `event_assign`.
+ * Requires: As for `event_assign`.
  */
 void event_set(struct event *ev, int fd, short events, void (*callback)(int, short, void*), void *arg);
 

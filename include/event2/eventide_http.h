@@ -24,9 +24,6 @@ struct evhttp_request;
  * `100 Continue` is sent. It may reply, call `eventide_http_route`, or leave the request to the handlers.
  *
  * A reply before the end of the body closes the connection, and the rest of the body is dropped.
- *
- * # Safety
- * `cb` may be called with `arg`.
  */
 void eventide_http_set_headcb(struct evhttp *http, void (*cb)(struct evhttp_request*, void*), void *arg);
 
@@ -38,9 +35,6 @@ void eventide_http_set_headcb(struct evhttp *http, void (*cb)(struct evhttp_requ
  * is lost first, and must not be used again. Neither is called once the program has replied or freed `req`.
  *
  * Returns 0, or -1 if `on_end` is null or the request is not arriving.
- *
- * # Safety
- * Both callbacks may be called with `arg`.
  */
 int eventide_http_route(struct evhttp_request *req,
                         void (*on_piece)(struct evhttp_request*, void*),
@@ -75,8 +69,7 @@ struct eventide_http_reply *eventide_http_hand_over(struct evhttp_request *req);
  *
  * Returns 0, or -1 if the connection is known to have closed.
  *
- * # Safety
- * `reply` has not had its last call. `data` is null or a live buffer.
+ * Requires: `reply` has not had its last call. `data` is null or a live buffer.
  */
 int eventide_http_send(struct eventide_http_reply *reply,
                        int code,
@@ -91,8 +84,7 @@ int eventide_http_send(struct eventide_http_reply *reply,
  * Then the loop calls `cb` with the number that were cut off, unless the server has been freed. `cb` may free it.
  * Another call replaces the deadline and the callback. Returns 0, or -1 with nothing changed.
  *
- * # Safety
- * `within` is null or readable. `cb` may be called with `arg`.
+ * Requires: `within` is null or readable.
  */
 int eventide_http_stop(struct evhttp *http,
                        const struct timeval *within,

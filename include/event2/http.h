@@ -116,8 +116,7 @@ typedef void evhttp_bound_socket_foreach_fn(struct evhttp_bound_socket *bound, v
 /**
  * Makes a server with no sockets yet. Returns null if memory runs out.
  *
- * # Safety
- * `base` is a live base, or null for a virtual host or the current base.
+ * Requires: `base` is a live base, or null for a virtual host or the current base.
  */
 struct evhttp *evhttp_new(struct event_base *base);
 
@@ -132,16 +131,14 @@ void evhttp_free(struct evhttp *http);
  *
  * Returns 0, or -1 with `errno` set.
  *
- * # Safety
- * `http` is a live server. `address` is null or a C string.
+ * Requires: `address` is null or a C string.
  */
 int evhttp_bind_socket(struct evhttp *http, const char *address, uint16_t port);
 
 /**
  * As `evhttp_bind_socket`. Returns a handle that lasts as long as the socket, or null.
  *
- * # Safety
- * `http` is a live server. `address` is null or a C string.
+ * Requires: `address` is null or a C string.
  */
 struct evhttp_bound_socket *evhttp_bind_socket_with_handle(struct evhttp *http,
                                                            const char *address,
@@ -151,26 +148,17 @@ struct evhttp_bound_socket *evhttp_bind_socket_with_handle(struct evhttp *http,
  * Accepts from a non-blocking socket that listens already. The server closes it in the end.
  *
  * Returns 0, or -1 with the socket still the caller's.
- *
- * # Safety
- * `http` is a live server.
  */
 int evhttp_accept_socket(struct evhttp *http, int fd);
 
 /**
  * As `evhttp_accept_socket`. Returns a handle that lasts as long as the socket, or null.
- *
- * # Safety
- * `http` is a live server.
  */
 struct evhttp_bound_socket *evhttp_accept_socket_with_handle(struct evhttp *http, int fd);
 
 /**
  * Accepts from `listener`, replacing its callback. The server frees it in the end. Returns a handle, or
  * null.
- *
- * # Safety
- * `http` is a live server. `listener` is a live listener.
  */
 struct evhttp_bound_socket *evhttp_bind_listener(struct evhttp *http, struct evconnlistener *listener);
 
@@ -186,18 +174,12 @@ int evhttp_bound_socket_get_fd(struct evhttp_bound_socket *bound);
 
 /**
  * As `evhttp_set_bevcb`, for the connections of one socket. If `cb` returns null, the server's is asked.
- *
- * # Safety
- * `cb` may be called with `arg`.
  */
 void evhttp_bound_set_bevcb(struct evhttp_bound_socket *bound, struct bufferevent *(*cb)(struct event_base*,
                                                                                          void*), void *arg);
 
 /**
  * Calls `cb` for each of the server's sockets. It must not add or remove any.
- *
- * # Safety
- * `http` is a live server. `cb` may be called with `arg`.
  */
 void evhttp_foreach_bound_socket(struct evhttp *http,
                                  void (*cb)(struct evhttp_bound_socket*, void*),
@@ -205,9 +187,6 @@ void evhttp_foreach_bound_socket(struct evhttp *http,
 
 /**
  * Stops accepting from a socket, and frees its listener. Connections that came from it stay open.
- *
- * # Safety
- * `http` is a live server. `bound` is a live bound socket.
  */
 void evhttp_del_accept_socket(struct evhttp *http, struct evhttp_bound_socket *bound);
 
@@ -226,8 +205,7 @@ void evhttp_set_max_body_size(struct evhttp *http, ptrdiff_t size);
 /**
  * Sets the `Content-Type` of a reply that names none. With null, none is added.
  *
- * # Safety
- * `http` is a live server. `content_type` is null or a C string.
+ * Requires: `content_type` is null or a C string.
  */
 void evhttp_set_default_content_type(struct evhttp *http, const char *content_type);
 
@@ -241,17 +219,11 @@ void evhttp_set_allowed_methods(struct evhttp *http, uint32_t methods);
  * Lets `cb` make the bufferevent of each new connection, for instance one with TLS. It must have no
  * descriptor yet. If `cb` returns null, the connection gets a plain one, unless a
  * `bufferevent_openssl_*_new` call failed in `cb`: then it is closed.
- *
- * # Safety
- * `http` is a live server. `cb` may be called with `arg`.
  */
 void evhttp_set_bevcb(struct evhttp *http, struct bufferevent *(*cb)(struct event_base*, void*), void *arg);
 
 /**
  * As `evhttp_set_timeout_tv`, in seconds. -1 stands for null.
- *
- * # Safety
- * `http` is a live server.
  */
 void evhttp_set_timeout(struct evhttp *http, int timeout_in_secs);
 
@@ -259,24 +231,21 @@ void evhttp_set_timeout(struct evhttp *http, int timeout_in_secs);
  * Closes each new connection when reading or writing stalls for this long. With null or zero, connections
  * never time out. By default, only a request that has begun times out, after 10 minutes of silence.
  *
- * # Safety
- * `http` is a live server. `tv` is null or readable.
+ * Requires: `tv` is null or readable.
  */
 void evhttp_set_timeout_tv(struct evhttp *http, const struct timeval *tv);
 
 /**
  * As `evhttp_set_timeout_tv`, for reading alone.
  *
- * # Safety
- * `tv` is null or readable.
+ * Requires: `tv` is null or readable.
  */
 void evhttp_set_read_timeout_tv(struct evhttp *http, const struct timeval *tv);
 
 /**
  * As `evhttp_set_timeout_tv`, for writing alone.
  *
- * # Safety
- * `tv` is null or readable.
+ * Requires: `tv` is null or readable.
  */
 void evhttp_set_write_timeout_tv(struct evhttp *http, const struct timeval *tv);
 
@@ -289,9 +258,6 @@ int evhttp_set_flags(struct evhttp *http, int flags);
  * Sends `cb` the requests whose path, once decoded, is exactly `path`.
  *
  * Returns 0, -1 if the path has a handler already, or -2 on any other failure.
- *
- * # Safety
- * `http` is a live server. `path` is a C string. `cb` may be called with `arg`.
  */
 int evhttp_set_cb(struct evhttp *http,
                   const char *path,
@@ -300,17 +266,11 @@ int evhttp_set_cb(struct evhttp *http,
 
 /**
  * Removes the handler of `path`. Returns 0, or -1 if there is none.
- *
- * # Safety
- * `http` is a live server. `path` is a C string.
  */
 int evhttp_del_cb(struct evhttp *http, const char *path);
 
 /**
  * Sends `cb` the requests whose path has no handler. Without one, they get 404.
- *
- * # Safety
- * `http` is a live server. `cb` may be called with `arg`.
  */
 void evhttp_set_gencb(struct evhttp *http, void (*cb)(struct evhttp_request*, void*), void *arg);
 
@@ -320,33 +280,21 @@ void evhttp_set_gencb(struct evhttp *http, void (*cb)(struct evhttp_request*, vo
  * with its server.
  *
  * Returns 0, or -1 if `vhost` has sockets or is already part of a server.
- *
- * # Safety
- * `http` is a live server. `vhost` is a live server. `pattern` is a C string.
  */
 int evhttp_add_virtual_host(struct evhttp *http, const char *pattern, struct evhttp *vhost);
 
 /**
  * Gives `vhost` back to the caller. Returns 0, or -1 if it is no virtual host of `http`.
- *
- * # Safety
- * `http` is a live server. `vhost` is a live server.
  */
 int evhttp_remove_virtual_host(struct evhttp *http, struct evhttp *vhost);
 
 /**
  * Adds a host name for a server or a virtual host. Aliases are tried before patterns. Returns 0 or -1.
- *
- * # Safety
- * `http` is a live server. `alias` is a C string.
  */
 int evhttp_add_server_alias(struct evhttp *http, const char *alias);
 
 /**
  * Removes an alias, ignoring case. Returns 0, or -1 if there is none.
- *
- * # Safety
- * `http` is a live server. `alias` is a C string.
  */
 int evhttp_remove_server_alias(struct evhttp *http, const char *alias);
 
@@ -364,18 +312,12 @@ int evhttp_get_connection_count(struct evhttp *http);
 /**
  * Calls `cb` when the first bytes of a request arrive, before they are parsed. If it returns -1, the
  * connection closes. It may give the request a header or a chunk callback, whose argument is `http`.
- *
- * # Safety
- * `cb` may be called with `arg`.
  */
 void evhttp_set_newreqcb(struct evhttp *http, int (*cb)(struct evhttp_request*, void*), void *arg);
 
 /**
  * Lets `cb` write the HTML of each error page into the buffer that it gets, with the status and the reason.
  * If it adds nothing or returns a negative number, the usual page is sent.
- *
- * # Safety
- * `cb` may be called with `arg`.
  */
 void evhttp_set_errorcb(struct evhttp *http, int (*cb)(struct evhttp_request*,
                                                        struct evbuffer*,
@@ -387,8 +329,7 @@ void evhttp_set_errorcb(struct evhttp *http, int (*cb)(struct evhttp_request*,
  * Asks `cmp` about each method that the library does not know. It returns -1, or sets `type` to a bit above
  * `EVHTTP_REQ_MAX` and returns 0. `evhttp_set_allowed_methods` has to allow that bit too.
  *
- * # Safety
- * `cmp` may be called while the server lives.
+ * Requires: `cmp` may be called while the server lives.
  */
 void evhttp_set_ext_method_cmp(struct evhttp *http, int (*cmp)(struct evhttp_ext_method*));
 
@@ -400,8 +341,7 @@ void evhttp_set_ext_method_cmp(struct evhttp *http, int (*cmp)(struct evhttp_ext
  *
  * The library frees `req` once the reply is written or the client has gone, even if the program owns it.
  *
- * # Safety
- * `req` is a live request. `reason` is null or a C string. `databuf` is null or a live buffer.
+ * Requires: `reason` is null or a C string. `databuf` is null or a live buffer.
  */
 void evhttp_send_reply(struct evhttp_request *req, int code, const char *reason, struct evbuffer *databuf);
 
@@ -409,8 +349,7 @@ void evhttp_send_reply(struct evhttp_request *req, int code, const char *reason,
  * As `evhttp_send_reply`, with a small HTML page about the error in place of the output headers and the
  * body. The connection closes afterwards.
  *
- * # Safety
- * `req` is a live request. `reason` is null or a C string.
+ * Requires: `reason` is null or a C string.
  */
 void evhttp_send_error(struct evhttp_request *req, int error, const char *reason);
 
@@ -421,25 +360,18 @@ void evhttp_send_error(struct evhttp_request *req, int error, const char *reason
  * If the client goes, the close callback runs and the connection of `req` becomes null. The program still
  * ends the reply, or frees `req`.
  *
- * # Safety
- * `req` is a live request. `reason` is null or a C string.
+ * Requires: `reason` is null or a C string.
  */
 void evhttp_send_reply_start(struct evhttp_request *req, int code, const char *reason);
 
 /**
  * Moves the contents of `databuf` into a started reply. An empty buffer sends nothing.
- *
- * # Safety
- * `req` is a live request. `databuf` is a live buffer.
  */
 void evhttp_send_reply_chunk(struct evhttp_request *req, struct evbuffer *databuf);
 
 /**
  * As `evhttp_send_reply_chunk`, and calls `cb` once everything so far is written, unless more is sent
  * first.
- *
- * # Safety
- * `req` is a live request. `databuf` is a live buffer. `cb` may be called with `arg`.
  */
 void evhttp_send_reply_chunk_with_cb(struct evhttp_request *req,
                                      struct evbuffer *databuf,
@@ -466,8 +398,7 @@ void evhttp_send_reply_end(struct evhttp_request *req);
  * Makes a connection to `port` of `address`, which opens with its first request. Without `dnsbase`,
  * looking up a name blocks. Returns null if memory runs out.
  *
- * # Safety
- * `base` and `dnsbase` are null or live. `address` is a C string.
+ * Requires: `base` and `dnsbase` are null or live.
  */
 struct evhttp_connection *evhttp_connection_base_new(struct event_base *base,
                                                      struct evdns_base *dnsbase,
@@ -481,8 +412,7 @@ struct evhttp_connection *evhttp_connection_base_new(struct event_base *base,
  * A null `bev` stands for a plain one, unless this thread's last `bufferevent_openssl_*_new` call has just
  * returned it: then this fails too, and nothing is sent in the clear.
  *
- * # Safety
- * `base`, `dnsbase` and `bev` are null or live. `address` is a C string.
+ * Requires: `base`, `dnsbase` and `bev` are null or live.
  */
 struct evhttp_connection *evhttp_connection_base_bufferevent_new(struct event_base *base,
                                                                  struct evdns_base *dnsbase,
@@ -493,8 +423,7 @@ struct evhttp_connection *evhttp_connection_base_bufferevent_new(struct event_ba
 /**
  * As `evhttp_connection_base_bufferevent_new`, to the Unix socket at `path`. Returns null if that is too long.
  *
- * # Safety
- * `base` and `bev` are null or live. `path` is a C string.
+ * Requires: `base` and `bev` are null or live.
  */
 struct evhttp_connection *evhttp_connection_base_bufferevent_unix_new(struct event_base *base,
                                                                       struct bufferevent *bev,
@@ -504,8 +433,7 @@ struct evhttp_connection *evhttp_connection_base_bufferevent_unix_new(struct eve
  * Makes a connection over `bev`, which is connected already and is freed with it. If that socket closes, the
  * next request connects to the same address. Returns null, with `bev` still the caller's, if memory runs out.
  *
- * # Safety
- * `base`, `dnsbase` and `bev` are null or live.
+ * Requires: `base`, `dnsbase` and `bev` are null or live.
  */
 struct evhttp_connection *evhttp_connection_base_bufferevent_reuse_new(struct event_base *base,
                                                                        struct evdns_base *dnsbase,
@@ -540,9 +468,6 @@ struct event_base *evhttp_connection_get_base(struct evhttp_connection *evcon);
 /**
  * Gives the host and port that a client was made for, or that a server accepted from. The string belongs
  * to the connection.
- *
- * # Safety
- * `evcon` is a live connection. `address` and `port` are writable.
  */
 void evhttp_connection_get_peer(struct evhttp_connection *evcon, char **address, uint16_t *port);
 
@@ -556,9 +481,6 @@ const struct sockaddr *evhttp_connection_get_addr(struct evhttp_connection *evco
  *
  * A server's connection also calls it when the client goes while its request waits for a reply. The request
  * and the connection then last until the program replies or frees the request.
- *
- * # Safety
- * `evcon` is a live connection. `cb` may be called with `arg`.
  */
 void evhttp_connection_set_closecb(struct evhttp_connection *evcon, void (*cb)(struct evhttp_connection*,
                                                                                void*), void *arg);
@@ -589,32 +511,28 @@ void evhttp_connection_set_timeout(struct evhttp_connection *evcon, int timeout_
  * Sets how long connecting, reading or writing may stall. Null stands for a client's defaults: 45 seconds
  * to connect, and 50 otherwise.
  *
- * # Safety
- * `evcon` is a live connection. `tv` is null or readable.
+ * Requires: `tv` is null or readable.
  */
 void evhttp_connection_set_timeout_tv(struct evhttp_connection *evcon, const struct timeval *tv);
 
 /**
  * Sets how long connecting may take, whatever the other timeouts are. Null stands for 45 seconds.
  *
- * # Safety
- * `tv` is null or readable.
+ * Requires: `tv` is null or readable.
  */
 void evhttp_connection_set_connect_timeout_tv(struct evhttp_connection *evcon, const struct timeval *tv);
 
 /**
  * Sets how long reading may stall. Null stands for 50 seconds.
  *
- * # Safety
- * `tv` is null or readable.
+ * Requires: `tv` is null or readable.
  */
 void evhttp_connection_set_read_timeout_tv(struct evhttp_connection *evcon, const struct timeval *tv);
 
 /**
  * Sets how long writing may stall. Null stands for 50 seconds.
  *
- * # Safety
- * `tv` is null or readable.
+ * Requires: `tv` is null or readable.
  */
 void evhttp_connection_set_write_timeout_tv(struct evhttp_connection *evcon, const struct timeval *tv);
 
@@ -622,8 +540,7 @@ void evhttp_connection_set_write_timeout_tv(struct evhttp_connection *evcon, con
  * Asks `cmp` about each request whose method is above `EVHTTP_REQ_MAX`. It gets a null `method`, and returns -1,
  * or sets `method` and `flags` and returns 0.
  *
- * # Safety
- * `cmp` may be called while the connection lives.
+ * Requires: `cmp` may be called while the connection lives.
  */
 void evhttp_connection_set_ext_method_cmp(struct evhttp_connection *evcon,
                                           int (*cmp)(struct evhttp_ext_method*));
@@ -636,8 +553,7 @@ void evhttp_connection_set_family(struct evhttp_connection *evcon, int family);
 /**
  * Connects from this local address.
  *
- * # Safety
- * `evcon` is a live connection. `address` is null or a C string.
+ * Requires: `address` is null or a C string.
  */
 void evhttp_connection_set_local_address(struct evhttp_connection *evcon, const char *address);
 
@@ -654,8 +570,7 @@ void evhttp_connection_set_retries(struct evhttp_connection *evcon, int retry_ma
 /**
  * Sets the delay before the first retry. It doubles with each, up to an hour. Null stands for 2 seconds.
  *
- * # Safety
- * `evcon` is a live connection. `tv` is null or readable.
+ * Requires: `tv` is null or readable.
  */
 void evhttp_connection_set_initial_retry_tv(struct evhttp_connection *evcon, const struct timeval *tv);
 
@@ -680,9 +595,6 @@ inline void evhttp_connection_get_peer(struct evhttp_connection *evcon, const Ch
  *
  * `cb` gets the request with its response, or null if it failed. If the server refused every attempt to
  * connect, or none was answered in time, `cb` gets the request with a response code of 0.
- *
- * # Safety
- * `cb` may be called with `arg`.
  */
 struct evhttp_request *evhttp_request_new(void (*cb)(struct evhttp_request*, void*), void *arg);
 
@@ -696,9 +608,6 @@ void evhttp_request_free(struct evhttp_request *req);
  * adds the `Host` header itself.
  *
  * Returns 0, or -1 with `req` freed and no callback called. A target with a CR or an LF is refused.
- *
- * # Safety
- * `evcon` is a live connection. `req` is a live request. `target` is a C string.
  */
 int evhttp_make_request(struct evhttp_connection *evcon,
                         struct evhttp_request *req,
@@ -714,33 +623,21 @@ void evhttp_cancel_request(struct evhttp_request *req);
 /**
  * Calls `cb` for each whole chunk of the response, or each piece of a body that is not chunked. The input
  * buffer is emptied after each call.
- *
- * # Safety
- * `req` is a live request. `cb` may be called with the argument of `evhttp_request_new`.
  */
 void evhttp_request_set_chunked_cb(struct evhttp_request *req, void (*cb)(struct evhttp_request*, void*));
 
 /**
  * Calls `cb` for the head of each response, interim ones too. A negative result fails the request.
- *
- * # Safety
- * `req` is a live request. `cb` may be called with the argument of `evhttp_request_new`.
  */
 void evhttp_request_set_header_cb(struct evhttp_request *req, int (*cb)(struct evhttp_request*, void*));
 
 /**
  * Tells `cb` why the request failed, just before its own callback gets null.
- *
- * # Safety
- * `req` is a live request. `cb` may be called with the argument of `evhttp_request_new`.
  */
 void evhttp_request_set_error_cb(struct evhttp_request *req, void (*cb)(enum evhttp_request_error, void*));
 
 /**
  * Calls `cb` when the whole reply to `req` has been written, just before `req` is freed.
- *
- * # Safety
- * `req` is a live request. `cb` may be called with `arg`.
  */
 void evhttp_request_set_on_complete_cb(struct evhttp_request *req,
                                        void (*cb)(struct evhttp_request*, void*),
@@ -822,32 +719,28 @@ const char *evhttp_request_get_host(struct evhttp_request *req);
 /**
  * Returns the value of the first entry called `key`, ignoring case, or null.
  *
- * # Safety
- * `headers` is an initialised list. `key` is a C string.
+ * Requires: `headers` is an initialised list.
  */
 const char *evhttp_find_header(const struct evkeyvalq *headers, const char *key);
 
 /**
  * Removes the first entry called `key`, ignoring case. Returns 0, or -1 if there is none.
  *
- * # Safety
- * `headers` is an initialised list. `key` is a C string.
+ * Requires: `headers` is an initialised list.
  */
 int evhttp_remove_header(struct evkeyvalq *headers, const char *key);
 
 /**
  * Appends a copy of `key` and `value`. Returns 0, or -1 if either holds a CR or an LF, or memory runs out.
  *
- * # Safety
- * `headers` is an initialised list. `key` and `value` are C strings.
+ * Requires: `headers` is an initialised list.
  */
 int evhttp_add_header(struct evkeyvalq *headers, const char *key, const char *value);
 
 /**
  * Frees every entry.
  *
- * # Safety
- * `headers` is an initialised list.
+ * Requires: `headers` is an initialised list.
  */
 void evhttp_clear_headers(struct evkeyvalq *headers);
 
@@ -857,24 +750,19 @@ void evhttp_clear_headers(struct evkeyvalq *headers);
  *
  * Returns 0, or -1 with the list empty if an argument lacks a key or a `=`.
  *
- * # Safety
- * `query` is null or a C string. `list` is writable.
+ * Requires: `query` is null or a C string.
  */
 int evhttp_parse_query_str(const char *query, struct evkeyvalq *list);
 
 /**
  * As `evhttp_parse_query_str`, with `EVHTTP_URI_QUERY_*` flags.
  *
- * # Safety
- * `query` is null or a C string. `list` is writable.
+ * Requires: `query` is null or a C string.
  */
 int evhttp_parse_query_str_flags(const char *query, struct evkeyvalq *list, unsigned int flags);
 
 /**
  * As `evhttp_parse_query_str`, for the query of a whole URI, which must follow RFC 3986.
- *
- * # Safety
- * `uri` is a C string. `list` is writable.
  */
 int evhttp_parse_query(const char *uri, struct evkeyvalq *list);
 
@@ -885,16 +773,12 @@ int evhttp_parse_query(const char *uri, struct evkeyvalq *list);
  *
  * Returns a string for the caller to free, or null.
  *
- * # Safety
- * `text` is readable for `size` bytes, or a C string if `size` is negative.
+ * Requires: `text` is readable for `size` bytes, or a C string if `size` is negative.
  */
 char *evhttp_uriencode(const char *text, ptrdiff_t size, int space_to_plus);
 
 /**
  * The same as `evhttp_uriencode(text, -1, 0)`.
- *
- * # Safety
- * `text` is a C string.
  */
 char *evhttp_encode_uri(const char *text);
 
@@ -904,24 +788,19 @@ char *evhttp_encode_uri(const char *text);
  *
  * Returns a string for the caller to free, or null.
  *
- * # Safety
- * `text` is a C string. `size_out` is null or writable.
+ * Requires: `size_out` is null or writable.
  */
 char *evhttp_uridecode(const char *text, int decode_plus, size_t *size_out);
 
 /**
  * As `evhttp_uridecode`, with `+` as a space only after the first `?`. New code parses the URI first.
- *
- * # Safety
- * `text` is a C string.
  */
 char *evhttp_decode_uri(const char *text);
 
 /**
  * Replaces `<`, `>`, `&` and both quotes with entities. Returns a string for the caller to free, or null.
  *
- * # Safety
- * `text` is null or a C string.
+ * Requires: `text` is null or a C string.
  */
 char *evhttp_htmlescape(const char *text);
 
@@ -942,81 +821,51 @@ struct evhttp_uri *evhttp_uri_new(void);
 /**
  * Splits a URI or a relative reference of RFC 3986 into its parts, without decoding them. Returns null if
  * it is malformed or its port is above 65535.
- *
- * # Safety
- * `text` is a C string.
  */
 struct evhttp_uri *evhttp_uri_parse(const char *text);
 
 /**
  * As `evhttp_uri_parse`, with `EVHTTP_URI_*` flags.
- *
- * # Safety
- * `text` is a C string.
  */
 struct evhttp_uri *evhttp_uri_parse_with_flags(const char *text, unsigned int flags);
 
 /**
  * Frees a URI that the program made or parsed.
- *
- * # Safety
- * `uri` is a live URI.
  */
 void evhttp_uri_free(struct evhttp_uri *uri);
 
 /**
  * Replaces the `EVHTTP_URI_*` flags that later changes obey.
- *
- * # Safety
- * `uri` is a live URI.
  */
 void evhttp_uri_set_flags(struct evhttp_uri *uri, unsigned int flags);
 
 /**
  * Returns the scheme, or null for a relative reference.
- *
- * # Safety
- * `uri` is a live URI.
  */
 const char *evhttp_uri_get_scheme(const struct evhttp_uri *uri);
 
 /**
  * Returns what stands before the `@` of the authority, or null.
- *
- * # Safety
- * `uri` is a live URI.
  */
 const char *evhttp_uri_get_userinfo(const struct evhttp_uri *uri);
 
 /**
  * Returns the host, or null if there is none. An IP literal has its brackets, unless a flag took them off.
- *
- * # Safety
- * `uri` is a live URI.
  */
 const char *evhttp_uri_get_host(const struct evhttp_uri *uri);
 
 /**
  * Returns the path. That of a parsed URI may be empty, but is not null.
- *
- * # Safety
- * `uri` is a live URI.
  */
 const char *evhttp_uri_get_path(const struct evhttp_uri *uri);
 
 /**
  * Returns the query without its `?`, or null.
- *
- * # Safety
- * `uri` is a live URI.
  */
 const char *evhttp_uri_get_query(const struct evhttp_uri *uri);
 
 /**
  * Returns the fragment without its `#`, or null.
- *
- * # Safety
- * `uri` is a live URI.
  */
 const char *evhttp_uri_get_fragment(const struct evhttp_uri *uri);
 
@@ -1033,64 +882,54 @@ int evhttp_uri_get_port(const struct evhttp_uri *uri);
 /**
  * Replaces the scheme, or removes it with null. Returns 0, or -1 if it is malformed.
  *
- * # Safety
- * `uri` is a live URI. `scheme` is null or a C string.
+ * Requires: `scheme` is null or a C string.
  */
 int evhttp_uri_set_scheme(struct evhttp_uri *uri, const char *scheme);
 
 /**
  * Replaces the userinfo, or removes it with null. Returns 0, or -1 if it is malformed.
  *
- * # Safety
- * `uri` is a live URI. `userinfo` is null or a C string.
+ * Requires: `userinfo` is null or a C string.
  */
 int evhttp_uri_set_userinfo(struct evhttp_uri *uri, const char *userinfo);
 
 /**
  * Replaces the host, or removes it with null. Returns 0, or -1 if it is malformed.
  *
- * # Safety
- * `uri` is a live URI. `host` is null or a C string.
+ * Requires: `host` is null or a C string.
  */
 int evhttp_uri_set_host(struct evhttp_uri *uri, const char *host);
 
 /**
  * Replaces the path, or removes it with null. Returns 0, or -1 if it is malformed.
  *
- * # Safety
- * `uri` is a live URI. `path` is null or a C string.
+ * Requires: `path` is null or a C string.
  */
 int evhttp_uri_set_path(struct evhttp_uri *uri, const char *path);
 
 /**
  * Replaces the query, or removes it with null. Returns 0, or -1 if it is malformed.
  *
- * # Safety
- * `uri` is a live URI. `query` is null or a C string.
+ * Requires: `query` is null or a C string.
  */
 int evhttp_uri_set_query(struct evhttp_uri *uri, const char *query);
 
 /**
  * Replaces the fragment, or removes it with null. Returns 0, or -1 if it is malformed.
  *
- * # Safety
- * `uri` is a live URI. `fragment` is null or a C string.
+ * Requires: `fragment` is null or a C string.
  */
 int evhttp_uri_set_fragment(struct evhttp_uri *uri, const char *fragment);
 
 /**
  * Replaces the Unix socket's path, or removes it with null. Returns 0, or -1 if it is empty or holds a colon.
  *
- * # Safety
- * `uri` is a live URI. `path` is null or a C string.
+ * Requires: `path` is null or a C string.
  */
 int evhttp_uri_set_unixsocket(struct evhttp_uri *uri, const char *path);
 
 /**
  * Replaces the port, or removes it with -1. Returns 0, or -1 if it is out of range.
- *
- * # Safety
- * `uri` is a live URI.
  */
 int evhttp_uri_set_port(struct evhttp_uri *uri, int port);
 
@@ -1098,8 +937,7 @@ int evhttp_uri_set_port(struct evhttp_uri *uri, int port);
  * Writes the parts as one string to `buf`, and returns `buf`. Returns null if they do not fit in `limit`
  * bytes, or a path after a host does not start with `/`.
  *
- * # Safety
- * `parts` is null or a live URI. `buf` is null or writable for `limit` bytes.
+ * Requires: `parts` is null or a live URI. `buf` is null or writable for `limit` bytes.
  */
 char *evhttp_uri_join(const struct evhttp_uri *parts, char *buf, size_t limit);
 

@@ -21,24 +21,17 @@ struct evhttp_connection;
 /**
  * Makes a server on the current base that listens on `port` of `address`, or returns null.
  *
- * # Safety
- * `address` is null or a C string.
+ * Requires: `address` is null or a C string.
  */
 struct evhttp *evhttp_start(const char *address, uint16_t port);
 
 /**
  * As `evhttp_connection_base_new`, on the current base and without a resolver.
- *
- * # Safety
- * `address` is a C string.
  */
 struct evhttp_connection *evhttp_connection_new(const char *address, uint16_t port);
 
 /**
  * Moves a connection that has not been used yet to `base`.
- *
- * # Safety
- * `evcon` is a live connection. `base` is a live base.
  */
 void evhttp_connection_set_base(struct evhttp_connection *evcon, struct event_base *base);
 

@@ -50,8 +50,7 @@ typedef void (*evconnlistener_errorcb)(struct evconnlistener *listener, void *ar
  *
  * Returns NULL on failure, with `errno` set and `fd` still open.
  *
- * # Safety
- * `base` is a live base, or null for the current one. `cb` may be called with `arg`.
+ * Requires: `base` is a live base, or null for the current one.
  */
 struct evconnlistener *evconnlistener_new(struct event_base *base,
                                           evconnlistener_cb cb,
@@ -64,8 +63,7 @@ struct evconnlistener *evconnlistener_new(struct event_base *base,
  * Like `evconnlistener_new`, on a new stream socket that is bound to `address` and has `SO_KEEPALIVE`.
  * `backlog` cannot be 0.
  *
- * # Safety
- * As for `evconnlistener_new`. `address` is null or readable for `size` bytes.
+ * Requires: As for `evconnlistener_new`. `address` is null or readable for `size` bytes.
  */
 struct evconnlistener *evconnlistener_new_bind(struct event_base *base,
                                                evconnlistener_cb cb,
@@ -77,9 +75,6 @@ struct evconnlistener *evconnlistener_new_bind(struct event_base *base,
 
 /**
  * Stops and frees `listener`, and with `LEV_OPT_CLOSE_ON_FREE` closes its socket.
- *
- * # Safety
- * `listener` is a live listener.
  */
 void evconnlistener_free(struct evconnlistener *listener);
 
@@ -106,18 +101,12 @@ int evconnlistener_get_fd(struct evconnlistener *listener);
 
 /**
  * Replaces the accept callback, and the argument of both callbacks.
- *
- * # Safety
- * `listener` is a live listener. The callbacks may be called with `arg`.
  */
 void evconnlistener_set_cb(struct evconnlistener *listener, evconnlistener_cb cb, void *arg);
 
 /**
  * Sets the callback for a failed `accept`. With none, the listener logs a warning and retries after a
  * delay.
- *
- * # Safety
- * `listener` is a live listener. `errorcb` may be called with its argument.
  */
 void evconnlistener_set_error_cb(struct evconnlistener *listener, evconnlistener_errorcb errorcb);
 

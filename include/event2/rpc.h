@@ -93,9 +93,6 @@ struct evrpc_status;
 
 /**
  * Makes a base for the procedures that `server` is to offer. Returns null if memory runs out.
- *
- * # Safety
- * `server` is a live HTTP server.
  */
 struct evrpc_base *evrpc_init(struct evhttp *server);
 
@@ -108,10 +105,6 @@ void evrpc_free(struct evrpc_base *base);
 /**
  * What `EVRPC_REGISTER` calls. A name that is taken keeps its first handler. Returns 0, or -1 if memory
  * runs out.
- *
- * # Safety
- * `base` is a live RPC base. `name` is a C string. The functions may be called with their arguments, and
- * with the messages that they make.
  */
 int evrpc_register_generic(struct evrpc_base *base,
                            const char *name,
@@ -133,18 +126,13 @@ int evrpc_register_generic(struct evrpc_base *base,
  *
  * Returns 0, or -1 if memory runs out; `rpc` then stays the caller's.
  *
- * # Safety
- * `base` is a live RPC base. `rpc` and its `uri` come from the allocator that the library uses. Its functions
- * may be called as for `evrpc_register_generic`, and `handler` with `arg`.
+ * Requires: `rpc` and its `uri` come from the allocator that the library uses.
  */
 int evrpc_register_rpc(struct evrpc_base *base, struct evrpc *rpc, void (*handler)(struct evrpc_req_generic*,
                                                                                    void*), void *arg);
 
 /**
  * Stops offering a procedure. Its calls in progress go on. Returns 0, or -1 if there is no such name.
- *
- * # Safety
- * `base` is a live RPC base. `name` is a C string.
  */
 int evrpc_unregister_rpc(struct evrpc_base *base, const char *name);
 
@@ -152,8 +140,7 @@ int evrpc_unregister_rpc(struct evrpc_base *base, const char *name);
  * Sends a call's reply, or status 503 if the reply lacks a required field. The library frees the call
  * and both its messages.
  *
- * # Safety
- * `req` was given to a handler, and has not been answered.
+ * Requires: `req` was given to a handler, and has not been answered.
  */
 void evrpc_request_done(struct evrpc_req_generic *req);
 
@@ -183,8 +170,7 @@ void *evrpc_get_reply(struct evrpc_req_generic *req);
 /**
  * Makes a pool with no connections yet. Returns null if memory runs out.
  *
- * # Safety
- * `base` is a live base, or null to leave each connection on its own.
+ * Requires: `base` is a live base, or null to leave each connection on its own.
  */
 struct evrpc_pool *evrpc_pool_new(struct event_base *base);
 
@@ -213,9 +199,8 @@ void evrpc_pool_set_timeout(struct evrpc_pool *pool, int seconds);
  * What `EVRPC_MAKE_CTX` calls: prepares a call, which only `evrpc_make_request` frees.
  * Returns null if memory runs out.
  *
- * # Safety
- * `pool` is a live pool or null. `name` is a C string. Until the call ends, the functions may be called
- * with the two messages, and `cb` with `arg` too.
+ * Requires: `pool` is a live pool or null. Until the call ends, the functions may be called with the two
+ * messages, and `cb` with `arg` too.
  */
 struct evrpc_request_wrapper *evrpc_make_request_ctx(struct evrpc_pool *pool,
                                                      void *request,
@@ -233,16 +218,14 @@ struct evrpc_request_wrapper *evrpc_make_request_ctx(struct evrpc_pool *pool,
  * Returns 0, and the callback then runs once, perhaps before this returns. Returns -1, with no callback,
  * if `ctx` is null or has no pool.
  *
- * # Safety
- * `ctx` is null, or a prepared call that has not been made.
+ * Requires: `ctx` is null, or a prepared call that has not been made.
  */
 int evrpc_make_request(struct evrpc_request_wrapper *ctx);
 
 /**
  * What `EVRPC_MAKE_REQUEST` calls: prepares a call and makes it. Returns 0, or -1 with no callback.
  *
- * # Safety
- * As for `evrpc_make_request_ctx`.
+ * Requires: As for `evrpc_make_request_ctx`.
  */
 int evrpc_send_request_generic(struct evrpc_pool *pool,
                                void *request,
@@ -262,16 +245,12 @@ struct evrpc_pool *evrpc_request_get_pool(struct evrpc_request_wrapper *ctx);
 /**
  * Chooses another pool for a prepared call. Once the call has been made, this does nothing.
  *
- * # Safety
- * `ctx` is a live call on a client. `pool` is a live pool or null.
+ * Requires: `pool` is a live pool or null.
  */
 void evrpc_request_set_pool(struct evrpc_request_wrapper *ctx, struct evrpc_pool *pool);
 
 /**
  * Replaces the callback of a call.
- *
- * # Safety
- * `ctx` is a live call on a client. `cb` may be called with its messages and `arg`.
  */
 void evrpc_request_set_cb(struct evrpc_request_wrapper *ctx, void (*cb)(struct evrpc_status*,
                                                                         void*,
@@ -296,9 +275,6 @@ enum EVRPC_HOOK_RESULT {
  * call, the HTTP request, the body, which it may change, and `arg`, and returns an `EVRPC_HOOK_RESULT`.
  *
  * Returns a handle for `evrpc_remove_hook`, or null on failure.
- *
- * # Safety
- * `owner` is a live RPC base or pool. `cb` may be called with `arg`.
  */
 void *evrpc_add_hook(void *owner, enum EVRPC_HOOK_TYPE kind, int (*cb)(void*,
                                                                        struct evhttp_request*,
@@ -307,9 +283,6 @@ void *evrpc_add_hook(void *owner, enum EVRPC_HOOK_TYPE kind, int (*cb)(void*,
 
 /**
  * Removes a hook. Returns 1, or 0 if the owner has no such hook of that kind.
- *
- * # Safety
- * `owner` is a live RPC base or pool.
  */
 int evrpc_remove_hook(void *owner, enum EVRPC_HOOK_TYPE kind, void *handle);
 
@@ -318,9 +291,6 @@ int evrpc_remove_hook(void *owner, enum EVRPC_HOOK_TYPE kind, void *handle);
  * one that paused it.
  *
  * Returns 0, or -1 if the owner has no such call paused.
- *
- * # Safety
- * `owner` is a live RPC base or pool.
  */
 int evrpc_resume_request(void *owner, void *ctx, enum EVRPC_HOOK_RESULT result);
 
@@ -328,16 +298,14 @@ int evrpc_resume_request(void *owner, void *ctx, enum EVRPC_HOOK_RESULT result);
  * Keeps a copy of `data` with the call, for its later hooks. If memory runs out, the call ends as if
  * the hook had returned `EVRPC_TERMINATE`.
  *
- * # Safety
- * `ctx` is a live call. `key` is a C string. `data` has `size` readable bytes.
+ * Requires: `data` has `size` readable bytes.
  */
 void evrpc_hook_add_meta(void *ctx, const char *key, const void *data, size_t size);
 
 /**
  * Finds the first copy that was kept under `key`. It lasts as long as the call. Returns 0, or -1 if there is none.
  *
- * # Safety
- * `ctx` is a live call. `key` is a C string. `data` and `size` are null or writable.
+ * Requires: `data` and `size` are null or writable.
  */
 int evrpc_hook_find_meta(void *ctx,
                          const char *key,
@@ -346,9 +314,6 @@ int evrpc_hook_find_meta(void *ctx,
 
 /**
  * The connection that a call uses, or null if it has none yet or that has been freed.
- *
- * # Safety
- * `ctx` is a live call.
  */
 struct evhttp_connection *evrpc_hook_get_connection(void *ctx);
 

@@ -28,91 +28,62 @@ void evtag_init(void);
 
 /**
  * Appends a bare integer, with no tag or length, in 1 to 5 bytes.
- *
- * # Safety
- * `buffer` is live.
  */
 void evtag_encode_int(struct evbuffer *buffer, uint32_t number);
 
 /**
  * Appends a bare integer, with no tag or length, in 1 to 9 bytes.
- *
- * # Safety
- * `buffer` is live.
  */
 void evtag_encode_int64(struct evbuffer *buffer, uint64_t number);
 
 /**
  * Appends a field with `len` bytes of `data`.
  *
- * # Safety
- * `buffer` is live. `data` is readable for `len` bytes.
+ * Requires: `data` is readable for `len` bytes.
  */
 void evtag_marshal(struct evbuffer *buffer, uint32_t tag, const void *data, uint32_t len);
 
 /**
  * Appends a field by moving all of `data` into it.
- *
- * # Safety
- * Both buffers are live.
  */
 void evtag_marshal_buffer(struct evbuffer *buffer, uint32_t tag, struct evbuffer *data);
 
 /**
  * Appends a field that holds a 32-bit integer.
- *
- * # Safety
- * `buffer` is live.
  */
 void evtag_marshal_int(struct evbuffer *buffer, uint32_t tag, uint32_t integer);
 
 /**
  * Appends a field that holds a 64-bit integer.
- *
- * # Safety
- * `buffer` is live.
  */
 void evtag_marshal_int64(struct evbuffer *buffer, uint32_t tag, uint64_t integer);
 
 /**
  * Appends a field that holds `string` without its terminator.
- *
- * # Safety
- * `buffer` is live. `string` is a C string.
  */
 void evtag_marshal_string(struct evbuffer *buffer, uint32_t tag, const char *string);
 
 /**
  * Appends a field that holds the low 32 bits of each member of `tv`.
- *
- * # Safety
- * `buffer` is live. `tv` is readable.
  */
 void evtag_marshal_timeval(struct evbuffer *buffer, uint32_t tag, struct timeval *tv);
 
 /**
  * Stores the next field's tag, and removes nothing. Returns the number of bytes that the tag takes, or -1.
  *
- * # Safety
- * `buffer` is live. `ptag` is null or writable.
+ * Requires: `ptag` is null or writable.
  */
 int evtag_peek(struct evbuffer *buffer, uint32_t *ptag);
 
 /**
  * Stores the size of the next field with its header, and removes nothing. The payload need not have
  * arrived. Returns 0 or -1.
- *
- * # Safety
- * `buffer` is live. `plength` is writable.
  */
 int evtag_peek_length(struct evbuffer *buffer, uint32_t *plength);
 
 /**
  * Stores the size that the next field claims for its payload, and removes nothing. The payload need not
  * have arrived. Returns 0 or -1.
- *
- * # Safety
- * `buffer` is live. `plength` is writable.
  */
 int evtag_payload_length(struct evbuffer *buffer, uint32_t *plength);
 
@@ -120,16 +91,12 @@ int evtag_payload_length(struct evbuffer *buffer, uint32_t *plength);
  * Removes the next field's header and stores its tag. Returns the size of the payload, all of which
  * is in the buffer, or -1.
  *
- * # Safety
- * `buffer` is live. `ptag` is null or writable.
+ * Requires: `ptag` is null or writable.
  */
 int evtag_unmarshal_header(struct evbuffer *buffer, uint32_t *ptag);
 
 /**
  * Removes the next field unread. Returns 0 or -1.
- *
- * # Safety
- * `buffer` is live.
  */
 int evtag_consume(struct evbuffer *buffer);
 
@@ -137,50 +104,36 @@ int evtag_consume(struct evbuffer *buffer);
  * Removes the next field, stores its tag and appends its payload to `dst`. Returns the payload's size,
  * or -1.
  *
- * # Safety
- * Both buffers are live. `ptag` is null or writable.
+ * Requires: `ptag` is null or writable.
  */
 int evtag_unmarshal(struct evbuffer *src, uint32_t *ptag, struct evbuffer *dst);
 
 /**
  * Removes a field that has `need_tag` and holds a 32-bit integer. Returns the number of bytes that the
  * integer took, or -1.
- *
- * # Safety
- * `buffer` is live. `pinteger` is writable.
  */
 int evtag_unmarshal_int(struct evbuffer *buffer, uint32_t need_tag, uint32_t *pinteger);
 
 /**
  * As `evtag_unmarshal_int`, for a 64-bit integer.
- *
- * # Safety
- * `buffer` is live. `pinteger` is writable.
  */
 int evtag_unmarshal_int64(struct evbuffer *buffer, uint32_t need_tag, uint64_t *pinteger);
 
 /**
  * Removes a field that has `need_tag` and exactly `len` bytes, and copies them to `data`. Returns 0 or -1.
  *
- * # Safety
- * `src` is live. `data` is writable for `len` bytes.
+ * Requires: `data` is writable for `len` bytes.
  */
 int evtag_unmarshal_fixed(struct evbuffer *src, uint32_t need_tag, void *data, size_t len);
 
 /**
  * Removes a field that has `need_tag`, and stores its payload as a new C string, which the caller frees.
  * Returns 0 or -1.
- *
- * # Safety
- * `buffer` is live. `pstring` is writable.
  */
 int evtag_unmarshal_string(struct evbuffer *buffer, uint32_t need_tag, char **pstring);
 
 /**
  * Removes a field that has `need_tag` and holds a time. Returns 0 or -1.
- *
- * # Safety
- * `buffer` is live. `ptv` is writable.
  */
 int evtag_unmarshal_timeval(struct evbuffer *buffer, uint32_t need_tag, struct timeval *ptv);
 

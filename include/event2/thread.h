@@ -81,9 +81,8 @@ struct evthread_condition_callbacks {
  *
  * Returns 0, or -1 if a function is missing or other callbacks were set before.
  *
- * # Safety
- * `cbs` is null or readable, and its functions behave as described. Locking is turned off only while no
- * lock exists.
+ * Requires: `cbs` is null or readable, and its functions behave as described. Locking is turned off only
+ * while no lock exists.
  */
 int evthread_set_lock_callbacks(const struct evthread_lock_callbacks *cbs);
 
@@ -92,8 +91,7 @@ int evthread_set_lock_callbacks(const struct evthread_lock_callbacks *cbs);
  *
  * Returns 0, or -1 if a function is missing or other callbacks were set before.
  *
- * # Safety
- * `cbs` is null or readable, and its functions behave as described, with the locks of
+ * Requires: `cbs` is null or readable, and its functions behave as described, with the locks of
  * `evthread_set_lock_callbacks`.
  */
 int evthread_set_condition_callbacks(const struct evthread_condition_callbacks *cbs);
@@ -101,8 +99,7 @@ int evthread_set_condition_callbacks(const struct evthread_condition_callbacks *
 /**
  * Sets the function that tells threads apart. Without one the library uses `pthread_self`.
  *
- * # Safety
- * `id_fn` stays callable, and no loop is running.
+ * Requires: `id_fn` stays callable, and no loop is running.
  */
 void evthread_set_id_callback(unsigned long (*id_fn)(void));
 

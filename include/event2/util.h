@@ -119,8 +119,8 @@ struct evutil_monotonic_timer;
  * Writes the address at `src` as text. Returns `dst`, or null if `len` is too small or `af` is neither
  * `AF_INET` nor `AF_INET6`.
  *
- * # Safety
- * `src` is a `struct in_addr` or `struct in6_addr`, as `af` says. `dst` is writable for `len` bytes.
+ * Requires: `src` is a `struct in_addr` or `struct in6_addr`, as `af` says. `dst` is writable for `len`
+ * bytes.
  */
 const char *evutil_inet_ntop(int af, const void *src, char *dst, size_t len);
 
@@ -128,8 +128,7 @@ const char *evutil_inet_ntop(int af, const void *src, char *dst, size_t len);
  * Reads an address of family `af` into `dst`. Returns 1, or 0 if `src` is not such an address, or -1 if
  * `af` is neither `AF_INET` nor `AF_INET6`. Numbers with leading zeros are still decimal.
  *
- * # Safety
- * `src` is a C string. `dst` is a `struct in_addr` or `struct in6_addr`, as `af` says.
+ * Requires: `dst` is a `struct in_addr` or `struct in6_addr`, as `af` says.
  */
 int evutil_inet_pton(int af, const char *src, void *dst);
 
@@ -137,8 +136,7 @@ int evutil_inet_pton(int af, const char *src, void *dst);
  * As `evutil_inet_pton`, but an IPv6 address may end in "%" and an interface's name or number. Stores
  * that interface's index in `indexp`, or 0 if there is none.
  *
- * # Safety
- * As for `evutil_inet_pton`, and `indexp` is writable.
+ * Requires: As for `evutil_inet_pton`, and `indexp` is writable.
  */
 int evutil_inet_pton_scope(int af, const char *src, void *dst, unsigned int *indexp);
 
@@ -149,8 +147,7 @@ int evutil_inet_pton_scope(int af, const char *src, void *dst, unsigned int *ind
  * Returns 0, or -1 with both unchanged if the text is malformed, a port is not in 1..65535 or the room
  * is too small.
  *
- * # Safety
- * `text` is a C string. `outlen` is readable and writable, and `out` is writable for `*outlen` bytes.
+ * Requires: `outlen` is readable and writable, and `out` is writable for `*outlen` bytes.
  */
 int evutil_parse_sockaddr_port(const char *text, struct sockaddr *out, int *outlen);
 
@@ -158,8 +155,7 @@ int evutil_parse_sockaddr_port(const char *text, struct sockaddr *out, int *outl
  * Orders socket addresses by family, then address, then port if `include_port` is not 0. Returns a
  * negative number, 0 or a positive number. Only IPv4 and IPv6 addresses can be equal.
  *
- * # Safety
- * Each is readable for the size that its family implies.
+ * Requires: Each is readable for the size that its family implies.
  */
 int evutil_sockaddr_cmp(const struct sockaddr *sa1, const struct sockaddr *sa2, int include_port);
 
@@ -171,8 +167,7 @@ struct evutil_monotonic_timer *evutil_monotonic_timer_new(void);
 /**
  * Frees a timer.
  *
- * # Safety
- * `timer` is null, or came from `evutil_monotonic_timer_new` and is not used again.
+ * Requires: `timer` is null, or came from `evutil_monotonic_timer_new` and is not used again.
  */
 void evutil_monotonic_timer_free(struct evutil_monotonic_timer *timer);
 
@@ -180,26 +175,23 @@ void evutil_monotonic_timer_free(struct evutil_monotonic_timer *timer);
  * Has the timer read the precise `CLOCK_MONOTONIC`, or with `EV_MONOT_FALLBACK` the wall clock, less its
  * steps backwards. Returns 0.
  *
- * # Safety
- * `timer` is null or a live timer that no other thread is using.
+ * Requires: `timer` is null or a live timer that no other thread is using.
  */
 int evutil_configure_monotonic_time(struct evutil_monotonic_timer *timer, int flags);
 
 /**
  * Stores the time since some fixed moment in `tp`. Returns 0, or -1 if an argument is null.
  *
- * # Safety
- * `timer` is null or a live timer; one on the wall clock serves one thread at a time. `tp` is null or writable.
+ * Requires: `timer` is null or a live timer; one on the wall clock serves one thread at a time. `tp` is null
+ * or writable.
  */
-int evutil_gettime_monotonic(struct evutil_monotonic_timer *timer,
-                             struct timeval *tp);
+int evutil_gettime_monotonic(struct evutil_monotonic_timer *timer, struct timeval *tp);
 
 /**
  * Writes `time`, which is in UTC, as "Sun, 06 Nov 1994 08:49:37 GMT". Null means now. Cuts the text and
  * returns as `evutil_snprintf` does; 30 bytes are enough for years up to 9999.
  *
- * # Safety
- * `date` is writable for `datelen` bytes. `time` is null or readable.
+ * Requires: `date` is writable for `datelen` bytes. `time` is null or readable.
  */
 int evutil_date_rfc1123(char *date, size_t datelen, const struct tm *time);
 
@@ -207,8 +199,7 @@ int evutil_date_rfc1123(char *date, size_t datelen, const struct tm *time);
  * Looks up a host and a service as `getaddrinfo` does, blocking until the system's resolver answers.
  * Null `hints` stand for all zeros. Returns 0 and a list in `*res`, or an `EVUTIL_EAI_*` code.
  *
- * # Safety
- * Each name is null or a C string. `hints` is null or readable. `res` is writable.
+ * Requires: Each name is null or a C string. `hints` is null or readable.
  */
 int evutil_getaddrinfo(const char *nodename,
                        const char *servname,
@@ -218,8 +209,7 @@ int evutil_getaddrinfo(const char *nodename,
 /**
  * Frees a list from `evutil_getaddrinfo` or `evdns_getaddrinfo`.
  *
- * # Safety
- * `ai` is null or such a list, and is not used again.
+ * Requires: `ai` is null or such a list, and is not used again.
  */
 void evutil_freeaddrinfo(struct addrinfo *ai);
 
@@ -233,8 +223,7 @@ const char *evutil_gai_strerror(int err);
  * They come from `getrandom`, or else from /dev/urandom. With neither, `evutil_secure_rng_init` fails and
  * this aborts.
  *
- * # Safety
- * `buf` is writable for `n` bytes.
+ * Requires: `buf` is writable for `n` bytes.
  */
 void evutil_secure_rng_get_bytes(void *buf, size_t n);
 
@@ -256,8 +245,7 @@ void evutil_secure_rng_add_bytes(const char *dat, size_t datlen);
 /**
  * Makes two connected sockets, exactly as `socketpair` does.
  *
- * # Safety
- * `sv` has room for two descriptors.
+ * Requires: `sv` has room for two descriptors.
  */
 int evutil_socketpair(int domain, int kind, int protocol, int *sv);
 
@@ -310,24 +298,19 @@ int evutil_closesocket(int sock);
 /**
  * Reads an integer, exactly as `strtoll` does.
  *
- * # Safety
- * `s` is a C string. `endptr` is null or writable.
+ * Requires: `endptr` is null or writable.
  */
 int64_t evutil_strtoll(const char *s, char **endptr, int base);
 
 /**
  * Compares two strings with ASCII letters taken as lower case. Returns -1, 0 or 1.
- *
- * # Safety
- * Both are C strings.
  */
 int evutil_ascii_strcasecmp(const char *str1, const char *str2);
 
 /**
  * As `evutil_ascii_strcasecmp`, on the first `n` bytes at most.
  *
- * # Safety
- * Each is a C string, or readable for `n` bytes.
+ * Requires: Each is a C string, or readable for `n` bytes.
  */
 int evutil_ascii_strncasecmp(const char *str1, const char *str2, size_t n);
 

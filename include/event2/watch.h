@@ -34,8 +34,7 @@ typedef void (*evwatch_check_cb)(struct evwatch *watcher, const struct evwatch_c
  *
  * Returns NULL on failure.
  *
- * # Safety
- * `base` is live. `callback` may be called with `arg` until the watcher is freed.
+ * Requires: `callback` may be called with `arg` until the watcher is freed.
  */
 struct evwatch *evwatch_prepare_new(struct event_base *base, evwatch_prepare_cb callback, void *arg);
 
@@ -45,8 +44,7 @@ struct evwatch *evwatch_prepare_new(struct event_base *base, evwatch_prepare_cb 
  *
  * Returns NULL on failure.
  *
- * # Safety
- * `base` is live. `callback` may be called with `arg` until the watcher is freed.
+ * Requires: `callback` may be called with `arg` until the watcher is freed.
  */
 struct evwatch *evwatch_check_new(struct event_base *base, evwatch_check_cb callback, void *arg);
 
@@ -58,18 +56,12 @@ struct event_base *evwatch_base(struct evwatch *watcher);
 /**
  * Ends and frees `watcher`. Any callback may do this, its own too. It does not wait for a callback that
  * another thread is running. `event_base_free` frees the watchers that are left.
- *
- * # Safety
- * `watcher` is live, and so is its base.
  */
 void evwatch_free(struct evwatch *watcher);
 
 /**
  * Stores the longest time that the coming poll will wait, which is zero if events are active or under
  * `EVLOOP_NONBLOCK`, and returns 1. If the wait has no limit, it stores nothing and returns 0.
- *
- * # Safety
- * `info` is what the running prepare callback was given. `timeout` is writable.
  */
 int evwatch_prepare_get_timeout(const struct evwatch_prepare_cb_info *info, struct timeval *timeout);
 

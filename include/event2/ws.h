@@ -44,9 +44,6 @@ typedef void (*ws_on_close_cb)(struct evws_connection *evws, void *arg);
  *
  * Returns null after it has sent an error: 400 or 426 for a bad handshake, 503 during a stop, or 500.
  * Either way, `req` is the program's no longer.
- *
- * # Safety
- * `cb` may be called with `arg`.
  */
 struct evws_connection *evws_new_session(struct evhttp_request *req,
                                          void (*cb)(struct evws_connection*,
@@ -60,16 +57,14 @@ struct evws_connection *evws_new_session(struct evhttp_request *req,
 /**
  * Sends a text message, unless the session is closing. If memory runs out, the session ends.
  *
- * # Safety
- * `text` is a C string in UTF-8.
+ * Requires: `text` is a C string in UTF-8.
  */
 void evws_send_text(struct evws_connection *evws, const char *text);
 
 /**
  * As `evws_send_text`, for a binary message.
  *
- * # Safety
- * `data` is readable for `size` bytes.
+ * Requires: `data` is readable for `size` bytes.
  */
 void evws_send_binary(struct evws_connection *evws, const char *data, size_t size);
 
@@ -81,9 +76,6 @@ void evws_close(struct evws_connection *evws, uint16_t reason);
 
 /**
  * Calls `cb` once when the session ends, for whatever reason. The library frees the session afterwards.
- *
- * # Safety
- * `cb` may be called with `arg`.
  */
 void evws_connection_set_closecb(struct evws_connection *evws,
                                  void (*cb)(struct evws_connection*, void*),

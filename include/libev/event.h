@@ -92,40 +92,35 @@ struct event_base *event_base_new(void);
 /**
  * Destroys a base, unless it is the default loop.
  *
- * # Safety
- * `base` is null or live, and is not used again.
+ * Requires: `base` is null or live, and is not used again.
  */
 void event_base_free(struct event_base *base);
 
 /**
  * Runs the loop as `ev_run` does. Returns 1 if no event is left, 0 if some are, and -1 without a base.
  *
- * # Safety
- * `base` is null or live.
+ * Requires: `base` is null or live.
  */
 int event_base_loop(struct event_base *base, int flags);
 
 /**
  * `event_base_loop` with no flags.
  *
- * # Safety
- * `base` is null or live.
+ * Requires: `base` is null or live.
  */
 int event_base_dispatch(struct event_base *base);
 
 /**
  * Breaks the loop after `tv`, or in its next iteration if that is null. Returns 0, or -1 on failure.
  *
- * # Safety
- * `base` is null or live. `tv` is null or readable.
+ * Requires: `base` is null or live. `tv` is null or readable.
  */
 int event_base_loopexit(struct event_base *base, struct timeval *tv);
 
 /**
  * Calls `cb` once, when `fd` is ready for `events` or `tv` has passed. Returns 0, or -1 on failure.
  *
- * # Safety
- * `base` is null or live. `tv` is null or readable. `cb` may be called with `arg`.
+ * Requires: `base` is null or live. `tv` is null or readable.
  */
 int event_base_once(struct event_base *base,
                           int fd,
@@ -147,48 +142,42 @@ int event_priority_init(int _npri);
 /**
  * `event_base_loop` on the current base.
  *
- * # Safety
- * No other thread uses the current base.
+ * Requires: No other thread uses the current base.
  */
 int event_loop(int flags);
 
 /**
  * `event_base_dispatch` on the current base.
  *
- * # Safety
- * No other thread uses the current base.
+ * Requires: No other thread uses the current base.
  */
 int event_dispatch(void);
 
 /**
  * `event_base_loopexit` on the current base.
  *
- * # Safety
- * No other thread uses the current base. `tv` is null or readable.
+ * Requires: No other thread uses the current base. `tv` is null or readable.
  */
 int event_loopexit(struct timeval *tv);
 
 /**
  * `event_base_once` on the current base.
  *
- * # Safety
- * No other thread uses the current base. `tv` is null or readable. `cb` may be called with `arg`.
+ * Requires: No other thread uses the current base. `tv` is null or readable.
  */
 int event_once(int fd, short events, event_callback_fn cb, void *arg, struct timeval *tv);
 
 /**
  * Sets up an event of the current base, for a descriptor or, with `EV_SIGNAL`, a signal number.
  *
- * # Safety
- * `ev` is writable, and neither added nor active. `cb` may be called with `arg`.
+ * Requires: `ev` is writable, and neither added nor active.
  */
 void event_set(struct event *ev, int fd, short events, event_callback_fn cb, void *arg);
 
 /**
  * Moves an event that is not added to `base`. Returns 0.
  *
- * # Safety
- * `ev` was set up by `event_set`. `base` lasts as long as it is used.
+ * Requires: `ev` was set up by `event_set`. `base` lasts as long as it is used.
  */
 int event_base_set(struct event_base *base, struct event *ev);
 
@@ -196,25 +185,24 @@ int event_base_set(struct event_base *base, struct event *ev);
  * Starts waiting, with a timeout of `tv` or with none. A timeout deletes even a persistent event. Returns
  * 0, or -1 with `ev` unchanged.
  *
- * # Safety
- * `ev` was set up by `event_set`, its base is live, and it stays in place while it is added or active.
- * `tv` is null or readable.
+ * Requires: `ev` was set up by `event_set`, its base is live, and it stays in place while it is added or
+ * active. `tv` is null or readable.
  */
 int event_add(struct event *ev, struct timeval *tv);
 
 /**
  * Stops waiting, and withdraws a call that is due. Returns 0.
  *
- * # Safety
- * `ev` was set up by `event_set`, its base is live, and it stays in place while it is added or active.
+ * Requires: `ev` was set up by `event_set`, its base is live, and it stays in place while it is added or
+ * active.
  */
 int event_del(struct event *ev);
 
 /**
  * Has the callback run as if `res` had happened.
  *
- * # Safety
- * `ev` was set up by `event_set`, its base is live, and it stays in place while it is added or active.
+ * Requires: `ev` was set up by `event_set`, its base is live, and it stays in place while it is added or
+ * active.
  */
 void event_active(struct event *ev, int res, short _ncalls);
 
@@ -222,25 +210,22 @@ void event_active(struct event *ev, int res, short _ncalls);
  * Returns those of `events` that `ev` waits for or is due for. If it has a timeout, `tv` gets the loop's
  * present time, as in libev.
  *
- * # Safety
- * `ev` was set up by `event_set`, its base is live, and it stays in place while it is added or active.
- * `tv` is null or writable.
+ * Requires: `ev` was set up by `event_set`, its base is live, and it stays in place while it is added or
+ * active. `tv` is null or writable.
  */
 int event_pending(struct event *ev, short events, struct timeval *tv);
 
 /**
  * Stores `pri` in `ev_pri`, where it has no effect. Returns 0.
  *
- * # Safety
- * `ev` was set up by `event_set`.
+ * Requires: `ev` was set up by `event_set`.
  */
 int event_priority_set(struct event *ev, int pri);
 
 /**
  * Returns the event's callback.
  *
- * # Safety
- * `ev` was set up by `event_set`.
+ * Requires: `ev` was set up by `event_set`.
  */
 event_callback_fn event_get_callback(const struct event *ev);
 

@@ -19,6 +19,7 @@ pub fn compiles_alone(include: &Path, name: &str) -> Outcome {
     let source = format!("#include <{name}>\n#include <{name}>\n");
     [["-xc", "-std=c89"], ["-xc", "-std=c11"], ["-xc++", "-std=c++98"], ["-xc++", "-std=c++20"]]
         .iter()
+        .filter(|language| language[0] == "-xc++" || !name.contains("++"))
         .try_for_each(|language| {
             let flags = [&STRICT[..], language, &["-fsyntax-only"]].concat();
             compile(include, &source, &flags).map(drop).map_err(|error| format!("{}: {error}", language[1]))

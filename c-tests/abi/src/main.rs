@@ -17,6 +17,8 @@ use header::Header;
 use tools::{Names, Outcome, exports, none, output_of, scratch, system_library};
 
 const REFERENCE: &str = "/usr/include";
+/// It is held against Debian's by `c-tests/ev/classes.cc`.
+const CXX_HEADER: &str = "ev++.h";
 const REFERENCE_TOP_LEVEL: [&str; 6] = ["ev.h", "evdns.h", "event.h", "evhttp.h", "evrpc.h", "evutil.h"];
 const REFERENCE_LIBEVENT: [&str; 3] =
     ["libevent-2.1.so.7", "libevent_pthreads-2.1.so.7", "libevent_openssl-2.1.so.7"];
@@ -56,6 +58,7 @@ fn check_headers(tally: &mut Tally, include: &Path, ours: &Headers, theirs: &Hea
     let drift = output_of(Command::new("diff").args(["-rq", "include"]).arg(include));
     tally.add("include/ is current", drift.map(drop).map_err(|_| "run make headers".to_owned()));
     tally.add("every header exists", none("lacks", theirs.keys().filter(|name| !ours.contains_key(*name))));
+    tally.add("ev++.h compiles alone", checks::compiles_alone(include, CXX_HEADER));
     for (name, header) in ours {
         tally.add(&format!("{name} compiles alone"), checks::compiles_alone(include, name));
         if let Some(wanted) = theirs.get(name) {
@@ -110,7 +113,9 @@ fn run(prefix: &Path, write_table: bool) -> Outcome<Tally> {
     for soname in [REFERENCE_LIBEVENT[0], LIBEV] {
         our_exports.extend(exports(&lib.join(soname)).into_iter().flatten());
     }
-    let ours = read_all(&include, listing(&include, &["", "event2", "libev"]))?;
+    let mut our_names = listing(&include, &["", "event2", "libev"]);
+    our_names.remove(CXX_HEADER);
+    let ours = read_all(&include, our_names)?;
     let table = table::render(&theirs, &ours, &their_exports, &our_exports);
 
     let mut tally = Tally::default();
