@@ -58,7 +58,7 @@ def test_the_lookup_example_asks_it_over_udp_tcp_and_edns(host: Host) -> None:
     server = start(
         host, BACK, OWN_ZONE + "".join(f'local-data: "many.example A {one}"\n' for one in many)
     )
-    lookup = [host.compile("examples/dns-lookup.c", "-levent"), "-s", f"127.0.0.1:{BACK}"]
+    lookup = [str(host.compile("examples/dns-lookup.c", "-levent")), "-s", f"127.0.0.1:{BACK}"]
     expected = [f"{name} {address}" for name, address in zip(NAMES, ADDRESSES, strict=True)]
     assert sorted(host.run([*lookup, *NAMES], LIBEVENT).splitlines()) == sorted(expected)
     if host.on_eventide:
