@@ -1,4 +1,4 @@
-# libevent's libraries: one that holds everything, and stand-ins with no code for the other names.
+# libevent's libraries: one that holds everything, and stand-ins for the other names.
 
 EVENT_SO := libevent-2.1.so.7
 EVENT_ALIAS := libeventide.so.0
@@ -24,7 +24,7 @@ $(LIB)/libevent.a: $(OBJ)/event-static.symbols $(OBJ)/unwind.o $(OBJ)/openssl.o
 $(OBJ)/event-static.symbols: $(OBJ)/event.symbols
 	@{ cat $<; echo eventide_openssl_table; } >$@
 
-$(OBJ)/openssl.o: src/stream/layout/openssl/static.c src/stream/layout/openssl/table.rs $(OUT)/include
+$(OBJ)/openssl.o: src/stream/layout/openssl/static.c src/stream/layout/openssl/functions.rs $(OUT)/include
 	@sed -n 's/^    fn \([A-Z][A-Za-z_0-9]*\)(.*/FUNCTION(\1)/p' $(word 2,$^) >$(OBJ)/openssl-functions.h
 	@$(CC) -O2 -fPIC $(WARNINGS) -I$(OUT)/include -I$(OBJ) -c -o $@ $<
 
@@ -50,7 +50,8 @@ link_stand_in = rm -f $@ && $(CC) -shared -nostdlib -o $@ \
 $(LIB)/libevent_%-2.1.so.7: $(OBJ)/names-%.s $(LIB)/$(EVENT_SO)
 	@$(call link_stand_in,$(@F))
 
-$(LIB)/libevent_openssl-2.1.so.7: $(OBJ)/libssl.so.3
+$(LIB)/libevent_openssl-2.1.so.7: $(OBJ)/names-openssl.s src/stream/layout/openssl/stand_in.c $(LIB)/$(EVENT_SO)
+	@$(call link_stand_in,$(@F)) -O2 -fPIC $(WARNINGS) -Wl,-z,now,-z,relro,--as-needed $(LDFLAGS) -ldl -lc
 
 $(EVENT_PARTS:%=$(LIB)/libevent_%.so): %.so: %-2.1.so.7
 	@ln -sf $(<F) $@
@@ -64,7 +65,7 @@ $(LIB)/$(EVENT_ALIAS): | $(LIB)/$(EVENT_SO)
 	@ln -sf $(EVENT_SO) $@
 
 # An empty library that only lends its soname.
-$(OBJ)/$(EVENT_ALIAS) $(OBJ)/libssl.so.3:
+$(OBJ)/$(EVENT_ALIAS):
 	@mkdir -p $(@D) && $(CC) -shared -nostdlib -o $@ -Wl,-soname,$(@F) -x c /dev/null
 
 $(EVENT_PARTS:%=$(LIB)/libevent_%.a): | $(LIB)/libevent.a

@@ -31,7 +31,7 @@ Architecture: ${DEB_HOST_ARCH:-$(dpkg --print-architecture)}
 Maintainer: ${DEBFULLNAME:-the eventide contributors} <${DEBEMAIL:-root@localhost}>
 Installed-Size: $(du -sk "$stage" | cut -f 1)
 Depends: libc6 (>= $glibc), libgcc-s1
-Suggests: libssl3
+Suggests: libssl3 | libssl1.1
 Section: libs
 Priority: optional
 Description: libevent 2.1 and libev 4 rebuilt in Rust, with a callback profiler

@@ -8,7 +8,7 @@ from pathlib import Path
 from runner.processes import EVENT_LIBRARY, Host
 
 from command._installed import sonames
-from command._support import attempt, build, succeed, system_library
+from command._support import attempt, build, eventide, succeed, system_library
 
 NAMES = ["event", "event_core", "event_extra", "event_pthreads", "event_openssl"]
 CALLS = {
@@ -97,6 +97,14 @@ def test_every_name_can_be_opened_and_gives_the_one_library(host: Host) -> None:
     for order in [files, files[::-1]]:
         said = succeed(host, [program, *order]).stdout
         assert {Path(path).parent for path in EVENT_LIBRARY.findall(said)} == {lib}
+
+
+def test_run_keeps_libev_from_taking_the_calls_of_libevent_core(host: Host) -> None:
+    program = build(
+        host, "which.c", "-Wl,--no-as-needed", "-levent_core", "-lev", "-levent_pthreads"
+    )
+    assert succeed(host, [eventide(host), "run", "--", program]).stdout.startswith("eventide")
+    assert "libevent_core before libev" in succeed(host, [eventide(host), "check", program]).stdout
 
 
 def test_ldconfig_leaves_the_folder_as_it_is(host: Host) -> None:

@@ -161,7 +161,11 @@ TLS_TEST(a_dirty_shutdown_is_an_error) {
     RUN_UNTIL(server.endings);
     CHECK_EQ(server.what, BEV_EVENT_ERROR | (carrier == OVER_SOCKET ? BEV_EVENT_READING : 0));
     if (carrier == OVER_SOCKET)
+#ifdef SSL_OP_IGNORE_UNEXPECTED_EOF
         CHECK_EQ(ERR_GET_REASON(bufferevent_get_openssl_error(server.bev)), SSL_R_UNEXPECTED_EOF_WHILE_READING);
+#else
+        CHECK_EQ(bufferevent_get_openssl_error(server.bev), SSL_ERROR_SYSCALL);
+#endif
     expect_text(&server, "last words");
 }
 
@@ -178,7 +182,7 @@ TLS_TEST(an_allowed_dirty_shutdown_is_the_end_of_input) {
     expect_text(&server, "last words");
     send_text(&server, "reply");
     expect_text(&client, "reply");
-    CHECK(!(SSL_get_options(server.ssl) & SSL_OP_IGNORE_UNEXPECTED_EOF));
+    CHECK_EQ(SSL_get_options(server.ssl), SSL_CTX_get_options(context));
 }
 
 TLS_TEST(the_end_waits_behind_input_that_a_watermark_holds_back) {
@@ -262,7 +266,7 @@ TLS_TEST(a_peer_that_leaves_during_the_handshake_makes_a_dirty_shutdown) {
 TLS_TEST(an_error_that_the_program_left_in_the_queue_does_no_harm) {
     open_ends(BEV_OPT_CLOSE_ON_FREE);
     while (!client.connections || !server.connections) {
-        ERR_raise(ERR_LIB_USER, 1);
+        CHECK(!BIO_new_file("", "r") && ERR_peek_error());
         event_base_loop(base, EVLOOP_ONCE);
         CHECK_EQ(client.endings + server.endings, 0);
     }

@@ -38,7 +38,7 @@ TEST(tls_uses_a_copy_that_was_loaded_privately_and_never_loads_one) {
     struct event_base *base = event_base_new();
     event_set_log_callback(keep_warning);
     CHECK_EQ(make(base, -1, (struct ssl_st *)warning, BUFFEREVENT_SSL_OPEN, 0), NULL);
-    CHECK_CONTAINS(warning, "OpenSSL 3");
+    CHECK_CONTAINS(warning, "OpenSSL 1.1.1, 3 or 4");
     CHECK(!is_openssl_mapped());
 
     void *openssl = dlopen("libssl.so.3", RTLD_NOW | RTLD_LOCAL);

@@ -12,6 +12,11 @@
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 
+/* OpenSSL 1.1.1 needs no leave for this. */
+#ifndef SSL_OP_ALLOW_CLIENT_RENEGOTIATION
+#define SSL_OP_ALLOW_CLIENT_RENEGOTIATION 0
+#endif
+
 enum carrier { OVER_SOCKET, OVER_STREAM };
 
 /* Defines a case for each carrier. */
@@ -36,7 +41,8 @@ static struct end client, server;
 
 /* Makes a key and a certificate for it, which both ends use. */
 static inline void make_context(void) {
-    EVP_PKEY *key = EVP_PKEY_Q_keygen(NULL, NULL, "ED25519");
+    static const unsigned char secret[32] = {1};
+    EVP_PKEY *key = EVP_PKEY_new_raw_private_key(EVP_PKEY_ED25519, NULL, secret, sizeof secret);
     X509 *certificate = X509_new();
     CHECK(key && certificate && X509_set_pubkey(certificate, key));
     CHECK(X509_gmtime_adj(X509_getm_notBefore(certificate), 0));

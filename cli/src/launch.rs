@@ -100,15 +100,16 @@ impl Launch {
         let inherited = preloads_without_other_copies(installation);
         inherited.iter().for_each(|list| _ = command.env("LD_PRELOAD", list));
         match inspect::examine(&path, installation) {
-            Ok(Verdict::Served { preload, .. }) if !preload.is_empty() => {
-                prepend(&mut command, "LD_PRELOAD", preload.iter().map(PathBuf::as_path));
+            // It may never turn TLS on, and the library refuses if it does.
+            Ok(Verdict::Served { preloads, .. } | Verdict::OtherTls { preloads, .. }) => {
+                if !preloads.is_empty() {
+                    let files = preloads.iter().flat_map(|preload| &preload.files);
+                    prepend(&mut command, "LD_PRELOAD", files.map(PathBuf::as_path));
+                }
             }
             // A shell, a script or `env` may go on to start a program that we serve. If the file cannot
             // be read or a library was not found, the kernel and the loader are the judges.
-            Ok(
-                Verdict::Served { .. } | Verdict::BuiltIn | Verdict::UsesNeither | Verdict::MissingLibrary(_),
-            )
-            | Err(_) => {}
+            Ok(Verdict::BuiltIn | Verdict::UsesNeither | Verdict::MissingLibrary(_)) | Err(_) => {}
             Ok(verdict) => bail!("{}: {verdict}", Printable::new(&path)),
         }
         // SAFETY: signal() is safe between fork and exec, and no handler is installed.

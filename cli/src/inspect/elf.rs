@@ -123,11 +123,16 @@ impl Module {
     }
 }
 
+/// Whether `text` is among the constants of the file with these `bytes`.
+pub fn has_constant(bytes: &[u8], text: &[u8]) -> bool {
+    let constants = || object::File::parse(bytes).ok()?.section_by_name(".rodata")?.data().ok();
+    constants().is_some_and(|constants| memchr::memmem::find(constants, text).is_some())
+}
+
 /// The library that is linked into a file, and whether it is eventide's. Each gives itself away by the name of
 /// a variable that it reads, which stripping leaves in place.
 pub fn library_within(bytes: &[u8]) -> Option<(&'static str, bool)> {
-    let constants = object::File::parse(bytes).ok()?.section_by_name(".rodata")?.data().ok()?;
-    let has = |text: &str| memchr::memmem::find(constants, &[text.as_bytes(), b"\0"].concat()).is_some();
+    let has = |text: &str| has_constant(bytes, &[text.as_bytes(), b"\0"].concat());
     let marks = [("EVENT_SHOW_METHOD", "libevent"), ("LIBEV_FLAGS", "libev")];
     marks.into_iter().find(|(mark, _)| has(mark)).map(|(_, library)| (library, has("EVENTIDE_SLOW_MS")))
 }

@@ -10,6 +10,7 @@ use std::process::Command;
 use std::{env, fs, iter};
 
 use super::elf::Module;
+use super::tls;
 use crate::installation::Installation;
 
 /// A request for libevent or libev.
@@ -34,6 +35,8 @@ pub struct Image {
     pub uses: Vec<Use>,
     /// Libraries that were not found, each with the index of the module that asks.
     pub missing: Vec<(OsString, usize)>,
+    /// The index of a libssl that our libevent_openssl opens. Only what that needs comes after it.
+    pub brought: Option<usize>,
 }
 
 /// "libevent" or "libev", if `soname` is any version of any part of one.
@@ -48,7 +51,7 @@ pub fn library_named(soname: &OsStr) -> Option<&'static str> {
 
 impl Image {
     pub fn load(program: Module, installation: &Installation) -> Self {
-        let cache = LazyCell::new(read_cache);
+        let cache: LazyCell<_> = LazyCell::new(read_cache);
         let mut image = Self { modules: vec![program], parents: vec![None], ..Self::default() };
         let mut seen = HashSet::new();
         let mut by = 0;
@@ -85,8 +88,30 @@ impl Image {
                 }
             }
             by += 1;
+            if by == image.modules.len() {
+                image.bring_libssl(&cache);
+            }
         }
         image
+    }
+
+    fn bring_libssl(&mut self, cache: &LazyCell<Vec<(OsString, PathBuf)>>) {
+        let Some(by) = self.position("libevent_openssl-2.1.so.7") else { return };
+        if self.brought.is_some() || self.modules.iter().any(tls::is_libssl) {
+            return;
+        }
+        let places =
+            |name| [self.early_candidates(by, name), self.later_candidates(by, name, cache)].concat();
+        if let Some(libssl) = first_loadable(tls::SONAMES.into_iter().map(OsStr::new).flat_map(places)) {
+            self.brought = Some(self.modules.len());
+            self.modules.push(libssl);
+            self.parents.push(Some(by));
+        }
+    }
+
+    /// The index of the module with this file name.
+    pub fn position(&self, name: &str) -> Option<usize> {
+        self.modules.iter().position(|module| module.path.ends_with(name))
     }
 
     fn pins(&self, by: usize, name: &OsStr, ours: &Path) -> bool {

@@ -2,6 +2,7 @@
 
 mod elf;
 mod loader;
+mod tls;
 mod verdict;
 
 use std::collections::HashSet;
@@ -17,7 +18,7 @@ use self::elf::Module;
 pub use self::elf::library_within;
 use self::loader::Image;
 pub use self::loader::library_named;
-pub use self::verdict::{Need, Verdict};
+pub use self::verdict::{Need, Preload, Verdict};
 use crate::installation::Installation;
 use crate::printable::Printable;
 
@@ -107,14 +108,47 @@ fn judge(image: &Image, privilege: Option<&'static str>, installation: &Installa
     {
         return Verdict::CannotPreload(need(&pinned.soname, pinned.by));
     }
-    // All of them and in order, because libevent and libev define some of the same names.
-    let preload = image.modules.iter().filter(|module| pinned.is_some() && is_ours(module));
+    let preload = if pinned.is_some() {
+        let reason = "It names another copy by path, which LD_LIBRARY_PATH does not override, \
+                      so `eventide run` preloads eventide.";
+        // All of them and in order, because libevent and libev define some of the same names.
+        let ours = image.modules.iter().filter(|module| is_ours(module));
+        Some(Preload { reason, files: ours.map(|module| module.path.clone()).collect() })
+    } else {
+        None
+    };
+    let preloads =
+        [overtaken(image, installation), preload, unnamed_libssl(image)].into_iter().flatten().collect();
+    if let Some(module) = tls::refused(&image.modules) {
+        let name = module.path.file_name().unwrap_or_default();
+        let is_shared = name.as_bytes().starts_with(b"libssl");
+        return Verdict::OtherTls { file: module.path.clone(), is_shared, preloads };
+    }
     let mut named = HashSet::new();
     let firsts = uses.iter().filter(|used| named.insert(&used.soname));
-    Verdict::Served {
-        libraries: firsts.map(|used| need(&used.soname, used.by)).collect(),
-        preload: preload.map(|module| module.path.clone()).collect(),
-    }
+    Verdict::Served { libraries: firsts.map(|used| need(&used.soname, used.by)).collect(), preloads }
+}
+
+/// A stand-in's functions come from the main library, which the loader takes after the program's other libraries.
+fn overtaken(image: &Image, installation: &Installation) -> Option<Preload> {
+    let order =
+        ["libevent_core-2.1.so.7", "libev.so.4", "libevent-2.1.so.7"].map(|name| image.position(name));
+    (order[0].is_some() && order.is_sorted()).then(|| Preload {
+        reason: "It needs libevent_core before libev, which has functions of the same names, \
+                 so `eventide run` preloads eventide's libevent.",
+        files: vec![installation.preload_for("libevent").into()],
+    })
+}
+
+/// The loader may bind the program's libraries before our libevent_openssl can open a libssl for them.
+fn unnamed_libssl(image: &Image) -> Option<Preload> {
+    let (named, brought) = image.modules.split_at(image.brought?);
+    let is_in = |modules: &[Module], name| modules.iter().any(|module| module.exports.contains(name));
+    let mut imports = named.iter().flat_map(|module| &module.imports);
+    imports.any(|name| is_in(brought, name) && !is_in(named, name)).then(|| Preload {
+        reason: "It calls OpenSSL without linking it, so `eventide run` preloads libssl.",
+        files: vec![brought[0].path.clone()],
+    })
 }
 
 fn linked_in(module: &Module, need: impl Fn(&str) -> Need) -> Option<Verdict> {

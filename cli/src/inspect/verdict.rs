@@ -12,11 +12,22 @@ pub struct Need {
     pub through: Option<PathBuf>,
 }
 
+/// Files that must be loaded first, where `LD_LIBRARY_PATH` is not enough.
+pub struct Preload {
+    pub files: Vec<PathBuf>,
+    pub reason: &'static str,
+}
+
 pub enum Verdict {
     Served {
         libraries: Vec<Need>,
-        /// Our files, if the program names another copy so firmly that only preloading wins.
-        preload: Vec<PathBuf>,
+        preloads: Vec<Preload>,
+    },
+    /// It is served until it makes a TLS bufferevent, with the library that is in `file`.
+    OtherTls {
+        file: PathBuf,
+        is_shared: bool,
+        preloads: Vec<Preload>,
     },
     /// It was linked with eventide's static library.
     BuiltIn,
@@ -47,16 +58,24 @@ fn list(needs: &[Need]) -> String {
 impl Display for Verdict {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (reason, remedy) = match self {
-            Self::Served { libraries, preload } => {
+            Self::Served { libraries, preloads } => {
                 write!(out, "eventide can serve it. It uses {}.", list(libraries))?;
-                if !preload.is_empty() {
-                    out.write_str(
-                        "\nIt names another copy by path, which LD_LIBRARY_PATH does not override, \
-                         so `eventide run` preloads eventide.",
-                    )?;
-                }
-                return Ok(());
+                return preloads.iter().try_for_each(|preload| write!(out, "\n{}", preload.reason));
             }
+            Self::OtherTls { file, is_shared: true, .. } => (
+                format!(
+                    "makes TLS bufferevents with {}, which is not OpenSSL 1.1.1, 3 or 4",
+                    Printable::new(file)
+                ),
+                "Rebuild it with one of those, or use it without TLS.",
+            ),
+            Self::OtherTls { file, .. } => (
+                format!(
+                    "makes TLS bufferevents with a TLS library that is linked into {}",
+                    Printable::new(file)
+                ),
+                "Link it with a shared OpenSSL 1.1.1, 3 or 4, or with eventide's static library.",
+            ),
             Self::BuiltIn => return out.write_str("it has eventide linked in, and needs nothing more."),
             Self::UsesNeither => (
                 "uses neither libevent nor libev".into(),

@@ -4,8 +4,8 @@ use core::ffi::{c_char, c_int, c_long, c_void};
 use core::mem::ManuallyDrop;
 use core::{ptr, slice};
 
-use super::table::{self, Bio, BioMethod, Table};
-use super::{BIO_C_GET_FD, BIO_CTRL_FLUSH, BIO_CTRL_PENDING, BIO_CTRL_WPENDING};
+use super::table::{Bio, BioMethod, Table};
+use super::{BIO_C_GET_FD, BIO_CTRL_FLUSH, BIO_CTRL_PENDING, BIO_CTRL_WPENDING, origin};
 use crate::buffer;
 use crate::mem::global::Global;
 use crate::stream::{Bev, Side};
@@ -57,7 +57,7 @@ pub(super) fn new(api: &Table, stream: &Bev) -> *mut Bio {
 unsafe fn stream_of(bio: *mut Bio) -> Option<ManuallyDrop<Bev>> {
     // SAFETY: the caller's promise; `new` stored a counted pointer.
     unsafe {
-        let data = (table::get()?.BIO_get_data)(bio);
+        let data = (origin::current()?.BIO_get_data)(bio);
         (!data.is_null()).then(|| Bev::borrow_raw(data.cast()))
     }
 }
@@ -68,7 +68,7 @@ unsafe fn stream_of(bio: *mut Bio) -> Option<ManuallyDrop<Bev>> {
 /// `bio` is live, and has our method.
 unsafe fn transfer(bio: *mut Bio, side: Side, step: impl FnOnce(&Bev) -> buffer::Result<usize>) -> c_int {
     // SAFETY: the caller's promise.
-    let (Some(api), Some(stream)) = (table::get(), unsafe { stream_of(bio) }) else { return -1 };
+    let (Some(api), Some(stream)) = (origin::current(), unsafe { stream_of(bio) }) else { return -1 };
     let moved = step(&stream);
     // SAFETY: the caller's promise.
     unsafe {

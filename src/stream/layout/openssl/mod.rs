@@ -1,6 +1,7 @@
 //! The program's `SSL` object behind safe methods.
 
 mod bio;
+mod origin;
 mod shutdown;
 mod table;
 
@@ -15,7 +16,6 @@ use table::{Bio, Table};
 
 use crate::stream::{Bev, Side};
 use crate::sys::{Errno, Fd, Result, sigpipe};
-use crate::warn;
 
 const BIO_CTRL_SET_CLOSE: c_int = 9;
 const BIO_CTRL_PENDING: c_int = 10;
@@ -63,7 +63,7 @@ pub struct Ssl {
     pub allows_dirty_shutdown: Cell<bool>,
     /// Only for the program to read back: small extents always share a record.
     pub batches_writes: Cell<bool>,
-    /// A stack. OpenSSL 3 packs an error into 32 bits.
+    /// A stack. OpenSSL packs an error into 32 bits.
     errors: [Cell<u32>; 8],
     error_count: Cell<u8>,
 }
@@ -74,10 +74,8 @@ impl Ssl {
     /// it stays live until [`Ssl::let_go`].
     pub unsafe fn new(raw: *mut RawSsl, owned: bool) -> Option<Self> {
         let raw = NonNull::new(raw)?;
-        let Some(api) = table::get() else {
-            warn!("TLS needs OpenSSL 3, and the program has not loaded it");
-            return None;
-        };
+        // SAFETY: the caller's promise.
+        let api = unsafe { origin::of(raw) }?;
         let (busy, is_layered, allows_dirty_shutdown, errors, error_count) = Default::default();
         Some(Self {
             api: Cell::new(api),
@@ -257,6 +255,7 @@ impl Ssl {
             }
             // Without this option an end of file is fatal, and no reply could follow it.
             let lenient = self.allows_dirty_shutdown.get()
+                && !api.is_before_3()
                 && (api.SSL_get_options)(ssl) & SSL_OP_IGNORE_UNEXPECTED_EOF == 0;
             if lenient {
                 (api.SSL_set_options)(ssl, SSL_OP_IGNORE_UNEXPECTED_EOF);
@@ -283,6 +282,12 @@ impl Ssl {
             SSL_ERROR_WANT_READ => return Stop::Needs(Side::Read),
             SSL_ERROR_WANT_WRITE => return Stop::Needs(Side::Write),
             SSL_ERROR_ZERO_RETURN => return Stop::Closed,
+            // How 1.1.1 tells of an end of file, which its session survives.
+            SSL_ERROR_SYSCALL
+                if errno.0 == 0 && self.allows_dirty_shutdown.get() && self.api.get().is_before_3() =>
+            {
+                return Stop::Closed;
+            }
             SSL_ERROR_SYSCALL => Stop::Carrier(errno),
             SSL_ERROR_SSL => Stop::Protocol,
             _ => Stop::Suspended,

@@ -6,7 +6,7 @@
 
 typedef void function(void);
 
-/* The Makefile lists the table of table.rs as FUNCTION(name) lines. */
+/* The Makefile lists functions.rs as FUNCTION(name) lines. */
 #define FUNCTION(name) extern function name;
 #include "openssl-functions.h"
 #undef FUNCTION

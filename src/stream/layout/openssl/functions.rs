@@ -1,0 +1,48 @@
+// What eventide calls of OpenSSL. table.rs, the command and mk/libevent.mk each make their own of this list.
+table! {
+    fn OpenSSL_version_num() -> c_ulong;
+    fn BIO_clear_flags(*mut Bio, c_int);
+    fn BIO_ctrl(*mut Bio, c_int, c_long, *mut c_void) -> c_long;
+    fn BIO_get_data(*mut Bio) -> *mut c_void;
+    fn BIO_get_new_index() -> c_int;
+    fn BIO_meth_new(c_int, *const c_char) -> *mut BioMethod;
+    fn BIO_meth_set_ctrl(*mut BioMethod, ControlFn) -> c_int;
+    fn BIO_meth_set_destroy(*mut BioMethod, DestroyFn) -> c_int;
+    fn BIO_meth_set_read(*mut BioMethod, ReadFn) -> c_int;
+    fn BIO_meth_set_write(*mut BioMethod, WriteFn) -> c_int;
+    fn BIO_new(*const BioMethod) -> *mut Bio;
+    fn BIO_new_socket(c_int, c_int) -> *mut Bio;
+    fn BIO_number_read(*mut Bio) -> u64;
+    fn BIO_number_written(*mut Bio) -> u64;
+    fn BIO_set_data(*mut Bio, *mut c_void);
+    fn BIO_set_flags(*mut Bio, c_int);
+    fn BIO_set_init(*mut Bio, c_int);
+    fn ERR_clear_error();
+    fn ERR_get_error() -> c_ulong;
+    fn ERR_peek_error() -> c_ulong;
+    fn SSL_clear(*mut RawSsl) -> c_int;
+    fn SSL_clear_options(*mut RawSsl, u64) -> u64;
+    fn SSL_ctrl(*mut RawSsl, c_int, c_long, *mut c_void) -> c_long;
+    fn SSL_do_handshake(*mut RawSsl) -> c_int;
+    fn SSL_free(*mut RawSsl);
+    fn SSL_get_error(*const RawSsl, c_int) -> c_int;
+    fn SSL_get_options(*const RawSsl) -> u64;
+    fn SSL_get_rbio(*const RawSsl) -> *mut Bio;
+    fn SSL_get_shutdown(*const RawSsl) -> c_int;
+    fn SSL_get_wbio(*const RawSsl) -> *mut Bio;
+    fn SSL_has_pending(*const RawSsl) -> c_int;
+    fn SSL_in_init(*const RawSsl) -> c_int;
+    fn SSL_peek(*mut RawSsl, *mut c_void, c_int) -> c_int;
+    fn SSL_pending(*const RawSsl) -> c_int;
+    fn SSL_read(*mut RawSsl, *mut c_void, c_int) -> c_int;
+    fn SSL_renegotiate(*mut RawSsl) -> c_int;
+    fn SSL_renegotiate_pending(*const RawSsl) -> c_int;
+    fn SSL_set_accept_state(*mut RawSsl);
+    fn SSL_set_bio(*mut RawSsl, *mut Bio, *mut Bio);
+    fn SSL_set_connect_state(*mut RawSsl);
+    fn SSL_set_options(*mut RawSsl, u64) -> u64;
+    fn SSL_set_shutdown(*mut RawSsl, c_int);
+    fn SSL_shutdown(*mut RawSsl) -> c_int;
+    fn SSL_want(*const RawSsl) -> c_int;
+    fn SSL_write(*mut RawSsl, *const c_void, c_int) -> c_int;
+}
