@@ -54,13 +54,17 @@ impl<'t> Loop<'t> {
     #[inline(always)]
     pub(super) fn try_start_timer(&self, timer: Timer<'t>) -> Result<()> {
         require(timer.repeat.get() >= 0.0, "an ev_timer was started with a negative repeat");
-        self.try_start(timer.base(), || {
-            self.timers.reserve(1)?;
-            let at = timer.at.get() + self.clock.steady();
-            timer.at.set(at);
-            self.timers.insert(timer, instant(at));
-            Ok(())
-        })
+        self.try_start(
+            timer.base(),
+            #[inline(always)]
+            || {
+                self.timers.reserve(1)?;
+                let at = timer.at.get() + self.clock.steady();
+                timer.at.set(at);
+                self.timers.insert(timer, instant(at));
+                Ok(())
+            },
+        )
     }
 
     #[inline]

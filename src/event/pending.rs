@@ -140,8 +140,8 @@ impl<'t> Loop<'t> {
         if what.intersects(What::WATCHABLE) && !event.is(State::INSERTED) {
             self.prepare_insertion(event)?;
         }
-        if timeout.is_some() && !event.is(State::ARMED) {
-            self.timers.reserve(self.timer_headroom())?;
+        if timeout.is_some() && !event.is(State::ARMED) && !self.timers.has_room(self.timer_headroom()) {
+            self.grow_timers()?;
         }
         if event.is(State::FINALIZING) || self.is_closed() {
             return Err(Errno::CANCELED);

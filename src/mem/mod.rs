@@ -8,6 +8,7 @@ pub mod cell;
 mod cell_vec;
 mod cstring;
 pub mod global;
+pub mod guess;
 pub mod hooks;
 pub mod list;
 mod live;

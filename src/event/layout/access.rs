@@ -11,8 +11,12 @@ use crate::engine::lock::Guard;
 use crate::engine::time::Span;
 use crate::event::{Config, Features, Flags, Loop, signalfd};
 use crate::mem::Shared;
+use crate::mem::guess::Guess;
 use crate::probe::Monitor;
 use crate::sys::{Errno, Fd, Result};
+
+/// The base whose timer queue grew last. Among many events, the one that a call names is seldom in the cache.
+static BUSIEST: Guess = Guess::new();
 
 /// `struct event_base`.
 #[repr(transparent)]
@@ -95,6 +99,12 @@ impl Base {
 }
 
 impl<'t> Loop<'t> {
+    #[cold]
+    pub(in crate::event) fn grow_timers(&self) -> Result<()> {
+        BUSIEST.set(self);
+        Ok(self.timers.reserve(self.timer_headroom())?)
+    }
+
     pub(in crate::event) fn exit_task(&'t self) -> TaskRef<'t> {
         TaskRef::to(&self.exit)
     }
@@ -141,7 +151,9 @@ impl Event {
         &self,
         work: impl for<'t> FnOnce(&'t Loop<'t>, EventRef<'t>) -> Option<R> + Send,
     ) -> Option<R> {
-        let Some(base) = self.base().filter(|base| base.0.clock.is_cached_privately()) else {
+        // SAFETY: as for `base`.
+        let base = unsafe { BUSIEST.settle(self.base.get()).as_ref() };
+        let Some(base) = base.filter(|base| base.0.clock.is_cached_privately()) else {
             crate::sys::rarely();
             return None;
         };
