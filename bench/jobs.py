@@ -1,7 +1,7 @@
 """Jobs made of the C programs in workloads/, which pin and check themselves."""
 
 from dataclasses import dataclass
-from subprocess import PIPE
+from subprocess import PIPE, Popen
 
 from .model import BUILD, EVENTIDE, REFERENCE, BenchError, Figures, Job, Library
 from .process import output_of, running
@@ -15,6 +15,13 @@ def command(text: str) -> list[str]:
 def parse_figures(output: str) -> Figures:
     pairs = (line.split(maxsplit=1) for line in output.splitlines())
     return {name: float(value) for name, value in pairs if name != "library"}
+
+
+def port_of(server: Popen[str]) -> int:
+    for line in server.stdout or ():
+        if line.startswith("port "):
+            return int(line.split()[1])
+    raise BenchError(f"{server.args!r} did not start")
 
 
 def apply_load(load: str, pid: int, port: int) -> Figures:
@@ -54,10 +61,7 @@ class Served:
 
     def run(self, library: Library) -> Figures:
         with running(command(self.server), library, stdout=PIPE) as server:
-            for line in server.stdout or ():
-                if line.startswith("port "):
-                    return apply_load(self.load, server.pid, int(line.split()[1]))
-        raise BenchError(f"{self.server} did not start")
+            return apply_load(self.load, server.pid, port_of(server))
 
 
 @dataclass(frozen=True)

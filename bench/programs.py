@@ -1,18 +1,19 @@
 """Jobs that put a real server under load on loopback, and give its CPU time for a request."""
 
 import getpass
+import http.client
 import re
 import socket
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from subprocess import DEVNULL
+from subprocess import DEVNULL, PIPE
 from typing import TypeVar
 
-from .jobs import apply_load
+from .jobs import apply_load, command, port_of
 from .model import BUILD, REFERENCE, BenchError, Figures, Library
 from .process import (
     MEASURED_CORE,
@@ -103,6 +104,27 @@ class Nghttpd:
             server = ["nghttpd", "--no-tls", "-a", HOST, "-d", site, str(port)]
             with serving(server, port, library) as pid:
                 return cost_under(load.split(), pid, h2load_requests)
+
+
+class Upload:
+    """What the evhttp workload still holds after a large request."""
+
+    def run(self, library: Library) -> Figures:
+        with running(command("http"), library, PIPE) as server:
+            pid, port = server.pid, port_of(server)
+            before = anonymous_bytes(pid)
+            with closing(http.client.HTTPConnection(HOST, port, timeout=60)) as client:
+                for body in (bytes(200_000_000), b""):
+                    client.request("GET", "/", body)
+                    with client.getresponse() as response:
+                        if response.status != http.client.OK:
+                            raise BenchError(f"the upload got {response.status}")
+                        response.read()
+                return {"kept_bytes": anonymous_bytes(pid) - before}
+
+
+def anonymous_bytes(pid: int) -> int:
+    return int(Path(f"/proc/{pid}/status").read_text().split("RssAnon:")[1].split()[0]) * 1024
 
 
 class HttpExample:

@@ -5,7 +5,7 @@ from functools import partial
 from .jobs import Alone, OnEventide, Served, Wrapped
 from .looking import Unwatched, Watched
 from .model import EVENTIDE, Job, Row, Section, Trial
-from .programs import HttpExample, Memcached, Nghttpd
+from .programs import HttpExample, Memcached, Nghttpd, Upload
 from .servers import Hitch, Nginx, Pgbouncer
 
 LOOPS = ("libevent", "libev", "libuv")
@@ -453,6 +453,12 @@ def footprint_rows() -> list[Row]:
             "peak_bytes",
         ),
         row("backlog-kept", "what is left once they have read", backlog, "kept_bytes"),
+        row(
+            "upload-kept",
+            "what an evhttp server keeps after one upload of 200 MB",
+            briefly(Trial({"libevent": Upload()})),
+            "kept_bytes",
+        ),
         row(
             "pause",
             "longest gap between 1 ms heartbeats, while the shared first deadline of "

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
 
-from .jobs import apply_load, command
+from .jobs import apply_load, command, port_of
 from .model import REFERENCE, BenchError, Figures, Library
 from .process import PARTNER_CORE, output_of, pinned, running
 from .programs import HOST, cost_under, free_port, serving, wait_for
@@ -64,12 +64,10 @@ class Hitch:
         ):
             pem = str(home / "site.pem")
             output_of([*CERTIFY.split(), "-keyout", pem, "-out", pem], REFERENCE)
-            behind = next(
-                line.split()[1] for line in backend.stdout or () if line.startswith("port ")
-            )
+            behind = port_of(backend)
             os.sched_setaffinity(backend.pid, {PARTNER_CORE})
             options = (
-                "--quiet --log-level=0 --workers=1 --ocsp-dir= "
+                "--log-filename=/dev/null --log-level=0 --workers=1 --ocsp-dir= "
                 f"--frontend=[{HOST}]:{port} --backend=[{HOST}]:{behind}"
             )
             user = ["--user=nobody", "--group=nogroup"] * (os.geteuid() == 0)
