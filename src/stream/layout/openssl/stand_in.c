@@ -7,21 +7,24 @@
 #include <string.h>
 #include <unistd.h>
 
+/* Calls by address, since on ARM the resolver below runs before the PLT is filled. */
+#define EARLY(function) ((__typeof__(function) *volatile){function})
+
 static int open_first(int flags)
 {
     /* cli/src/inspect/tls.rs has the same order. */
     static const char names[][16] = {"libssl.so.3", "libssl.so.4", "libssl.so.1.1"};
     for (size_t i = 0; i < sizeof names / sizeof *names; i++)
-        if (dlopen(names[i], RTLD_LAZY | RTLD_GLOBAL | flags))
+        if (EARLY(dlopen)(names[i], RTLD_LAZY | RTLD_GLOBAL | flags))
             return 1;
     return 0;
 }
 
 static void bring_libssl(void)
 {
-    if (!dlsym(RTLD_DEFAULT, "SSL_new") && !open_first(RTLD_NOLOAD))
+    if (!EARLY(dlsym)(RTLD_DEFAULT, "SSL_new") && !open_first(RTLD_NOLOAD))
         open_first(0);
-    dlerror();
+    EARLY(dlerror)();
 }
 
 #ifdef __GLIBC__
@@ -34,7 +37,7 @@ static void bring_libssl(void)
  */
 static void (*resolve(void))(void)
 {
-    if (environ && strverscmp(gnu_get_libc_version(), "2.34") >= 0)
+    if (environ && EARLY(strverscmp)(EARLY(gnu_get_libc_version)(), "2.34") >= 0)
         bring_libssl();
     return bring_libssl;
 }
