@@ -80,6 +80,14 @@ def test_many_short_calls_in_one_iteration_give_a_line_with_time_and_thread(host
     assert began <= datetime.fromisoformat(when).timestamp() <= time.time()
 
 
+def test_check_and_prepare_watchers_are_part_of_the_iteration(host: Host) -> None:
+    ours = f"-I{host.prefix}/include", f"-L{host.prefix}/lib"
+    errors = run(host, "100", build(host, "watchers.c", *ours, *LIBEVENT))[1]
+    [(took, calls)] = re.findall(r"the loop took ([\d.]+) ms for (\d+) callbacks", errors)
+    assert float(took) >= 120
+    assert int(calls) >= 61
+
+
 def test_the_log_file_outlasts_closed_descriptors_deletion_and_a_change_of_user(host: Host) -> None:
     program, log = build(host, "daemon.c", *LIBEVENT), host.write("slow.log", "kept\n")
     can_change_user = "4294967295" in Path("/proc/self/uid_map").read_text() and os.geteuid() == 0

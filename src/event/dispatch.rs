@@ -64,13 +64,14 @@ impl Dispatcher<'_> {
             if let Some(ended) = self.get().begin_iteration(mode) {
                 return Ok(ended);
             }
-            let base = self.get();
-            if let Some(slow) = base.io.monitor.end_iteration(base.added.get(), base.timers.len()) {
-                self.unlocked(|| slow.log());
-            }
-            if self.get().phases.are_watched() { self.poll_watched(mode) } else { self.poll(mode) }?;
+            let now = if self.get().phases.are_watched() {
+                self.poll_watched(mode)
+            } else {
+                self.end_iteration();
+                self.poll(mode)
+            }?;
 
-            let ready = self.get().activate_what_is_due();
+            let ready = self.get().activate_what_is_due(now);
             if let Some(priority) = self.get().queues.most_urgent() {
                 self.run_queue(priority);
                 while self.get().turns.round_is_wanted() && self.get().begin_round() {
@@ -90,11 +91,24 @@ impl Dispatcher<'_> {
     }
 
     #[inline(always)]
-    pub(super) fn poll(&mut self, mode: Mode) -> Result<()> {
+    pub(super) fn end_iteration(&mut self) {
+        let base = self.get();
+        if let Some(slow) = base.io.monitor.end_iteration(base.added.get(), base.timers.len()) {
+            self.unlocked(|| slow.log());
+        }
+    }
+
+    /// Returns the time at which the poll ended.
+    #[inline(always)]
+    pub(super) fn poll(&mut self, mode: Mode) -> Result<Instant> {
         self.flush_changes(|fd, error| warn!("cannot watch descriptor {fd}: {error}"));
         let outcome = self.wait(self.get().prepare_to_wait(mode));
-        self.get().asleep.store(false, Relaxed);
-        outcome
+        let base = self.get();
+        base.asleep.store(false, Relaxed);
+        outcome?;
+        let now = base.clock.refresh();
+        base.io.monitor.wake(now.0);
+        Ok(now)
     }
 
     /// Runs the queue of `priority` until it is empty, a limit is reached, or something more urgent comes up.
@@ -198,8 +212,8 @@ impl<'t> Loop<'t> {
 
     /// Adds timers, signals and an exit to what the poll found. Returns how many tasks are active.
     #[inline(always)]
-    fn activate_what_is_due(&'t self) -> u32 {
-        self.expire_timers();
+    fn activate_what_is_due(&'t self, now: Instant) -> u32 {
+        self.expire_timers(now);
         if self.signals_have_arrived() {
             self.activate_arrived_signals();
         }
@@ -209,9 +223,7 @@ impl<'t> Loop<'t> {
     }
 
     #[inline(always)]
-    fn expire_timers(&self) {
-        let now = self.clock.refresh();
-        self.io.monitor.wake(now.0);
+    fn expire_timers(&self, now: Instant) {
         self.polled_at.set(now);
         if self.timers.may_be_due(now) {
             if probe::is_on() { self.expire::<true>(now) } else { self.expire::<false>(now) }

@@ -99,18 +99,18 @@ impl Dispatcher<'_> {
     /// Polls between the two kinds of watcher. What a prepare watcher adds, activates or writes counts for this poll.
     #[cold]
     #[inline(never)]
-    pub(super) fn poll_watched(&mut self, mode: Mode) -> Result<()> {
+    pub(super) fn poll_watched(&mut self, mode: Mode) -> Result<Instant> {
         let poll = Poll { timeout: self.get().expected_wait(mode) };
         self.call_watchers(Phase::Prepare, &poll);
+        self.end_iteration();
         let base = self.get();
         base.activate_presumed();
         // A round would run a stream's callback a second time with no watcher between.
         base.end_rounds();
         base.clock.forget();
-        self.poll(mode)?;
-        self.get().clock.refresh();
+        let now = self.poll(mode)?;
         self.call_watchers(Phase::Check, &poll);
-        Ok(())
+        Ok(now)
     }
 
     fn call_watchers(&mut self, phase: Phase, poll: &Poll) {
