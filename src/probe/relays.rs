@@ -18,7 +18,8 @@ fn slot(address: usize, probe: usize) -> &'static AtomicUsize {
 /// Says that the function at `address`, which is being installed as a callback, is the library's own.
 #[inline(always)]
 pub fn exempt(address: usize) {
-    if slot(address, 0).load(Relaxed) != address {
+    // The second look is for one whose place another took, which the load address decides.
+    if slot(address, 0).load(Relaxed) != address && slot(address, 1).load(Relaxed) != address {
         insert(address);
     }
 }
