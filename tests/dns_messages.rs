@@ -178,11 +178,12 @@ fn reverse_names_are_hickorys() {
 }
 
 #[test]
-fn a_name_may_fill_255_bytes_and_follow_128_pointers() {
+fn a_name_may_have_255_characters_and_follow_128_pointers() {
     let longest = "x.".repeat(127);
     let query = Writer::query(0, &question(&longest, Type::A));
     assert_eq!(Message::from_vec(query.datagram()).unwrap().queries[0].name.to_ascii(), longest);
-    assert!(Name::from_text(format!("x{longest}").as_bytes()).is_err());
+    assert_eq!(Name::from_text(format!("{longest}x").as_bytes()).unwrap().to_text().unwrap().len(), 255);
+    assert!(Name::from_text(format!("{longest}xx").as_bytes()).is_err());
 
     // Each question's name is a pointer to the one before.
     let mut message = Writer::query(0, &question("x", Type::A)).datagram().to_vec();

@@ -59,8 +59,11 @@ TEST(a_name_that_cannot_be_encoded_is_refused) {
         memcpy(name + i - 1, "x.", 2);
     name[299] = 0;
     CHECK(!evdns_base_resolve_ipv4(dns, name, 0, keep_result, NULL));
-    name[253] = 0;
-    CHECK_TEXT(resolve(name), "127.0.0.1 ");
+    name[257] = 0;
+    CHECK(!evdns_base_resolve_ipv4(dns, name, 0, keep_result, NULL));
+    /* Two more than RFC 1035 allows. */
+    for (name[255] = 0; strlen(name) >= 253; name[strlen(name) - 1] = 0)
+        CHECK_TEXT(resolve(name), "127.0.0.1 ");
     finish();
 }
 

@@ -152,6 +152,25 @@ TEST(the_server_closes_on_a_client_too_many_a_bad_message_and_silence) {
     finish_zone();
 }
 
+TEST(a_query_may_have_300_questions_and_no_more) {
+    start(0);
+    open_zone(0);
+    int fd = tcp_connect(zone_port);
+    for (unsigned count = 300; count <= 301; count++) {
+        uint16_t head[7] = {htons(12 + 7 * count), htons(count), 0, htons(count)};
+        write_all(fd, head, sizeof head);
+        for (unsigned i = 0; i < count; i++)
+            write_all(fd, BYTES("\1a\0\0\1\0\1"));
+        if (count == 300)
+            RUN_UNTIL(tcp_queries == 1);
+    }
+    char rest[4096];
+    POLL_UNTIL(recv(fd, rest, sizeof rest, MSG_DONTWAIT) == 0);
+    CHECK_EQ(tcp_queries, 1);
+    close(fd);
+    finish_zone();
+}
+
 TEST(a_client_is_not_read_while_the_program_holds_128_of_its_requests_or_it_reads_nothing) {
     start(0);
     open_zone(0);

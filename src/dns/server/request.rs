@@ -18,6 +18,8 @@ use crate::sys::address::SocketAddress;
 const PROGRAM_FLAGS: c_int = 0x0480;
 /// The most that UDP carries over IPv4.
 const UDP_LIMIT: usize = 65_507;
+/// More than a datagram can hold. Over TCP, each six bytes could else become a name of 255.
+const QUESTION_LIMIT: u16 = 300;
 
 /// An argument was bad or memory ran out. The request is as it was.
 #[derive(Clone, Copy, Debug)]
@@ -85,7 +87,7 @@ pub struct Request {
 }
 
 impl Request {
-    /// Gives nothing for a response, if the questions are missing or malformed, or if there is no memory for them.
+    /// Gives nothing for a response, if the questions are missing, too many or malformed, or if memory runs out.
     pub(super) fn parse(
         port: &Shared<Port>,
         message: &[u8],
@@ -93,7 +95,7 @@ impl Request {
         connection: Option<&Shared<Client>>,
     ) -> Option<Shared<Self>> {
         let (header, mut reader) = Reader::open(message).ok()?;
-        if header.questions == 0 || header.has(Header::RESPONSE) {
+        if !(1..=QUESTION_LIMIT).contains(&header.questions) || header.has(Header::RESPONSE) {
             return None;
         }
         let mut questions = Vec::with_capacity(1).ok()?;

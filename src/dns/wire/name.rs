@@ -2,7 +2,8 @@
 
 use core::net::IpAddr;
 
-pub(super) const WIRE_LIMIT: usize = 255;
+/// Two more than RFC 1035 allows, because libevent sends and serves names of up to 255 characters.
+pub(super) const WIRE_LIMIT: usize = 257;
 pub(super) const LABEL_LIMIT: usize = 63;
 
 /// A label is empty or too long, the name is too long, or it has no form as C text.
@@ -16,7 +17,7 @@ pub struct BadName;
 #[derive(Clone, Copy, Debug)]
 pub struct Name {
     bytes: [u8; WIRE_LIMIT],
-    len: u8,
+    len: u16,
 }
 
 impl Name {
@@ -69,7 +70,7 @@ impl Name {
         }
         self.bytes[start] = label.len() as u8;
         self.bytes[start + 1..end].copy_from_slice(label);
-        self.len = end as u8;
+        self.len = end as u16;
         Ok(())
     }
 

@@ -3,7 +3,7 @@
 use super::name::{LABEL_LIMIT, WIRE_LIMIT};
 use super::{Edns, Header, Malformed, Name, Question, Type};
 
-/// A name has at most 127 labels, and no encoder needs more than one pointer for each. This also ends loops.
+/// A name has at most 128 labels, and no encoder needs more than one pointer for each. This also ends loops.
 const POINTER_LIMIT: usize = 128;
 
 /// A position in a message. Copy it to read a part twice.
