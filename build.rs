@@ -26,9 +26,14 @@ const TELLING: &[&str] = &[
 
 fn main() {
     if env::var("CARGO_CFG_TARGET_OS").as_deref() != Ok("linux")
-        || !matches!(env::var("CARGO_CFG_TARGET_ARCH").as_deref(), Ok("x86_64" | "aarch64"))
+        || !matches!(env::var("CARGO_CFG_TARGET_ARCH").as_deref(), Ok("x86_64" | "aarch64" | "x86" | "arm"))
     {
-        println!("cargo::error=eventide supports Linux on x86-64 and aarch64 only");
+        println!("cargo::error=eventide supports Linux on x86-64, aarch64, i686 and armv7 only");
+        return;
+    }
+    let is = |name, value| env::var(format!("CARGO_CFG_TARGET_{name}")).as_deref() == Ok(value);
+    if is("POINTER_WIDTH", "32") && !is("ENV", "gnu") {
+        println!("cargo::error=a 32-bit eventide needs glibc, for its 32-bit time_t");
         return;
     }
     let rooms = entries(Path::new("src"));

@@ -2,8 +2,8 @@
 /*
  * event2/event-config.h: what the platform offers, under the names that libevent programs test.
  *
- * eventide runs on 64-bit Linux with glibc (x86-64 and aarch64), where all of these values are the
- * same, so nothing here is probed at build time.
+ * eventide runs on Linux alone, where these values depend only on the word size and the C library,
+ * so nothing here is probed at build time.
  */
 #ifndef EVENT2_EVENT_CONFIG_H_INCLUDED_
 #define EVENT2_EVENT_CONFIG_H_INCLUDED_
@@ -25,14 +25,19 @@
 
 /* Sizes of C types, in bytes. */
 #define EVENT__SIZEOF_INT 4
-#define EVENT__SIZEOF_LONG 8
+#define EVENT__SIZEOF_LONG __SIZEOF_LONG__
 #define EVENT__SIZEOF_LONG_LONG 8
 #define EVENT__SIZEOF_OFF_T 8
-#define EVENT__SIZEOF_PTHREAD_T 8
+#define EVENT__SIZEOF_PTHREAD_T __SIZEOF_LONG__
 #define EVENT__SIZEOF_SHORT 2
-#define EVENT__SIZEOF_SIZE_T 8
-#define EVENT__SIZEOF_TIME_T 8
-#define EVENT__SIZEOF_VOID_P 8
+#define EVENT__SIZEOF_SIZE_T __SIZEOF_LONG__
+#define EVENT__SIZEOF_TIME_T __SIZEOF_LONG__
+#define EVENT__SIZEOF_VOID_P __SIZEOF_LONG__
+
+/* The program's own off_t has 64 bits too, if it includes a libevent header first. */
+#if __SIZEOF_LONG__ == 4 && !defined(_FILE_OFFSET_BITS)
+#define _FILE_OFFSET_BITS 64
+#endif
 
 /* System headers that exist. */
 #define EVENT__HAVE_ARPA_INET_H 1

@@ -19,6 +19,10 @@
 #include <sys/types.h>
 #include <time.h>
 
+#if __SIZEOF_LONG__ == 4 && defined(__USE_TIME_BITS64)
+#error "a 32-bit eventide takes a struct timeval with a 32-bit time_t: build without _TIME_BITS=64"
+#endif
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -52,9 +56,15 @@ extern "C" {
 #define EV_UINT16_MAX UINT16_MAX
 #define EV_UINT32_MAX UINT32_MAX
 #define EV_UINT64_MAX UINT64_MAX
+#if EVENT__SIZEOF_SIZE_T == 8
 #define EV_SIZE_MAX UINT64_MAX
 #define EV_SSIZE_MIN INT64_MIN
 #define EV_SSIZE_MAX INT64_MAX
+#else
+#define EV_SIZE_MAX UINT32_MAX
+#define EV_SSIZE_MIN INT32_MIN
+#define EV_SSIZE_MAX INT32_MAX
+#endif
 
 #define evutil_offsetof(type, field) offsetof(type, field)
 

@@ -5,7 +5,7 @@ use core::ops::{Add, Sub};
 
 use libc::{timespec, timeval};
 
-use crate::sys::clock;
+use crate::sys::clock::{self, narrow, widen};
 
 const MICROSECOND: i64 = 1_000;
 const MILLISECOND: i64 = 1_000_000;
@@ -64,11 +64,14 @@ impl Span {
 
     /// Rounded down.
     pub fn to_timeval(self) -> timeval {
-        timeval { tv_sec: self.0.div_euclid(SECOND), tv_usec: self.0.rem_euclid(SECOND) / MICROSECOND }
+        timeval {
+            tv_sec: narrow(self.0.div_euclid(SECOND)),
+            tv_usec: narrow(self.0.rem_euclid(SECOND) / MICROSECOND),
+        }
     }
 
     pub fn to_timespec(self) -> timespec {
-        timespec { tv_sec: self.0.div_euclid(SECOND), tv_nsec: self.0.rem_euclid(SECOND) }
+        timespec { tv_sec: narrow(self.0.div_euclid(SECOND)), tv_nsec: narrow(self.0.rem_euclid(SECOND)) }
     }
 
     /// Rounded up, so that a wait never ends early, and capped at what the kernel takes.
@@ -94,7 +97,7 @@ impl From<timeval> for Span {
 impl From<timespec> for Span {
     #[inline]
     fn from(time: timespec) -> Self {
-        Self::from_secs(time.tv_sec) + Self(time.tv_nsec)
+        Self::from_secs(widen(time.tv_sec)) + Self(widen(time.tv_nsec))
     }
 }
 

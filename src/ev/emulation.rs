@@ -150,7 +150,10 @@ impl<'t> Event<'t> {
     /// What the reference gives for the end of a pending timeout: the present.
     pub fn expiry(self) -> Option<timeval> {
         let at = self.owner().filter(|_| self.awaited().intersects(Events::TIMER))?.now();
-        Some(timeval { tv_sec: at as _, tv_usec: (((at - at as i64 as f64) * 1e6) as i64).clamp(0, 999_999) })
+        Some(timeval {
+            tv_sec: at as _,
+            tv_usec: (((at - at as i64 as f64) * 1e6) as libc::c_long).clamp(0, 999_999),
+        })
     }
 }
 

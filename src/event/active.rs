@@ -62,7 +62,7 @@ impl Event {
                 return;
             }
             if !event.is(State::ACTIVE) {
-                event.calls.set(calls);
+                event.set_calls(calls);
             }
             base.activate(event, what);
             base.wake();
@@ -119,7 +119,7 @@ impl<'t> Loop<'t> {
     #[inline(always)]
     pub(super) fn activate_once(&self, event: EventRef<'t>, what: What) {
         if !event.is(State::ACTIVE) {
-            event.calls.set(1);
+            event.set_calls(1);
         }
         self.activate(event, what);
     }

@@ -55,7 +55,7 @@ impl<'t> Loop<'t> {
     #[inline(never)]
     pub(super) fn insert(&self, event: EventRef<'t>) -> Result<()> {
         let (fd, what) = (event.fd.get(), event.what.get());
-        if event.parked.get() && event.watched_fd.get() != fd {
+        if event.is_parked() && event.watched_fd() != fd {
             self.withdraw(event);
         }
         if !what.intersects(What::IO) {
@@ -65,9 +65,9 @@ impl<'t> Loop<'t> {
         } else {
             self.insert_descriptor(event, fd, what)?;
         }
-        event.watched_fd.set(fd);
-        event.watched.set(what);
-        event.parked.set(false);
+        event.set_watched(what);
+        event.set_watched_fd(fd);
+        event.set_parked(false);
         self.occupy(event.task(), State::INSERTED);
         Ok(())
     }
@@ -76,15 +76,12 @@ impl<'t> Loop<'t> {
     fn insert_descriptor(&self, event: EventRef<'t>, fd: Fd, what: What) -> Result<()> {
         let mut watchers = self.io.watchers(fd).counted(what, 1).ok_or(Errno(libc::ENOSPC))?;
         if debug::is_on()
-            && watchers
-                .events
-                .first()
-                .is_some_and(|other| other.watched.get() & What::EDGE != what & What::EDGE)
+            && watchers.events.first().is_some_and(|other| other.watched() & What::EDGE != what & What::EDGE)
         {
             return Err(Errno::INVAL);
         }
         // Only the event that left a registration behind knows that the file is still the same.
-        if self.io.has_stale_interest(fd) && !event.parked.get() {
+        if self.io.has_stale_interest(fd) && !event.is_parked() {
             self.io.distrust(fd);
         }
         self.tell_kernel(fd, watchers.interest(self.io.wanted(fd), what))?;
@@ -112,7 +109,7 @@ impl<'t> Loop<'t> {
     /// Unlinks `event` from its descriptor, but leaves the kernel watching, for an [`Loop::insert`] soon after.
     #[inline]
     pub(super) fn park(&self, event: EventRef<'t>) {
-        let (fd, what) = (event.watched_fd.get(), event.watched.get());
+        let (fd, what) = (event.watched_fd(), event.watched());
         self.vacate(event.task(), State::INSERTED);
         if !what.intersects(What::IO) {
             self.remove_signal(event);
@@ -123,7 +120,7 @@ impl<'t> Loop<'t> {
             watchers.events.remove(event);
             self.io.set_watchers(fd, watchers);
             self.io.relax(fd, watchers.interest(self.io.wanted(fd), what));
-            event.parked.set(true);
+            event.set_parked(true);
         }
     }
 
@@ -133,8 +130,8 @@ impl<'t> Loop<'t> {
         if event.is(State::INSERTED) {
             self.park(event);
         }
-        let fd = event.watched_fd.get();
-        if event.parked.take() && self.io.covers(fd) && !self.io.put_off_removal(fd) {
+        let fd = event.watched_fd();
+        if event.set_parked(false) && self.io.covers(fd) && !self.io.put_off_removal(fd) {
             self.drop_stale_interest(fd);
         }
     }
@@ -150,7 +147,7 @@ impl<'t> Loop<'t> {
         while let Some(event) = self.io.watchers(fd).events.first() {
             let events = self.io.watchers(fd).events.without(event);
             self.io.set_watchers(fd, Watchers { events, ..Watchers::default() });
-            event.watched_fd.set(Fd::NONE);
+            event.set_watched_fd(Fd::NONE);
             self.idle.update(|idle| idle.with_front(event));
         }
     }
@@ -171,7 +168,7 @@ impl<'t> Loop<'t> {
             };
         }
         for event in watchers.events.iter() {
-            let wanted = event.watched.get();
+            let wanted = event.watched();
             // The kernel repeats these reports whatever is asked for, so every event has to hear of them.
             let found = if broken && !wanted.intersects(what) { wanted & What::IO } else { wanted & what };
             if !found.is_empty() {
@@ -187,7 +184,7 @@ impl<'t> Loop<'t> {
             timed.for_each(|event| self.activate_once(event, What::TIMEOUT));
         } else {
             for event in self.io.watchers(fd).events.iter() {
-                let found = event.watched.get() & what & What::IO;
+                let found = event.watched() & what & What::IO;
                 if !found.is_empty() {
                     self.activate(event, found);
                 }

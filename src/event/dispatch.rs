@@ -237,7 +237,7 @@ impl<'t> Loop<'t> {
         let mut turn = 0;
         while let Some(event) = self.timers.pop_due(now) {
             if PROFILED {
-                probe::timer_expired(event.address(), (now - Instant(event.deadline.get())).0);
+                probe::timer_expired(event.address(), (now - Instant(event.deadline.get().0)).0);
             }
             event.set_follower(&event);
             if let Some(earlier) = recent[turn].replace(event) {
@@ -251,8 +251,8 @@ impl<'t> Loop<'t> {
             }
             if event.is(State::INSERTED) {
                 // One that repeats is inserted again before its callback, which then costs no system call.
-                let repeats = event.what.get() & (What::PERSIST | What::EDGE) == What::PERSIST
-                    && event.interval.get() != 0;
+                let repeats =
+                    event.what.get() & (What::PERSIST | What::EDGE) == What::PERSIST && event.interval() != 0;
                 if repeats { self.park(event) } else { self.withdraw(event) }
             }
             debug::note_deleted(&event);
@@ -269,7 +269,7 @@ impl<'t> Loop<'t> {
         self.running.set(event.address());
         if !event.what.get().intersects(What::PERSIST) {
             self.stop_waiting(event);
-        } else if event.interval.get() != 0 {
+        } else if event.interval() != 0 {
             return self.repeat(event);
         }
         Ok(())
@@ -298,7 +298,8 @@ impl<'t> Loop<'t> {
                     self.exited.fetch_or(event.what.get() == EXIT_TIMER, Relaxed);
                 } else {
                     self.signal_call.set(Some(event.call()));
-                    self.signal_calls.set(event.calls.take());
+                    self.signal_calls.set(event.calls());
+                    event.set_calls(0);
                 }
                 if !event.what.get().intersects(What::PERSIST) {
                     self.stop_waiting(event);

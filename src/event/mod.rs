@@ -30,7 +30,7 @@ pub use base::{Finalizers, Loop};
 pub use config::{Config, Features, Flags, METHODS};
 pub use dispatch::{Ended, Mode};
 pub use inspect::Counters;
-pub use layout::{Base, Deferred, Dispatcher, Event, EventRef, Scheduled, Turn, Watch, What};
+pub use layout::{Base, Deferred, Dispatcher, Event, EventRef, Scheduled, StreamWatch, Turn, Watch, What};
 use layout::{State, TaskRef};
 pub use pending::Wait;
 pub use timeout::Timeout;

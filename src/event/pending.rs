@@ -2,6 +2,7 @@
 
 use libc::timeval;
 
+use super::layout::Deadline;
 use super::layout::Locked;
 use super::{Event, EventRef, Loop, State, Timeout, What, debug};
 use crate::engine::time::{Instant, Span};
@@ -21,12 +22,12 @@ pub enum Wait {
 impl Timer for EventRef<'_> {
     #[inline(always)]
     fn deadline(self) -> Instant {
-        Instant(self.deadline.get())
+        Instant(self.deadline.get().0)
     }
 
     #[inline(always)]
     fn set_deadline(self, deadline: Instant) {
-        self.deadline.set(deadline.0);
+        self.deadline.set(Deadline(deadline.0));
     }
 
     #[inline(always)]
@@ -120,7 +121,7 @@ impl Event {
             let (base, event) = locked.get();
             if event.is(State::ARMED) {
                 base.disarm(event);
-                event.interval.set(0);
+                event.set_interval(0);
             }
         })
     }
@@ -165,7 +166,7 @@ impl<'t> Loop<'t> {
                 self.deactivate(event.task());
             }
             let delay = self.delay(timeout);
-            event.interval.set(delay.0);
+            event.set_interval(delay.0);
             self.arm(event, self.stamp() + delay);
         }
         debug::note_added(&event);
@@ -196,7 +197,7 @@ impl<'t> Loop<'t> {
     /// deadline, so that it does not drift; after anything else, or once it has fallen behind, from now.
     #[inline(always)]
     pub(super) fn repeat(&self, event: EventRef<'t>) -> Result<()> {
-        let interval = Span(event.interval.get());
+        let interval = Span(event.interval());
         let now = self.clock.cached_stamp().unwrap_or_else(|| self.clock.fresh_stamp());
         let on_schedule = event.deadline() + interval;
         let timed_out = event.result.get().intersects(What::TIMEOUT) && on_schedule >= now;
@@ -233,7 +234,7 @@ impl<'t> Loop<'t> {
         if event.is(State::ARMED) {
             self.disarm(event);
         }
-        if event.is(State::INSERTED) || event.parked.get() {
+        if event.is(State::INSERTED) || event.is_parked() {
             self.withdraw(event);
         }
         debug::note_deleted(&event);

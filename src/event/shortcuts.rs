@@ -53,7 +53,7 @@ impl<'t> Loop<'t> {
     #[inline(always)]
     fn try_push_back(&self, event: EventRef<'t>, delay: Span) -> Option<()> {
         expect(Timers::try_push_back(event, deadline(self, delay)))?;
-        event.interval.set(delay.0);
+        event.set_interval(delay.0);
         Some(())
     }
 
@@ -63,7 +63,7 @@ impl<'t> Loop<'t> {
         expect(self.timers.try_insert(event, deadline(self, delay)))?;
         event.mark(State::ARMED);
         self.added.raise(true);
-        event.interval.set(delay.0);
+        event.set_interval(delay.0);
         Some(())
     }
 }
@@ -100,7 +100,7 @@ impl Event {
     /// Whether deleting the event would find nothing to do, as far as can be told without a lock.
     #[inline(always)]
     pub(super) fn is_privately_idle(&self) -> bool {
-        self.in_private_loop(|_, event| Some(event.state.get() == State::INITIALIZED && !event.parked.get()))
+        self.in_private_loop(|_, event| Some(event.state.get() == State::INITIALIZED && !event.is_parked()))
             == Some(true)
     }
 
@@ -129,7 +129,7 @@ impl Event {
                 expect(event.state.get() - State::ARMED - State::INSERTED == State::INITIALIZED)?;
                 expect(event.priority.get() >= base.running_priority.get())?;
                 event.result.set(what);
-                event.calls.set(calls);
+                event.set_calls(calls);
                 base.enqueue(event.task());
                 Some(())
             },

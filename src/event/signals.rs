@@ -71,7 +71,7 @@ impl<'t> Loop<'t> {
 
     #[cold]
     pub(super) fn remove_signal(&self, event: EventRef<'t>) {
-        if let Some((inbox, signal, events)) = self.signal_list(event.watched_fd.get().0) {
+        if let Some((inbox, signal, events)) = self.signal_list(event.watched_fd().0) {
             events.update(|events| events.without(event));
             if events.get().is_empty() {
                 inbox.unsubscribe(signal, Afterwards::Previous);
@@ -101,8 +101,8 @@ impl<'t> Loop<'t> {
             for event in
                 self.signal_list(signal.number()).into_iter().flat_map(|(.., events)| events.get().iter())
             {
-                let due = if event.is(State::ACTIVE) { event.calls.get() } else { 0 };
-                event.calls.set(due.saturating_add(count));
+                let due = if event.is(State::ACTIVE) { event.calls() } else { 0 };
+                event.set_calls(due.saturating_add(count));
                 self.activate(event, What::SIGNAL);
             }
         }

@@ -4,18 +4,20 @@
 //! that carries the reference's tag in its microseconds.
 
 use core::cell::{Cell, OnceCell};
+use core::ffi::c_long;
 
 use libc::timeval;
 
 use super::{Base, Loop};
 use crate::engine::time::Span;
 use crate::mem::{Box, NoMemory};
+use crate::sys::clock::widen;
 use crate::warn;
 
-const TAG: i64 = 0x5000_0000;
-const TAG_MASK: i64 = 0xf000_0000;
+const TAG: c_long = 0x5000_0000;
+const TAG_MASK: c_long = 0xf << 28;
 const INDEX_SHIFT: u32 = 20;
-const MICROSECONDS_MASK: i64 = (1 << INDEX_SHIFT) - 1;
+const MICROSECONDS_MASK: c_long = (1 << INDEX_SHIFT) - 1;
 const MAX_COMMON: usize = 256;
 
 #[derive(Clone, Copy)]
@@ -53,7 +55,7 @@ impl Timeout {
     pub(super) fn plain(self) -> Option<Span> {
         (0..1 << 28)
             .contains(&(self.0.tv_sec | self.0.tv_usec))
-            .then(|| Span(self.0.tv_sec * 1_000_000_000 + self.0.tv_usec * 1000))
+            .then(|| Span(widen(self.0.tv_sec) * 1_000_000_000 + widen(self.0.tv_usec) * 1000))
     }
 }
 
@@ -89,7 +91,7 @@ impl CommonTimeouts {
         let index = self.len.get();
         Ok(self.table.get().and_then(|table| table.get(index)).inspect(|place| {
             let time = span.to_timeval();
-            place.set(timeval { tv_usec: time.tv_usec | TAG | (index as i64) << INDEX_SHIFT, ..time });
+            place.set(timeval { tv_usec: time.tv_usec | TAG | (index as c_long) << INDEX_SHIFT, ..time });
             self.len.set(index + 1);
         }))
     }

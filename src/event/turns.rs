@@ -7,6 +7,7 @@
 
 use core::cell::Cell;
 
+use super::layout::Keeps;
 use super::{Base, Loop, State, TaskRef, Watch, What};
 use crate::engine::time::Span;
 use crate::mem::list::List;
@@ -51,7 +52,7 @@ impl<'t> Turns<'t> {
     }
 }
 
-impl Watch {
+impl<K: Keeps> Watch<K> {
     /// Has the handler run with `what` after the next poll, unless it is to run anyway. A `quiet` one, which
     /// will not call the program, may run just before it.
     #[inline]

@@ -4,6 +4,7 @@
 
 use core::ffi::c_int;
 
+use super::layout::Keeps;
 use super::{Base, Deferred, Event, Scheduled, State, Timeout, Turn, Wait, Watch, What};
 use crate::engine::time::Span;
 use crate::mem::Shared;
@@ -12,7 +13,7 @@ use crate::sys::{Fd, Result};
 /// Callbacks deferred beyond this many in one iteration wait for the next, so they cannot starve the poll.
 const DEFERRED_PER_ITERATION: u32 = 33;
 
-impl Watch {
+impl<K: Keeps> Watch<K> {
     /// Deletes the watch that `field` finds in `owner`, and sets it up anew at the default priority.
     pub fn bind<O: 'static>(
         owner: &Shared<O>,
@@ -34,14 +35,14 @@ impl Watch {
         let event = self.event();
         event.fd.set(fd);
         event.what.set(what);
-        event.interval.set(0);
+        event.set_interval(0);
         event.priority.set(event.with_base(|base, _| base.default_priority()).unwrap_or(0));
     }
 
     /// Deletes the watch and moves it to `base`, at the default priority. The old base may be running in
     /// another thread, so it is left to drop a parked registration by itself.
     pub fn set_base(&self, base: &Shared<Base>) {
-        self.event().parked.set(false);
+        self.event().set_parked(false);
         if self.event().is(State::PENDING) {
             self.delete();
         }
@@ -82,7 +83,7 @@ impl Watch {
             return;
         }
         self.event().with_base(|base, event| {
-            let fd = Some(event.watched_fd.get()).filter(|_| event.is(State::INSERTED) || event.parked.get());
+            let fd = Some(event.watched_fd()).filter(|_| event.is(State::INSERTED) || event.is_parked());
             base.unlink(event);
             fd.filter(|&fd| base.io.covers(fd) && base.io.has_stale_interest(fd))
                 .inspect(|&fd| base.drop_stale_interest(fd));
@@ -97,16 +98,16 @@ impl Watch {
             if event.is(State::INSERTED) {
                 base.park(event);
             }
-            let parked = event.parked.take();
+            let parked = event.set_parked(false);
             base.unlink(event);
-            event.parked.set(parked);
+            event.set_parked(parked);
         });
     }
 
     /// Cancels the timeout, and a persistent watch's memory of it.
     pub fn remove_timer(&self) {
         self.event().with_base(|base, event| {
-            event.interval.set(0);
+            event.set_interval(0);
             if event.is(State::ARMED) {
                 base.disarm(event);
                 base.wake_if_idle();
@@ -171,7 +172,7 @@ impl Event {
     #[inline]
     pub(super) fn forget_old_interval(&self) {
         if !self.is(State::INSERTED | State::ARMED) {
-            self.interval.set(0);
+            self.set_interval(0);
         }
     }
 }

@@ -79,8 +79,8 @@ impl<V: Copy> AddressMap<V> {
     /// The slot that holds `key`, or else the empty one where it belongs.
     fn find(&self, key: usize) -> Option<usize> {
         let mask = self.slots.len().checked_sub(1)?;
-        let home = key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32;
-        (home..)
+        let home = ((key as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as usize;
+        (home & mask..)
             .map(|index| index & mask)
             .find(|&index| self.slots[index].is_none_or(|(found, _)| found == key))
     }

@@ -58,4 +58,6 @@ pub fn prefetch<T>(address: *const T) {
     unsafe {
         core::arch::asm!("prfm pldl1keep, [{0}]", in(reg) address.addr(), options(nostack, readonly, preserves_flags));
     }
+    #[cfg(target_pointer_width = "32")]
+    let _ = address;
 }

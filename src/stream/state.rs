@@ -99,7 +99,7 @@ impl Stream {
     }
 
     #[inline]
-    pub(super) fn watch(&self, side: Side) -> &Watch {
+    pub(super) fn watch(&self, side: Side) -> &event::StreamWatch {
         &self.fields.watches[side]
     }
 
@@ -161,7 +161,7 @@ impl Bev {
             lock = Some(Shared::new(Some(Lock::new()?).filter(Lock::is_real).ok_or(Errno::INVAL)?)?);
         }
         let bev = Shared::new(Stream {
-            fields: Fields::new(base.cloned(), [Watch::new(), Watch::new()]),
+            fields: Fields::new(base.cloned()),
             buffers: Duplex::default(),
             kind,
             myself: Cell::new(None),

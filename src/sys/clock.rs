@@ -1,6 +1,20 @@
 //! The system's clocks.
 
+use core::ffi::c_long;
+
 use libc::{timespec, timeval};
+
+/// A field of a `timeval` or `timespec`, which are as wide as a `long`.
+#[inline(always)]
+pub const fn widen(field: c_long) -> i64 {
+    field as _
+}
+
+/// The nearest value that such a field can hold.
+#[inline(always)]
+pub fn narrow(value: i64) -> c_long {
+    value.clamp(widen(c_long::MIN), widen(c_long::MAX)) as _
+}
 
 /// The precise monotonic clock. Safe in a signal handler.
 #[inline]
@@ -41,8 +55,8 @@ pub fn notice_of_setting() -> super::Result<super::OwnedFd> {
     let flags = libc::TFD_CLOEXEC | libc::TFD_NONBLOCK;
     // SAFETY: no memory is involved.
     let timer = super::OwnedFd::from_result(unsafe { libc::timerfd_create(libc::CLOCK_REALTIME, flags) })?;
-    // Only an armed timer is cancelled, so it is armed for the year 2242.
-    let (never, far) = (timespec { tv_sec: 0, tv_nsec: 0 }, timespec { tv_sec: 1 << 33, tv_nsec: 0 });
+    // Only an armed timer is cancelled, so it is armed for the year 2242, or as late as `time_t` allows.
+    let (never, far) = (timespec { tv_sec: 0, tv_nsec: 0 }, timespec { tv_sec: narrow(1 << 33), tv_nsec: 0 });
     let setting = libc::itimerspec { it_interval: never, it_value: far };
     let how = libc::TFD_TIMER_ABSTIME | libc::TFD_TIMER_CANCEL_ON_SET;
     // SAFETY: `setting` is readable, and the old value may be null.

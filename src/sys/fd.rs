@@ -3,7 +3,7 @@
 use core::ffi::{CStr, c_int};
 use core::fmt;
 
-use super::{Errno, Result, check, check_size, process};
+use super::{Errno, Result, check, check_size, large_files, process};
 
 /// A descriptor number that someone else owns. It may be closed or negative: calls then fail.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -126,7 +126,7 @@ impl Drop for OwnedFd {
 /// Opens a file to read it.
 pub fn open(path: &CStr) -> Result<OwnedFd> {
     // SAFETY: `path` is a C string, and these flags take no mode.
-    OwnedFd::from_result(unsafe { libc::open(path.as_ptr(), libc::O_RDONLY | libc::O_CLOEXEC) })
+    OwnedFd::from_result(unsafe { large_files::open(path.as_ptr(), libc::O_RDONLY | libc::O_CLOEXEC) })
 }
 
 /// A non-blocking counter that is readable while it is above zero.

@@ -5,7 +5,7 @@ use core::mem::{self, offset_of};
 
 use libc::inotify_event;
 
-use super::{Fd, OwnedFd, Result, check};
+use super::{Fd, OwnedFd, Result, check, large_files};
 
 /// The attributes of `path` itself, even if it is a symbolic link. All are zero if there are none.
 pub fn attributes(path: &CStr) -> libc::stat {
@@ -26,9 +26,9 @@ pub fn sees_all_changes(path: &CStr) -> bool {
     const LOCAL: [u32; 8] =
         [0xef53, 0x5846_5342, 0x9123_683e, 0xf2f5_2010, 0x3153_464a, 0x5265_4973, 0x0102_1994, 0x8584_58f6];
     // SAFETY: the struct holds only numbers.
-    let mut system: libc::statfs = unsafe { mem::zeroed() };
+    let mut system: large_files::statfs = unsafe { mem::zeroed() };
     // SAFETY: `path` is a C string, and `system` is writable.
-    check(unsafe { libc::statfs(path.as_ptr(), &mut system) }).is_ok()
+    check(unsafe { large_files::statfs(path.as_ptr(), &mut system) }).is_ok()
         && LOCAL.contains(&(system.f_type as u32))
 }
 

@@ -6,7 +6,7 @@ use core::sync::atomic::{AtomicI32, AtomicU8, AtomicU64};
 use core::{fmt, mem};
 
 use super::log::Line;
-use super::{Errno, Fd, OwnedFd, Result, check, modules, process};
+use super::{Errno, Fd, OwnedFd, Result, check, large_files, modules, process};
 
 /// The descriptor keeps out of the low numbers, which programs count on.
 const FIRST_DESCRIPTOR: i32 = 100;
@@ -66,15 +66,15 @@ fn open_to_append(path: &CStr) -> Result<OwnedFd> {
     let flags =
         libc::O_WRONLY | libc::O_APPEND | libc::O_CREAT | libc::O_CLOEXEC | libc::O_NOCTTY | libc::O_NONBLOCK;
     // SAFETY: `path` is a C string, and `O_CREAT` takes a mode.
-    OwnedFd::from_result(unsafe { libc::open(path.as_ptr(), flags, 0o644) })
+    OwnedFd::from_result(unsafe { large_files::open(path.as_ptr(), flags, 0o644) })
 }
 
 /// The device and inode of a file that still has a name.
 fn identity(fd: Fd) -> Result<[u64; 2]> {
     // SAFETY: the struct holds only numbers.
-    let mut status: libc::stat = unsafe { mem::zeroed() };
+    let mut status: large_files::stat = unsafe { mem::zeroed() };
     // SAFETY: `status` is writable.
-    check(unsafe { libc::fstat(fd.0, &mut status) })?;
+    check(unsafe { large_files::fstat(fd.0, &mut status) })?;
     if status.st_nlink == 0 { Err(Errno(libc::ENOENT)) } else { Ok([status.st_dev as _, status.st_ino as _]) }
 }
 

@@ -12,6 +12,7 @@ pub mod fd;
 pub mod hook;
 pub mod inotify;
 pub mod interfaces;
+mod large_files;
 pub mod log;
 pub mod log_file;
 pub mod modules;

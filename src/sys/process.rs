@@ -1,6 +1,6 @@
 //! The process and its threads.
 
-use core::ffi::{CStr, c_int};
+use core::ffi::{CStr, c_int, c_ulong};
 
 unsafe extern "C" {
     static mut stderr: *mut libc::FILE;
@@ -19,9 +19,9 @@ pub fn host_name(buffer: &mut [u8]) -> &[u8] {
     CStr::from_bytes_until_nul(buffer).ok().filter(|_| status == 0).unwrap_or_default().to_bytes()
 }
 
-pub fn thread_id() -> libc::pthread_t {
+pub fn thread_id() -> c_ulong {
     // SAFETY: no memory is involved.
-    unsafe { libc::pthread_self() }
+    unsafe { libc::pthread_self() as _ }
 }
 
 /// The id that `ps` and `/proc` give the calling thread. Unlike `gettid`, this makes no system call: the kernel

@@ -1,13 +1,38 @@
 //! Random bytes from the kernel. Nothing is kept in the process, so `fork` needs no care.
 
+use core::ffi::{c_uint, c_void};
+
 use super::{Errno, Result, check_size, fd, process};
+
+// glibc has had `getrandom` since 2.25, so the reference to it is weak, which stable Rust cannot say.
+core::arch::global_asm!(
+    ".weak getrandom",
+    ".pushsection .data.rel.ro.eventide_getrandom, \"aw\"",
+    ".balign 8",
+    ".globl eventide_getrandom",
+    ".hidden eventide_getrandom",
+    "eventide_getrandom: .dc.a getrandom",
+    ".popsection",
+);
+
+unsafe extern "C" {
+    safe static eventide_getrandom: Option<unsafe extern "C" fn(*mut c_void, usize, c_uint) -> isize>;
+}
+
+fn getrandom(bytes: &mut [u8]) -> Result<usize> {
+    let (start, len) = (bytes.as_mut_ptr().cast(), bytes.len());
+    // SAFETY: `bytes` is writable for its length.
+    check_size(unsafe {
+        match eventide_getrandom {
+            Some(getrandom) => getrandom(start, len, 0),
+            None => libc::syscall(libc::SYS_getrandom, start, len, 0) as isize,
+        }
+    })
+}
 
 /// Reads /dev/urandom where `getrandom` is missing or filtered out.
 pub fn try_fill(bytes: &mut [u8]) -> Result<()> {
-    // SAFETY: `rest` is writable for its length.
-    let call =
-        |rest: &mut [u8]| check_size(unsafe { libc::getrandom(rest.as_mut_ptr().cast(), rest.len(), 0) });
-    fill_from(bytes, call).or_else(|_| {
+    fill_from(bytes, getrandom).or_else(|_| {
         process::without_cancellation(|| {
             let device = fd::open(c"/dev/urandom")?;
             fill_from(bytes, |rest| device.fd().read(rest))

@@ -3,7 +3,7 @@
 use core::ffi::{CStr, c_void};
 use core::{mem, ptr};
 
-use super::{Errno, OwnedFd, Result, check};
+use super::{Errno, OwnedFd, Result, check, large_files};
 
 pub struct SealedMemory {
     start: *mut c_void,
@@ -14,25 +14,26 @@ impl SealedMemory {
     /// Maps the file at `path` for reading and writing, if it has `size` bytes and cannot shrink.
     /// No descriptor stays open.
     pub fn open(path: &CStr, size: usize) -> Result<Self> {
-        let has_size = |stat: &dyn Fn(*mut libc::stat) -> i32| {
+        let has_size = |stat: &dyn Fn(*mut large_files::stat) -> i32| {
             // SAFETY: the struct holds only numbers.
-            let mut status: libc::stat = unsafe { mem::zeroed() };
+            let mut status: large_files::stat = unsafe { mem::zeroed() };
             check(stat(&mut status))?;
-            if status.st_size as usize == size { Ok(()) } else { Err(Errno::INVAL) }
+            if usize::try_from(status.st_size) == Ok(size) { Ok(()) } else { Err(Errno::INVAL) }
         };
         // A stale path under /proc may lead to a device or a pipe, which opening would disturb.
         // SAFETY: `path` is a C string, and `status` is writable.
-        has_size(&|status| unsafe { libc::stat(path.as_ptr(), status) })?;
+        has_size(&|status| unsafe { large_files::stat(path.as_ptr(), status) })?;
         // SAFETY: `path` is a C string.
-        let file =
-            OwnedFd::from_result(unsafe { libc::open(path.as_ptr(), libc::O_RDWR | libc::O_CLOEXEC) })?;
+        let file = OwnedFd::from_result(unsafe {
+            large_files::open(path.as_ptr(), libc::O_RDWR | libc::O_CLOEXEC)
+        })?;
         let fd = file.fd().0;
         // SAFETY: F_GET_SEALS takes no argument.
         if check(unsafe { libc::fcntl(fd, libc::F_GET_SEALS) })? & libc::F_SEAL_SHRINK == 0 {
             return Err(Errno::INVAL);
         }
         // SAFETY: `status` is writable.
-        has_size(&|status| unsafe { libc::fstat(fd, status) })?;
+        has_size(&|status| unsafe { large_files::fstat(fd, status) })?;
         let access = libc::PROT_READ | libc::PROT_WRITE;
         // SAFETY: the kernel chooses a free address.
         let start = unsafe { libc::mmap(ptr::null_mut(), size, access, libc::MAP_SHARED, fd, 0) };

@@ -4,7 +4,7 @@ use core::ffi::c_int;
 use core::mem::MaybeUninit;
 use core::slice;
 
-use super::{Errno, Fd, Result, check, check_size, sigpipe};
+use super::{Errno, Fd, Result, check, check_size, large_files, sigpipe};
 
 /// How many parts one gathering write takes.
 const MOST_PARTS: usize = 128;
@@ -60,7 +60,7 @@ impl Fd {
     /// Reads at `offset`, leaving the file position alone.
     pub fn read_at(self, into: &mut [u8], offset: i64) -> Result<usize> {
         // SAFETY: `into` is writable for its length.
-        check_size(unsafe { libc::pread(self.0, into.as_mut_ptr().cast(), into.len(), offset) })
+        check_size(unsafe { large_files::pread(self.0, into.as_mut_ptr().cast(), into.len(), offset) })
     }
 
     /// Writes as many of `parts` as one call takes. Returns the bytes written, and the bytes offered.
@@ -95,7 +95,7 @@ impl Fd {
     pub fn send_file(self, file: Self, mut offset: i64, count: usize) -> Result<usize> {
         let sent = sigpipe::suppressed(
             // SAFETY: `offset` is writable.
-            || check_size(unsafe { libc::sendfile(self.0, file.0, &mut offset, count) }),
+            || check_size(unsafe { large_files::sendfile(self.0, file.0, &mut offset, count) }),
             // The call makes several writes, so a short count can hide an `EPIPE`.
             |&sent| sent != Ok(count) && sent != Err(Errno::AGAIN) && self.medium() != Medium::File,
         );
@@ -113,10 +113,10 @@ impl Fd {
     }
 
     pub fn size(self) -> Result<FileSize> {
-        let mut status = MaybeUninit::<libc::stat>::uninit();
+        let mut status = MaybeUninit::<large_files::stat>::uninit();
         // SAFETY: fstat fills `status` when it succeeds.
         let status =
-            unsafe { check(libc::fstat(self.0, status.as_mut_ptr())).map(|_| status.assume_init()) }?;
+            unsafe { check(large_files::fstat(self.0, status.as_mut_ptr())).map(|_| status.assume_init()) }?;
         Ok(FileSize { bytes: status.st_size, is_regular: status.st_mode & libc::S_IFMT == libc::S_IFREG })
     }
 }

@@ -83,7 +83,8 @@ pub unsafe extern "C" fn evbuffer_add_file_segment(
     // SAFETY: the caller's promise.
     let (buf, segment) = unsafe { (buffer(buf), Shared::borrow_raw(seg)) };
     let Ok(offset) = usize::try_from(offset) else { return -1 };
-    status(buf.add_segment(&segment, offset, usize::try_from(length).ok()))
+    let length = (length >= 0).then(|| usize::try_from(length).unwrap_or(usize::MAX));
+    status(buf.add_segment(&segment, offset, length))
 }
 
 /// Appends the `length` bytes of the file `fd` from `offset`, or the rest of it if `length` is -1. They go

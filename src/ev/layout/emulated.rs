@@ -27,7 +27,9 @@ pub struct event {
     pub ev_events: Cell<c_short>,
 }
 
-const _: () = assert!(size_of::<event>() == 144 && size_of::<ev_signal>() <= size_of::<ev_io>());
+#[cfg(target_pointer_width = "64")]
+const _: () = assert!(size_of::<event>() == 144);
+const _: () = assert!(size_of::<ev_signal>() <= size_of::<ev_io>());
 
 impl<'t> Handle<'t, event> {
     /// Makes an event, with all numbers zero, of memory that may hold anything.

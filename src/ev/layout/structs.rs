@@ -123,10 +123,12 @@ macro_rules! start_with {
     ($marker:ident: $($kind:ty = $size:expr),*) => {$(
         // SAFETY: see the definition above.
         unsafe impl $marker for $kind {}
+        #[cfg(target_pointer_width = "64")]
         const _: () = assert!(size_of::<$kind>() == $size);
     )*};
 }
 
+#[cfg(target_pointer_width = "64")]
 const STAT_SIZE: usize = 112 + 2 * size_of::<libc::stat>();
 
 start_with!(Kind: ev_watcher = 32, ev_io = 48, ev_timer = 48, ev_periodic = 64, ev_signal = 48);

@@ -4,10 +4,7 @@ use core::ffi::{c_int, c_short, c_void};
 use core::marker::PhantomData;
 use core::ptr;
 
-use super::{
-    Base, Dispatcher, Event, EventFn, EventRef, FinalizerFn, Function, Kind, LIBRARY_MARK, State, TaskRef,
-    What,
-};
+use super::{Base, Dispatcher, Event, EventFn, EventRef, FinalizerFn, Function, Kind, State, TaskRef, What};
 use crate::engine::call::{Callback, enter, enter_for};
 use crate::event::Loop;
 use crate::mem::AnyShared;
@@ -42,7 +39,7 @@ impl<'t> EventRef<'t> {
 
     /// Swaps the callback for `finalizer`.
     pub(in crate::event) fn set_finalizer(self, finalizer: Finalizer) {
-        self.kind.set(finalizer.kind);
+        self.set_kind(finalizer.kind);
         self.function.set(Function { finalizer: finalizer.function });
     }
 }
@@ -145,8 +142,8 @@ impl Base {
             event.join(self);
             event
         };
-        event.kind.set(Kind::Once);
-        event.maker.set(LIBRARY_MARK);
+        event.set_kind(Kind::Once);
+        event.mark_as_the_librarys();
         // Another thread's loop may free a pending event as soon as the lock is free.
         let outcome = event.locked(|locked| {
             let (base, event) = locked.get();

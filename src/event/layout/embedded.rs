@@ -3,23 +3,51 @@
 //! Each is named by its owner and a function from the owner to the field. A reference that comes out of a
 //! `Shared` that way cannot move while the owner lives, which is what the loop's lists need.
 
+use core::cell::Cell;
 use core::ffi::{c_int, c_short};
 
-use super::{Base, Event, Function, Kind, LIBRARY_MARK, State, Task, TaskRef, Turn, What};
+use super::{Base, Event, Function, Kind, State, Task, TaskRef, Turn, What};
 use crate::engine::call::{Callback, Handler};
 use crate::event::Loop;
-use crate::mem::Shared;
+use crate::mem::{AnyWeak, Shared};
 
 /// An event in an object, which is deleted when it is dropped. Until it has a base, adding it fails and
 /// everything else does nothing.
-#[repr(transparent)]
-pub struct Watch(Event);
+#[repr(C)]
+pub struct Watch<K: Keeps = Keep>(Event, K);
+
+/// Keeps a watch's base, and its callback's argument, allocated.
+#[repr(C)]
+pub struct Keep {
+    base: Cell<Option<Shared<Base>>>,
+    owner: Cell<AnyWeak>,
+}
+
+/// Where a watch puts its counts. Only this room makes watches, and so chooses.
+pub trait Keeps {
+    #[inline(always)]
+    fn keep(&self) -> Option<&Keep> {
+        None
+    }
+}
+
+impl Keeps for () {}
+
+impl Keeps for Keep {
+    #[inline(always)]
+    fn keep(&self) -> Option<&Keep> {
+        Some(self)
+    }
+}
 
 impl Watch {
     pub const fn new() -> Self {
-        Self(Event::zeroed())
+        // SAFETY: the event may be all zeros, and both counts may be null.
+        unsafe { core::mem::zeroed() }
     }
+}
 
+impl<K: Keeps> Watch<K> {
     #[inline]
     pub(in crate::event) fn event(&self) -> &Event {
         &self.0
@@ -36,8 +64,8 @@ impl Watch {
         let (watch, (function, argument, link)) = (field(owner), handler.into_parts());
         watch.0.function.set(Function { event: Some(function) });
         watch.0.argument.set(argument);
-        watch.0.owner.set(link);
-        watch.0.maker.set(LIBRARY_MARK);
+        watch.1.keep().inspect(|keep| keep.owner.set(link));
+        watch.0.mark_as_the_librarys();
         watch.0.mark(State::INITIALIZED);
         watch
     }
@@ -46,7 +74,7 @@ impl Watch {
     pub(in crate::event) fn hold_base(&self, base: Option<&Shared<Base>>) {
         if self.0.is(State::INITIALIZED) && !self.0.is(State::PENDING) {
             self.0.base.set(base.map_or(core::ptr::null_mut(), Shared::as_ptr));
-            self.0.held_base.set(base.cloned());
+            self.1.keep().inspect(|keep| keep.base.set(base.cloned()));
         }
     }
 
@@ -62,11 +90,9 @@ impl Default for Watch {
     }
 }
 
-impl Drop for Watch {
+impl<K: Keeps> Drop for Watch<K> {
     fn drop(&mut self) {
         self.0.retire(true);
-        self.0.held_base.take();
-        self.0.owner.take();
     }
 }
 

@@ -8,21 +8,25 @@ mod calls;
 #[allow(non_camel_case_types)]
 pub mod declared;
 mod embedded;
+#[cfg_attr(target_pointer_width = "32", path = "narrow.rs")]
+#[cfg_attr(target_pointer_width = "64", path = "wide.rs")]
+mod fields;
 
-use core::cell::Cell;
 use core::ffi::{c_int, c_short, c_void};
 use core::marker::PhantomData;
-use core::mem::{ManuallyDrop, offset_of};
+use core::mem::offset_of;
 use core::ops::Deref;
 use core::ptr::{self, NonNull};
 
 pub use access::{Base, Dispatcher, Locked};
 pub use calls::{Call, Finalizer, OnEvent, Turn};
-pub use embedded::{Deferred, Scheduled, Watch};
+pub use embedded::{Deferred, Keep, Keeps, Scheduled, Watch};
+pub(super) use fields::Deadline;
+pub use fields::{Event, StreamWatch, Task};
 
 use crate::flags;
 use crate::mem::list::{Links, Node};
-use crate::mem::{self, AnyWeak, Box, NoMemory, Shared};
+use crate::mem::{self, Box, NoMemory};
 use crate::sys::Fd;
 
 flags! {
@@ -93,33 +97,10 @@ union Function {
     deferred: unsafe extern "C" fn(c_int, *mut c_void),
 }
 
-/// Unlikely in memory that was never initialised, which is where debug mode looks for it.
-const LIBRARY_MARK: u32 = 0xe7e2_71de;
-
-/// `struct event_callback`: what an active queue needs.
-#[repr(C)]
-pub struct Task {
-    queue: Links<TaskRef<'static>>,
-    pub(super) state: Cell<State>,
-    pub(super) priority: Cell<u8>,
-    kind: Cell<Kind>,
-    /// [`LIBRARY_MARK`] in the events that the library made for itself.
-    maker: Cell<u32>,
-    function: Cell<Function>,
-    argument: Cell<*mut c_void>,
-}
-
 impl Task {
     const fn new(kind: Kind) -> Self {
-        Self {
-            queue: Links::new(),
-            state: Cell::new(State::NONE),
-            priority: Cell::new(0),
-            kind: Cell::new(kind),
-            maker: Cell::new(0),
-            function: Cell::new(Function { event: None }),
-            argument: Cell::new(ptr::null_mut()),
-        }
+        // SAFETY: every field is a number, a pointer that may be null, or `Kind::Event`.
+        unsafe { core::mem::zeroed::<Self>() }.with_kind(kind)
     }
 
     pub(super) const fn exit() -> Self {
@@ -130,16 +111,6 @@ impl Task {
     #[inline]
     pub fn address(&self) -> usize {
         ptr::from_ref(self).expose_provenance()
-    }
-
-    #[inline]
-    pub fn kind(&self) -> Kind {
-        self.kind.get()
-    }
-
-    /// Whether the library made this event for itself, so that debug mode has no record of it.
-    pub fn is_the_librarys(&self) -> bool {
-        self.maker.get() == LIBRARY_MARK
     }
 
     #[inline]
@@ -158,42 +129,18 @@ impl Task {
     }
 }
 
-/// `struct event`. The task, `fd`, `base`, `what` and `result` are where programs expect them; the rest
-/// lies in fields and padding that are private in C.
-#[repr(C)]
-pub struct Event {
-    task: Task,
-    pub(super) deadline: Cell<i64>,
-    pub(super) slot: Cell<u32>,
-    /// How often the callback of an active signal event is due.
-    pub(super) calls: Cell<u32>,
-    pub(super) fd: Cell<Fd>,
-    /// `fd` as it was when the event was inserted; programs overwrite the original.
-    pub(super) watched_fd: Cell<Fd>,
-    base: Cell<*mut Base>,
-    siblings: Links<EventRef<'static>>,
-    /// The last timeout in nanoseconds, or zero. A persistent event repeats it.
-    pub(super) interval: Cell<i64>,
-    /// An event that timed out soon after this one. It may be gone: only ever prefetch it.
-    follower: Cell<*const Event>,
-    pub(super) what: Cell<What>,
-    pub(super) result: Cell<What>,
-    /// `what` as it was when the event was inserted.
-    pub(super) watched: Cell<What>,
-    /// Not inserted, but the kernel may still watch `watched_fd` on its behalf.
-    pub(super) parked: Cell<bool>,
-    /// In a `Watch` only: keeps `base` allocated.
-    held_base: ManuallyDrop<Cell<Option<Shared<Base>>>>,
-    /// In a `Watch` only: keeps its callback's argument allocated.
-    owner: ManuallyDrop<Cell<AnyWeak>>,
-}
-
 const _: () = {
-    assert!(size_of::<Task>() == 40 && size_of::<Event>() == 128);
-    assert!(offset_of!(Event, task.state) == 16 && offset_of!(Event, task.priority) == 18);
-    assert!(offset_of!(Event, task.function) == 24 && offset_of!(Event, task.argument) == 32);
-    assert!(offset_of!(Event, fd) == 56 && offset_of!(Event, base) == 64);
-    assert!(offset_of!(Event, what) == 104 && offset_of!(Event, result) == 106);
+    use declared::{event, event_callback as task};
+    assert!(size_of::<Task>() == size_of::<task>() && align_of::<Event>() == align_of::<event>());
+    assert!(size_of::<StreamWatch>() == size_of::<event>());
+    assert!(offset_of!(Task, state) == offset_of!(task, evcb_flags));
+    assert!(offset_of!(Task, priority) == offset_of!(task, evcb_pri));
+    assert!(offset_of!(Task, function) == offset_of!(task, evcb_cb_union));
+    assert!(offset_of!(Task, argument) == offset_of!(task, evcb_arg));
+    assert!(offset_of!(Event, fd) == offset_of!(event, ev_fd));
+    assert!(offset_of!(Event, base) == offset_of!(event, ev_base));
+    assert!(offset_of!(Event, what) == offset_of!(event, ev_events));
+    assert!(offset_of!(Event, result) == offset_of!(event, ev_res));
 };
 
 impl Deref for Event {
@@ -205,12 +152,6 @@ impl Deref for Event {
 }
 
 impl Event {
-    /// All zeros, which is an event that is not initialised.
-    const fn zeroed() -> Self {
-        // SAFETY: every field is a number, a pointer that may be null, or `Kind::Event`.
-        unsafe { core::mem::zeroed() }
-    }
-
     /// # Safety
     /// `event` is a `struct event` that was initialised or zeroed. It stays in place for `'a`, and afterwards
     /// while it is pending or active. Its base, if it has one, is alive as long.
@@ -220,7 +161,7 @@ impl Event {
         unsafe { &*event.cast() }
     }
 
-    /// Sets up the memory at `event`, which need not hold anything. The fields of a `Watch` are left alone.
+    /// Sets up the memory at `event`, which need not hold anything. The counts of a `Watch` are left alone.
     ///
     /// # Safety
     /// As for [`Event::from_ptr`], except that any content will do. The event is in no list. `function` may be
@@ -235,7 +176,7 @@ impl Event {
     ) -> &'a Self {
         // SAFETY: the memory is writable, and zero is valid for all of these fields.
         let event = unsafe {
-            event.write_bytes(0, offset_of!(Self, held_base));
+            event.write_bytes(0, size_of::<Self>());
             Self::from_ptr(event)
         };
         event.state.set(State::INITIALIZED);
@@ -248,7 +189,7 @@ impl Event {
 
     /// Memory for an event, to be given back by [`Event::free`].
     pub fn allocate() -> Result<*mut c_void, NoMemory> {
-        Ok(Box::into_raw(Box::new(Self::zeroed())?).cast())
+        Ok(Box::into_raw(Box::new([0usize; size_of::<declared::event>() / size_of::<usize>()])?).cast())
     }
 
     /// # Safety
@@ -284,29 +225,6 @@ impl Event {
         let has_one = matches!(self.kind(), Kind::Event | Kind::Once);
         // SAFETY: these kinds have that field.
         (if has_one { unsafe { self.function.get().event } } else { None }, self.argument.get())
-    }
-
-    #[inline(always)]
-    fn prefetch_at(start: *const Self) {
-        for offset in [0, 64, offset_of!(Self, parked)] {
-            mem::prefetch(start.wrapping_byte_add(offset));
-        }
-    }
-
-    /// Starts loading the event.
-    #[inline(always)]
-    pub(super) fn prefetch_fields(&self) {
-        Self::prefetch_at(self);
-    }
-
-    #[inline(always)]
-    pub(super) fn set_follower(&self, follower: &Self) {
-        self.follower.set(follower);
-    }
-
-    #[inline(always)]
-    pub(super) fn prefetch_follower(&self) {
-        Self::prefetch_at(self.follower.get());
     }
 }
 

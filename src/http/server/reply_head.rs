@@ -84,7 +84,7 @@ impl Request {
             add(&mut head, ENCODING, b"chunked")?;
         }
         if modern && !given.intersects(Given::DATE) {
-            server.date.set(server.date.get().at(clock::realtime().tv_sec)?);
+            server.date.set(server.date.get().at(clock::widen(clock::realtime().tv_sec))?);
             add(&mut head, DATE, server.date.get().as_bytes())?;
         } else if !modern && persists && !given.intersects(Given::CONNECTION) {
             add(&mut head, CONNECTION, b"keep-alive")?;

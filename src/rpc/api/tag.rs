@@ -270,8 +270,7 @@ pub unsafe extern "C" fn evtag_unmarshal_timeval(
     need_tag: u32,
     ptv: *mut timeval,
 ) -> c_int {
-    let time =
-        |(seconds, micros): (u32, u32)| (timeval { tv_sec: seconds.into(), tv_usec: micros.into() }, 0);
+    let time = |(seconds, micros): (u32, u32)| (timeval { tv_sec: seconds as _, tv_usec: micros as _ }, 0);
     // SAFETY: the caller's promise.
     unsafe { read(buffer, ptv, |input| tag::read_time(input, need_tag).map(time)) }
 }

@@ -13,7 +13,7 @@ use super::Bev;
 use crate::buffer::Buffer;
 use crate::engine::call::{Callback, Handler, Signature, enter};
 use crate::engine::lock::Guard;
-use crate::event::{Base, Watch};
+use crate::event::{Base, StreamWatch};
 use crate::mem::cell::cloned;
 use crate::mem::{AnyWeak, Shared};
 use crate::sys::Errno;
@@ -23,7 +23,7 @@ pub type OnEvent = fn(Bev, c_short);
 pub type DataFn = Option<<OnData as Signature>::Function>;
 pub type EventFn = Option<<OnEvent as Signature>::Function>;
 
-const _: () = assert!(size_of::<Fields>() == 392);
+const _: () = assert!(size_of::<Fields>() == 49 * size_of::<usize>());
 
 #[derive(Default)]
 #[repr(C)]
@@ -40,7 +40,7 @@ pub struct Fields {
     pub base: Cell<Option<Shared<Base>>>,
     /// Keeps the block behind `arg` for a Rust handler. C sees the opaque `be_ops` here.
     handler: Cell<AnyWeak>,
-    pub watches: [Watch; 2],
+    pub watches: [StreamWatch; 2],
     pub buffers: [Cell<*const Buffer>; 2],
     pub watermarks: [Watermark; 2],
     on_data: [Cell<DataFn>; 2],
@@ -50,12 +50,22 @@ pub struct Fields {
     pub enabled: Cell<c_short>,
 }
 
+/// The watches go first, since they need their base and do not hold it.
+#[cfg(target_pointer_width = "32")]
+impl Drop for Fields {
+    fn drop(&mut self) {
+        // SAFETY: these are never bound.
+        self.watches = unsafe { [StreamWatch::for_stream(), StreamWatch::for_stream()] };
+    }
+}
+
 impl Fields {
-    pub fn new(base: Option<Shared<Base>>, watches: [Watch; 2]) -> Self {
+    pub fn new(base: Option<Shared<Base>>) -> Self {
         Self {
             base: Cell::new(base),
             handler: Cell::default(),
-            watches,
+            // SAFETY: a stream binds its watches to itself, and gives them no base but the one in `base`.
+            watches: unsafe { [StreamWatch::for_stream(), StreamWatch::for_stream()] },
             buffers: Default::default(),
             watermarks: Default::default(),
             on_data: Default::default(),

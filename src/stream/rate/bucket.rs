@@ -6,6 +6,7 @@ use libc::timeval;
 
 use crate::engine::time::{Instant, Span};
 use crate::stream::Side;
+use crate::sys::clock::widen;
 
 /// The bytes that each direction gains in a tick, and the most that it can save up.
 #[derive(Clone, Copy, Debug)]
@@ -21,7 +22,7 @@ impl Rate {
         /// The rest of `tv_usec` is the tag of a common timeout.
         const MICROSECONDS: libc::suseconds_t = 0xf_ffff;
         let tick_ms = tick.map_or(1000, |tick| {
-            tick.tv_sec.saturating_mul(1000).saturating_add((tick.tv_usec & MICROSECONDS) / 1000)
+            widen(tick.tv_sec).saturating_mul(1000).saturating_add(widen(tick.tv_usec & MICROSECONDS) / 1000)
         });
         let valid =
             |side: Side| (1..=burst[side]).contains(&gain[side]) && isize::try_from(burst[side]).is_ok();
@@ -83,7 +84,7 @@ impl Bucket {
         if ticks > 0 {
             self.since.set(self.since.get() + Span(ticks * tick));
             for side in Side::BOTH {
-                let gained = rate.gain[side].saturating_mul(ticks as isize);
+                let gained = rate.gain[side].saturating_mul(ticks.min(isize::MAX as i64) as isize);
                 self.tokens[side].set(self.tokens(side).saturating_add(gained).min(rate.burst[side]));
             }
         }

@@ -96,7 +96,7 @@ pub unsafe extern "C" fn evutil_gettime_monotonic(
 pub unsafe extern "C" fn evutil_date_rfc1123(date: *mut c_char, datelen: usize, time: *const tm) -> c_int {
     // SAFETY: the caller's promise.
     let fields = match unsafe { time.as_ref() } {
-        None => Date::from_unix(clock::realtime().tv_sec),
+        None => Date::from_unix(clock::widen(clock::realtime().tv_sec)),
         Some(time) => Date {
             year: 1900 + i64::from(time.tm_year),
             month: time.tm_mon,
