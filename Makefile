@@ -58,7 +58,10 @@ declared = cat $(1) | tr -cs 'A-Za-z0-9_' '\n' | sort -u >$@.words && \
 # $(call link_shared,NAME,FLAGS) links $@ with the exports of $(OBJ)/NAME.symbols.
 link_shared = mkdir -p $(@D) && $(CC) -shared -o $@ -Wl,-soname,$(@F),--version-script=$(OBJ)/$(1).map \
 	-Wl,--gc-sections,-z,now,-z,relro,-z,noexecstack,-Bsymbolic-functions,--build-id $(NO_UNDEFINED) \
-	$$(sed 's/^/-Wl,-u,/' $(OBJ)/$(1).symbols) $(OBJ)/unwind.o $(ARCHIVE) $(2) $(LDFLAGS)
+	$$(sed 's/^/-Wl,-u,/' $(OBJ)/$(1).symbols) $(OBJ)/unwind.o $(ARCHIVE) $(2) $(LDFLAGS) \
+	-Wl,--as-needed $(SYSTEM_LIBS)
+# Before 2.34, glibc keeps these apart.
+SYSTEM_LIBS := -lpthread -ldl
 NO_UNDEFINED ?= -Wl,-z,defs
 
 # $(call link_static,NAME,FLAGS) prelinks $@ with only those exports global, so that it cannot clash with
@@ -68,11 +71,11 @@ link_static = mkdir -p $(@D) && $(CC) -r -nostdlib -o $(OBJ)/$(1).o -Wl,--gc-sec
 	$(OBJCOPY) --keep-global-symbols=$(OBJ)/$(1).symbols -R .llvmbc -R .llvmcmd $(OBJ)/$(1).o && \
 	rm -f $@ && $(AR) rcs $@ $(OBJ)/$(1).o
 
-# $(call pkg_config,VERSION,LIBS,MORE LINES) writes $@. It finds the prefix from its own place.
+# $(call pkg_config,VERSION,LIBS,MORE LINES,MORE STATIC LIBS) writes $@. It finds the prefix from its own place.
 pkg_config = mkdir -p $(@D) && printf '%s\n' 'prefix=$${pcfiledir}/../..' 'libdir=$${prefix}/lib' \
 	'includedir=$${prefix}/include' '' 'Name: $(basename $(@F))' \
 	'Description: $(basename $(@F)) as provided by eventide $(VERSION)' 'Version: $(1)' \
-	'Libs: -L$${libdir} $(2)' 'Cflags: -I$${includedir}' $(3) >$@
+	'Libs: -L$${libdir} $(2)' 'Libs.private: $(strip $(4) $(SYSTEM_LIBS))' 'Cflags: -I$${includedir}' $(3) >$@
 
 clean:
 	rm -rf build $(CARGO_TARGET_DIR)

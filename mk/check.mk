@@ -54,6 +54,7 @@ test-c: all
 	@c-tests/run --prefix $(OUT) --mode all --backend $(BACKENDS) $(ONLY)
 
 test-packages: packages all
+	@$(MAKE) --no-print-directory portable
 	@c-tests/run --prefix $(OUT) --slow --verbose command/packages $(ONLY)
 
 test-service: packages all

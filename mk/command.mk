@@ -16,8 +16,8 @@ endif
 check: export CARGO_PROFILE_COMMAND_OPT_LEVEL := 0
 
 $(COMMAND): FORCE
-	@CARGO_TARGET_DIR=$(CARGO_TARGET_DIR) $(CARGO) build --locked --package eventide-cli --profile command \
-		$(if $(TARGET),--target $(TARGET))
+	@CARGO_TARGET_DIR=$(CARGO_TARGET_DIR) $(CARGO) rustc --locked --package eventide-cli --profile command \
+		$(if $(TARGET),--target $(TARGET)) -- $(COMMAND_LDFLAGS:%=-C link-arg=%)
 
 $(OUT)/bin/eventide: $(COMMAND)
 	@install -D $< $@

@@ -3,7 +3,7 @@
 DOC := $(OUT)/share/doc/eventide
 CMAKE_FILES := $(patsubst packaging/cmake/%,$(LIB)/cmake/%,$(wildcard packaging/cmake/*/*))
 DIST ?= build/dist
-DIST_NAME = eventide-$(VERSION)-$(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))-linux
+DIST_NAME = eventide-$(VERSION)-$(MACHINE)-linux
 
 .PHONY: install uninstall deb dist
 
@@ -30,10 +30,10 @@ install: $(if $(and $(SUDO_USER),$(wildcard $(OUT)/bin/eventide)),,all command)
 uninstall:
 	packaging/uninstall.sh "$(PREFIX)" "$(DESTDIR)"
 
-deb: all command
-	packaging/deb.sh $(OUT) $(VERSION) "$(DIST)"
+deb: portable
+	packaging/deb.sh $(PORTABLE) $(VERSION) "$(DIST)"
 
-dist: all command
+dist: portable
 	@rm -rf $(OBJ)/dist && mkdir -p "$(DIST)"
-	packaging/install.sh $(OUT) /$(DIST_NAME) $(OBJ)/dist
+	packaging/install.sh $(PORTABLE) /$(DIST_NAME) $(OBJ)/dist
 	tar -C $(OBJ)/dist --sort=name --owner=0 --group=0 --numeric-owner -czf "$(DIST)/$(DIST_NAME).tar.gz" $(DIST_NAME)

@@ -78,4 +78,4 @@ $(LIB)/pkgconfig/libevent_pthreads.pc: Makefile mk/libevent.mk
 	@$(call pkg_config,2.1.13-stable,-levent_pthreads,'Requires: libevent')
 
 $(LIB)/pkgconfig/libevent_openssl.pc: Makefile mk/libevent.mk
-	@$(call pkg_config,2.1.13-stable,-levent_openssl,'Requires: libevent' 'Libs.private: -lssl -lcrypto')
+	@$(call pkg_config,2.1.13-stable,-levent_openssl,'Requires: libevent',-lssl -lcrypto)

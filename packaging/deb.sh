@@ -21,8 +21,7 @@ done
 cat "$stage$prefix/share/doc/eventide/LICENSE" "$stage$prefix/share/doc/eventide/crates.txt" \
     >"$stage/usr/share/doc/eventide/copyright"
 
-glibc=$(readelf --version-info --wide "$built"/bin/* "$built"/lib/*.so.* |
-    sed -n 's/.*Name: GLIBC_\([0-9.]*\).*/\1/p' | sort -V | tail -n 1)
+glibc=$("$(dirname "$0")/needs-glibc.sh" "$built")
 
 cat >"$stage/DEBIAN/control" <<CONTROL
 Package: eventide

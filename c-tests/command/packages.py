@@ -3,6 +3,7 @@
 # test-slow: the clone builds everything again
 
 import os
+import re
 from pathlib import Path
 
 from runner.config import ROOT
@@ -17,7 +18,7 @@ BUILD_LIMIT_S = 1500
 
 def package(host: Host, target: str) -> Path:
     folder = host.directory / "dist"
-    done = make(host, target, f"DIST={folder}")
+    done = make(host, "--old-file=portable", target, f"DIST={folder}")
     assert done.returncode == 0, done.stderr
     [file] = folder.iterdir()
     return file
@@ -25,7 +26,7 @@ def package(host: Host, target: str) -> Path:
 
 def test_the_deb_works_and_purges(host: Host) -> None:
     deb, root = package(host, "deb"), host.directory / "root"
-    assert "libc6 (>= 2." in succeed(host, ["dpkg-deb", "--field", deb, "Depends"]).stdout
+    assert "libc6 (>= 2.17)" in succeed(host, ["dpkg-deb", "--field", deb, "Depends"]).stdout
     (root / "var/lib/dpkg").mkdir(parents=True)
     dpkg = ["dpkg", f"--root={root}", "--log=/dev/null", "--force-depends,not-root"]
     succeed(host, [*dpkg, "--install", deb])
@@ -49,6 +50,9 @@ def test_the_tarball_works_wherever_it_is_moved(host: Host) -> None:
     succeed(host, ["tar", "-xf", tarball])
     unpacked = host.directory / tarball.name.removesuffix(".tar.gz")
     prefix = unpacked.rename(host.directory / "moved")
+    binaries = [prefix / "bin/eventide", *prefix.glob("lib/*.so*")]
+    versions = succeed(host, ["readelf", "--version-info", "--wide", *binaries]).stdout
+    assert max(int(minor) for minor in re.findall(r"GLIBC_2\.(\d+)", versions)) <= 17
     link = host.directory / "link"
     link.symlink_to(prefix / "bin/eventide")
     _installed.works(host, prefix, link)

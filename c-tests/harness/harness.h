@@ -62,7 +62,7 @@ void time_limit(int seconds);
 bool on_eventide(void);
 bool under_valgrind(void);
 bool has_own_network(void);
-/* Whether this run is under `name`: "asan", "tsan" or "qemu". */
+/* Whether this run is under `name`: "asan", "tsan", "qemu", "i686", "musl" or "old-glibc". */
 bool under_tool(const char *name);
 /* Whether this run's default backend is `name`: "epoll", "poll" or "select". */
 bool on_backend(const char *name);

@@ -24,8 +24,12 @@ class Builder:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._locks: defaultdict[Path, threading.Lock] = defaultdict(threading.Lock)
+        is_alike = settings.for_reference == settings
+        self._for_reference: Builder = self if is_alike else Builder(settings.for_reference)
 
     def binary(self, source: Source, *, our_headers: bool) -> Path:
+        if not our_headers and self._for_reference is not self:
+            return self._for_reference.binary(source, our_headers=False)
         prefix = self._settings.prefix
         flags = [f"-I{prefix}/include"] if our_headers else []
         if our_headers and source.is_libev:
@@ -35,10 +39,11 @@ class Builder:
         libs = ["-lev"] if source.is_libev else ["-levent", "-levent_pthreads"]
         if our_headers:
             libs = [f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib", *libs]
-        command = [*self._compiler(source.path), *map(str, objects), *self._settings.ldflags]
+        command = [*self._compiler(source.path), *map(str, objects)]
         command += [
             "-Wl,--no-as-needed",
             *libs,
+            *self._settings.ldflags,
             *source.libs,
             "-Wl,--as-needed",
             "-lm",

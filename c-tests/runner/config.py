@@ -1,7 +1,7 @@
 """What a run is made of: modes, backends, and the settings from the command line."""
 
 import enum
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 TESTS = Path(__file__).resolve().parent.parent
@@ -9,8 +9,10 @@ ROOT = TESTS.parent
 HARNESS = TESTS / "harness"
 PROGRAMS = TESTS / "programs"
 COMMAND = TESTS / "command"
-# The sanitizers and the emulator that mk/ runs the tests under.
-TOOLS = ("asan", "tsan", "qemu")
+# Debian's libraries do not load with these, so the reference keeps this machine's C library.
+OTHER_LIBCS = ("musl", "old-glibc")
+# The sanitizers, the emulator and the platforms that mk/ runs the tests under.
+TOOLS = ("asan", "tsan", "qemu", "i686", *OTHER_LIBCS)
 
 
 class Mode(enum.Enum):
@@ -55,3 +57,9 @@ class Settings:
     wrapper: tuple[str, ...]
     exhaustive: bool
     verbose: bool
+
+    @property
+    def for_reference(self) -> "Settings":
+        """How to build a program that runs on Debian's library."""
+        native = replace(self, cc=("cc",), cxx=("c++",), cflags=(), ldflags=())
+        return native if self.tool in OTHER_LIBCS else self

@@ -17,7 +17,8 @@ def ours(settings: Settings, soname: str) -> Path:
 
 @functools.cache
 def reference(settings: Settings, soname: str) -> Path:
-    found = subprocess.check_output([*settings.cc, f"-print-file-name={soname}"], text=True)
+    command = [*settings.for_reference.cc, f"-print-file-name={soname}"]
+    found = subprocess.check_output(command, text=True)
     return Path(found.strip()).resolve()
 
 

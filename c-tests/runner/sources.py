@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatch
 from pathlib import Path
 
-from .config import COMMAND, HARNESS, PROGRAMS, TESTS, TOOLS
+from .config import COMMAND, HARNESS, OTHER_LIBCS, PROGRAMS, TESTS, TOOLS
 
 DIRECTIVE = re.compile(r"^(?://|/\*| \*|#) *test-(\w+): *(.*?) *(?:\*/)?$", re.MULTILINE)
 
@@ -32,6 +32,11 @@ class Source:
             asked["skip"] = ("preload", "reference", *asked.get("skip", usual))
         if path.suffix == ".py":
             asked = {"backends": ("epoll",), "skip": ("valgrind", *TOOLS)} | asked
+        # Debian has no C++ library for either of these, and no OpenSSL for musl.
+        if path.suffix == ".cc":
+            asked["skip"] = (*asked.get("skip", ()), *OTHER_LIBCS)
+        if "-lssl" in asked.get("libs", ()):
+            asked["skip"] = (*asked.get("skip", ()), "musl")
         return Source(
             path,
             libs=asked.get("libs", ()),

@@ -8,7 +8,7 @@ use std::process::Command;
 use syn::{Field, ImplItem, Item, Type};
 
 use crate::header::including;
-use crate::tools::{Names, Outcome, compile, output_of, scratch, write};
+use crate::tools::{Names, Outcome, compile, output_of, scratch, words, write};
 
 const PRINTERS: &str = r#"
 #include <stddef.h>
@@ -39,6 +39,7 @@ pub fn program(reference: &Path, headers: &[&str], macros: &Names) -> Outcome<St
     write(&wrapper, &includes)?;
     let bindings = bindgen::builder()
         .header(wrapper.to_string_lossy())
+        .clang_arg(format!("-I{}", reference.display()))
         .allowlist_file(format!("{}/ev.*", reference.display()))
         .allowlist_recursively(false)
         .default_non_copy_union_style(bindgen::NonCopyUnionStyle::ManuallyDrop)
@@ -73,8 +74,10 @@ fn constant_macros<'a>(
 /// What `program` prints when it is built with the headers under `include`.
 pub fn values(include: &Path, program: &str) -> Outcome<String> {
     let binary = scratch("facts");
-    compile(include, program, &["-w", "-o", &binary.to_string_lossy()])?;
-    output_of(&mut Command::new(binary))
+    let (binary, linking) = (binary.to_string_lossy(), words("LDFLAGS"));
+    let flags = ["-w", "-o", &binary].into_iter().chain(linking.iter().map(String::as_str));
+    compile(include, program, &Vec::from_iter(flags))?;
+    output_of(Command::new("env").args(words("ABI_WRAPPER")).arg(&*binary))
 }
 
 type Records<'a> = BTreeMap<String, (&'static str, Vec<&'a Field>)>;

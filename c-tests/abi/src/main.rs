@@ -1,6 +1,9 @@
 //! Holds the headers and libraries under a prefix against Debian's.
 //!
 //! Usage, from the top of the checkout: `abi-check PREFIX [--write-table]`
+//!
+//! For another processor, set `CC` and `LDFLAGS`, `ABI_REFERENCE` to the folder of Debian's headers for it, and
+//! `ABI_WRAPPER` to its emulator.
 
 mod checks;
 mod facts;
@@ -16,7 +19,6 @@ use checks::Headers;
 use header::Header;
 use tools::{Names, Outcome, exports, none, output_of, scratch, system_library};
 
-const REFERENCE: &str = "/usr/include";
 /// It is held against Debian's by `c-tests/ev/classes.cc`.
 const CXX_HEADER: &str = "ev++.h";
 const REFERENCE_TOP_LEVEL: [&str; 6] = ["ev.h", "evdns.h", "event.h", "evhttp.h", "evrpc.h", "evutil.h"];
@@ -37,6 +39,11 @@ impl Tally {
         println!("FAIL {name}");
         message.lines().take(40).for_each(|line| println!("    {line}"));
     }
+}
+
+/// The folder of Debian's headers.
+fn reference() -> PathBuf {
+    env::var_os("ABI_REFERENCE").unwrap_or("/usr/include".into()).into()
 }
 
 /// The names of the headers in `folders` of `root`.
@@ -70,7 +77,7 @@ fn check_headers(tally: &mut Tally, include: &Path, ours: &Headers, theirs: &Hea
     for (library, libev) in [("libevent", false), ("libev", true)] {
         let shared = theirs.iter().filter(|(name, _)| is_libev(name) == libev && ours.contains_key(*name));
         let shared: Vec<_> = shared.collect();
-        let outcome = checks::has_the_same_facts(include, Path::new(REFERENCE), &shared);
+        let outcome = checks::has_the_same_facts(include, &reference(), &shared);
         let outcome = outcome.map(|count| println!("{library}: {count} layouts and constants are equal"));
         tally.add(&format!("{library}'s layouts and constants"), outcome);
     }
@@ -101,7 +108,7 @@ fn check_exports(tally: &mut Tally, lib: &Path, ours: &Headers, theirs: &Headers
 }
 
 fn run(prefix: &Path, write_table: bool) -> Outcome<Tally> {
-    let (include, lib, reference) = (prefix.join("include"), prefix.join("lib"), Path::new(REFERENCE));
+    let (include, lib, reference) = (prefix.join("include"), prefix.join("lib"), &reference());
     let mut their_names = listing(reference, &["event2"]);
     their_names.extend(REFERENCE_TOP_LEVEL.map(str::to_owned));
     let theirs = read_all(reference, their_names)?;

@@ -32,22 +32,35 @@ pub fn scratch(name: &str) -> PathBuf {
     env::temp_dir().join(format!("abi-check-{}", std::process::id())).join(name)
 }
 
+/// The words of an environment variable.
+pub fn words(variable: &str) -> Vec<String> {
+    env::var(variable).unwrap_or_default().split_whitespace().map(str::to_owned).collect()
+}
+
+fn compiler() -> Command {
+    let mut words = words("CC").into_iter();
+    let mut command = Command::new(words.next().unwrap_or("gcc".to_owned()));
+    command.args(words);
+    command
+}
+
 /// Runs the compiler on `source`, with `include` first on its path.
 pub fn compile(include: &Path, source: &str, flags: &[&str]) -> Outcome<String> {
     let file = scratch("source.c");
     write(&file, source)?;
-    output_of(Command::new("gcc").arg("-I").arg(include).args(flags).arg(file))
+    output_of(compiler().arg("-I").arg(include).args(flags).arg(file))
 }
 
 /// The symbols that a shared library or an archive offers.
 pub fn exports(library: &Path) -> Outcome<Names> {
     let table = if library.extension().is_some_and(|kind| kind == "a") { "-g" } else { "-D" };
     let listing = output_of(Command::new("nm").args([table, "-j", "--defined-only"]).arg(library))?;
-    Ok(listing.split_whitespace().map(str::to_owned).collect())
+    // gcc gives each i686 object hidden helpers that the linker merges.
+    Ok(listing.split_whitespace().filter(|name| !name.starts_with("__x86.")).map(str::to_owned).collect())
 }
 
 pub fn system_library(soname: &str) -> Outcome<PathBuf> {
-    Ok(output_of(Command::new("gcc").arg(format!("-print-file-name={soname}")))?.trim().into())
+    Ok(output_of(compiler().arg(format!("-print-file-name={soname}")))?.trim().into())
 }
 
 /// Fails, naming them, if there are any `names`.
