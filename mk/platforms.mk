@@ -13,6 +13,8 @@ RUST_musl = $(MACHINE)-unknown-linux-musl
 RUST_i686 := i686-unknown-linux-gnu
 GNU_i686 := i686-linux-gnu
 DEBIAN_i686 := i386
+# The tests compare doubles, to which the x87 would add digits.
+CFLAGS_i686 := -msse2 -mfpmath=sse
 RUST_armv7 := armv7-unknown-linux-gnueabihf
 GNU_armv7 := arm-linux-gnueabihf
 DEBIAN_armv7 := armhf
@@ -78,7 +80,7 @@ $(CROSS_PLATFORMS:%=check-%): check-%: packages build/%/root/ready
 	@$(call build_for,$*,$(GNU_$*)-gcc,$(GNU_$*)-)
 	@$(CARGO) build --quiet --locked --package abi-check
 	@export CC='$(GNU_$*)-gcc $(CROSS_SEARCH)' CXX='$(GNU_$*)-g++ $(CROSS_SEARCH)' LDFLAGS='$(CROSS_LDFLAGS)' \
-		QEMU_LD_PREFIX=$(CROSS_ROOT) && \
+		CFLAGS='$(CFLAGS_$*)' QEMU_LD_PREFIX=$(CROSS_ROOT) && \
 	ABI_REFERENCE=$(CROSS_ROOT)/usr/include ABI_WRAPPER=$(QEMU_$*) \
 		$(CARGO_TARGET_DIR)/debug/abi-check build/$*/$(PROFILE) && \
 	c-tests/run --prefix build/$*/$(PROFILE) $(if $(QEMU_$*),--tool qemu --wrapper $(QEMU_$*),--tool i686) \

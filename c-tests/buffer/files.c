@@ -55,9 +55,10 @@ TEST(bytes_that_the_program_was_shown_outlast_the_file) {
 TEST(a_huge_file_costs_only_what_is_looked_at) {
     track_allocations();
     int fd = file_of_lines(LINE);
-    CHECK_EQ(ftruncate(fd, 8LL << 30), 0);
+    size_t size = sizeof size == 8 ? 8ULL << 30 : INT32_MAX;
+    CHECK_EQ(ftruncate(fd, (off_t)size), 0);
     struct evbuffer *buffer = holding(fd), *other = evbuffer_new();
-    struct evbuffer_ptr far = position_in(buffer, 5ULL << 30);
+    struct evbuffer_ptr far = position_in(buffer, size / 8 * 5);
     struct evbuffer_iovec extent;
     CHECK_EQ(evbuffer_copyout_from(buffer, &far, got, 100), 100);
     CHECK_EQ(evbuffer_peek(buffer, 100, &far, &extent, 1), 1);

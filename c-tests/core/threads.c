@@ -381,7 +381,7 @@ static const struct evthread_condition_callbacks OWN_CONDITIONS = {
 static void use_own_locks(void) {
     CHECK_EQ(evthread_set_lock_callbacks(&OWN_LOCKS), 0);
     CHECK_EQ(evthread_set_condition_callbacks(&OWN_CONDITIONS), 0);
-    evthread_set_id_callback(pthread_self);
+    evthread_set_id_callback((unsigned long (*)(void))(void (*)(void))pthread_self);
 }
 
 static void check_unlocked(int fd, short what, void *unused) {
@@ -432,7 +432,7 @@ TEST(a_descriptor_may_be_deleted_and_closed_as_the_loop_goes_to_sleep) {
     locks.unlock = release_and_let_another_in;
     CHECK_EQ(evthread_set_lock_callbacks(&locks), 0);
     CHECK_EQ(evthread_set_condition_callbacks(&OWN_CONDITIONS), 0);
-    evthread_set_id_callback(pthread_self);
+    evthread_set_id_callback((unsigned long (*)(void))(void (*)(void))pthread_self);
     start();
     added(timer("timer"), MS(5));
     doomed = added(named("closed", quiet_socket(), EV_READ), NULL);

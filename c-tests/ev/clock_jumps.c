@@ -9,6 +9,8 @@
 static bool restarted_under_faketime(const char *name) {
     if (getenv("FAKETIME")) return false;
     if (under_tool("qemu")) SKIP("an emulated program cannot start itself again");
+    if (under_tool("i686") || under_tool("musl") || under_tool("old-glibc"))
+        SKIP("this machine's libfaketime is for another C library");
     if (under_tool("asan")) SKIP("libfaketime and the sanitizer crash while setting each other up");
     glob_t found;
     CHECK_EQ(glob("/usr/lib/*/faketime/libfaketime.so.1", 0, NULL, &found), 0);

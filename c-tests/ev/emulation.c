@@ -21,7 +21,7 @@ TEST(names_itself_libev) {
     CHECK_STR(event_get_version(), "4.33");
     CHECK_STR(event_get_method(), "libev");
     CHECK_STR(event_base_get_method(NULL), "libev");
-    CHECK_EQ(sizeof(struct event), 144);
+    CHECK_EQ(sizeof(struct event), sizeof(long) == 8 ? 144 : _Alignof(ev_timer) == 8 ? 104 : 100);
 }
 
 TEST(the_first_base_is_the_default_loop_and_is_never_freed) {

@@ -31,7 +31,8 @@ static void discard(int slot) {
     case ASYNC: ev_async_stop(loop, &w->async); break;
     case EMBED: ev_embed_stop(loop, &w->embed); break;
     }
-    explicit_bzero(w, sizeof *w);
+    memset(w, 0, sizeof *w);
+    __asm__ volatile("" : : "r"(w) : "memory");
     free(w);
     slots[slot] = NULL;
 }

@@ -31,7 +31,13 @@ int clock_gettime(clockid_t clock, struct timespec *time) {
     return 0;
 }
 
-int gettimeofday(struct timeval *restrict time, UNUSED void *restrict zone) {
+#if __GLIBC__ == 2 && __GLIBC_MINOR__ < 31
+typedef struct timezone time_zone;
+#else
+typedef void time_zone;
+#endif
+
+int gettimeofday(struct timeval *restrict time, UNUSED time_zone *restrict zone) {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     time->tv_sec = now.tv_sec;

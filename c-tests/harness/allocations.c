@@ -10,13 +10,13 @@
 
 /* Three words, so that the block after it is never aligned to 16. */
 struct header {
-    size_t size;
+    _Alignas(8) size_t size;
     uint64_t unused, mark;
 };
 
 static const uint64_t LIVE = 0x6b636f6c62657669;
 /* Larger requests fail, as they would on any machine. */
-static const size_t LARGEST = (size_t)1 << 40;
+static const size_t LARGEST = SIZE_MAX > UINT32_MAX ? 1ULL << 40 : INT32_MAX;
 enum { JUNK = 0xa5, JUNK_LIMIT = 64 * 1024, QUICK_RUNS = 400 };
 
 static struct progress {

@@ -131,8 +131,8 @@ void sweep_system_calls(void (*scenario)(void)) {
             if (choice++ % step != step / 2 && (skipped > 0 || under_valgrind()))
                 continue;
             next_plan = (struct plan){calls[i].name, 1u << kind, FAULTS[kind], skipped, 1};
-            sweep_run(arm, scenario, &progress->met, "with %s at %s number %ld",
-                      FAULTS[kind] == SHORT_COUNT ? "a short count" : strerrorname_np(FAULTS[kind]),
+            sweep_run(arm, scenario, &progress->met, "with '%s' at %s number %ld",
+                      FAULTS[kind] == SHORT_COUNT ? "a short count" : strerror(FAULTS[kind]),
                       calls[i].name, skipped + 1);
         }
     spin_limit = LONG_MAX;

@@ -18,6 +18,9 @@
 
 #ifdef __cplusplus
 extern "C" {
+#elif __SIZEOF_POINTER__ == 4
+/* The checks widen pointers to compare them. */
+#pragma GCC diagnostic ignored "-Wpointer-to-int-cast"
 #endif
 
 #define UNUSED __attribute__((unused))

@@ -12,13 +12,24 @@
 #include <sys/inotify.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/random.h>
 #include <sys/select.h>
 #include <sys/sendfile.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/timerfd.h>
 #include <sys/uio.h>
+
+/* glibc 2.17 has none to declare. */
+ssize_t getrandom(void *bytes, size_t length, unsigned flags);
+
+#ifdef __GLIBC__
+typedef unsigned long ioctl_request;
+#else
+typedef int ioctl_request;
+#define __SOCKADDR_ARG struct sockaddr *restrict
+#define __CONST_SOCKADDR_ARG const struct sockaddr *
+#endif
 
 extern const char __executable_start[], etext[];
 
@@ -104,7 +115,6 @@ static void *next_in_line(const char *name, const char *sanitizers_name) {
 TRANSFER(read, (int fd, void *bytes, size_t length), (fd, bytes, length))
 TRANSFER(write, (int fd, const void *bytes, size_t length), (fd, bytes, length))
 TRANSFER(pread, (int fd, void *bytes, size_t length, off_t at), (fd, bytes, length, at))
-TRANSFER(pread64, (int fd, void *bytes, size_t length, off64_t at), (fd, bytes, length, at))
 TRANSFER(recv, (int fd, void *bytes, size_t length, int flags), (fd, bytes, length, flags))
 TRANSFER(send, (int fd, const void *bytes, size_t length, int flags), (fd, bytes, length, flags))
 TRANSFER(recvfrom,
@@ -115,7 +125,10 @@ TRANSFER(sendto,
           socklen_t size),
          (fd, bytes, length, flags, to, size))
 TRANSFER(sendfile, (int fd, int file, off_t *at, size_t length), (fd, file, at, length))
+#ifdef __GLIBC__
+TRANSFER(pread64, (int fd, void *bytes, size_t length, off64_t at), (fd, bytes, length, at))
 TRANSFER(sendfile64, (int fd, int file, off64_t *at, size_t length), (fd, file, at, length))
+#endif
 
 VECTORED(readv, (int fd, const struct iovec *parts, int count), parts, count, (fd, parts, count),
          (fd, &half, 1))
@@ -151,8 +164,12 @@ PLAIN(int, ppoll, INTR | NOMEM,
 PLAIN(int, select, INTR | NOMEM,
       (int count, fd_set *in, fd_set *out, fd_set *odd, struct timeval *delay),
       (count, in, out, odd, delay))
-PLAIN(ssize_t, getrandom, INTR, (void *bytes, size_t length, unsigned flags),
-      (bytes, length, flags))
+
+ssize_t getrandom(void *bytes, size_t length, unsigned flags) {
+    ENTER(getrandom, INTR);
+    FAIL_IF_FAULT(-1);
+    return real ? real(bytes, length, flags) : syscall(__NR_getrandom, bytes, length, flags);
+}
 
 bool sorts_epoll_reports;
 
@@ -198,10 +215,12 @@ int connect(int fd, __CONST_SOCKADDR_ARG to, socklen_t size) {
     }
 
 OPEN(open)
+#ifdef __GLIBC__
 OPEN(open64)
+#endif
 
 /* Has none of our faults, but is counted. */
-int ioctl(int fd, unsigned long request, ...) {
+int ioctl(int fd, ioctl_request request, ...) {
     va_list rest;
     va_start(rest, request);
     void *argument = va_arg(rest, void *);

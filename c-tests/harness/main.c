@@ -11,6 +11,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
 
@@ -71,8 +72,8 @@ static void start(struct test_case *test) {
     const char *temp = getenv("TMPDIR");
     test->report = harness_report = mmap(NULL, sizeof(struct report), PROT_READ | PROT_WRITE,
                                          MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    test->out = memfd_create("stdout", 0);
-    test->err = memfd_create("stderr", 0);
+    test->out = syscall(__NR_memfd_create, "stdout", 0);
+    test->err = syscall(__NR_memfd_create, "stderr", 0);
     if (test->report == MAP_FAILED || test->out < 0 || test->err < 0) {
         perror(test->name);
         exit(2);

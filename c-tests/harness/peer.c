@@ -28,7 +28,12 @@ struct peer start_peer(const char *name) {
     pid_t pid = fork();
     if (pid == 0) {
         dup2(fds[1], STDIN_FILENO);
+#if __GLIBC__ == 2 && __GLIBC_MINOR__ >= 34
         closefrom(STDERR_FILENO + 1);
+#else
+        for (int fd = STDERR_FILENO + 1; fd < 4096; fd++)
+            close(fd);
+#endif
         unsetenv("LD_PRELOAD");
         setenv("TEST_PEER_ROLE", name, 1);
         execl("/bin/sh", "sh", "-c", command, (char *)NULL);

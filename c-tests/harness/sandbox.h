@@ -38,11 +38,11 @@ static inline void enter_the_sandbox(void) {
     struct sock_filter rules[] = {
         LOAD(nr),
         REFUSE(SYS_epoll_create1),
-        REFUSE(SYS_epoll_pwait2),
+        REFUSE(__NR_epoll_pwait2),
         REFUSE(SYS_timerfd_create),
         REFUSE(SYS_timerfd_settime),
         REFUSE(SYS_signalfd4),
-        REFUSE(SYS_io_uring_setup),
+        REFUSE(__NR_io_uring_setup),
         REFUSE(SYS_readv),
         REFUSE(SYS_recvmmsg),
         REFUSE(SYS_sendmmsg),

@@ -22,7 +22,7 @@ static inline char *frame(int first, const char *payload, size_t length, size_t 
     bytes[0] = first;
     bytes[1] = 0x80 | (extra == 0 ? length : extra == 2 ? 126 : 127);
     for (int i = 0; i < extra; i++)
-        bytes[2 + i] = length >> 8 * (extra - 1 - i);
+        bytes[2 + i] = (uint64_t)length >> 8 * (extra - 1 - i);
     rng_fill(mask = bytes + 2 + extra, 4);
     for (size_t i = 0; i < length; i++)
         mask[4 + i] = payload[i] ^ mask[i % 4];

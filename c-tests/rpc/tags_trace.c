@@ -53,7 +53,7 @@ static void read_field(int how, struct evbuffer *wire, struct evbuffer *payload,
     }
     printf("%d/%zu ", result, evbuffer_get_length(wire));
     if (result >= 0) {
-        printf("%lx ", small + large + time.tv_sec * 1000000 + time.tv_usec);
+        printf("%llx ", small + large + time.tv_sec * 1000000ULL + time.tv_usec);
         print_bytes(text ? text : fixed, text ? strlen(text) : how == 8 ? sizeof fixed : 0);
         print_bytes(evbuffer_pullup(payload, -1), evbuffer_get_length(payload));
     }

@@ -80,7 +80,7 @@ static void use_the_library(void) {
 }
 
 TEST(newer_system_calls_may_be_missing) {
-    const unsigned calls[] = {SYS_getrandom, SYS_eventfd2, SYS_timerfd_create, SYS_dup3, SYS_signalfd4, SYS_pread64,
+    const unsigned calls[] = {__NR_getrandom, SYS_eventfd2, SYS_timerfd_create, SYS_dup3, SYS_signalfd4, SYS_pread64,
 #ifdef SYS_epoll_create
                               SYS_epoll_create1,
 #endif
@@ -109,7 +109,7 @@ TEST(sockets_may_take_no_flags) {
 
 TEST(random_bytes_come_without_getrandom) {
     uint64_t first = 0, second = 0;
-    take_away(SYS_getrandom);
+    take_away(__NR_getrandom);
     CHECK_EQ(evutil_secure_rng_init(), 0);
     evutil_secure_rng_get_bytes(&first, sizeof first);
     evutil_secure_rng_get_bytes(&second, sizeof second);

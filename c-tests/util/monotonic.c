@@ -9,7 +9,7 @@ static int64_t microseconds(struct evutil_monotonic_timer *timer) {
     struct timeval now;
     CHECK_EQ(evutil_gettime_monotonic(timer, &now), 0);
     CHECK(now.tv_usec >= 0 && now.tv_usec < 1000000);
-    return now.tv_sec * 1000000 + now.tv_usec;
+    return now.tv_sec * 1000000LL + now.tv_usec;
 }
 
 TEST(time_passes_with_every_flag) {

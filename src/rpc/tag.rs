@@ -90,8 +90,13 @@ impl Header {
         complete.then_some(header)
     }
 
+    /// Of the header and the payload together.
+    pub fn total(self) -> u64 {
+        self.size as u64 + u64::from(self.payload_len)
+    }
+
     pub fn field_len(self) -> usize {
-        self.size + self.payload_len as usize
+        self.total().try_into().unwrap_or(usize::MAX)
     }
 
     /// C gets the length as an `int`.

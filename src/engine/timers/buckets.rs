@@ -215,7 +215,9 @@ impl<T: Timer> Buckets<T> {
             if let Some(after) = self.pages.get(next).map(|page| page.below as usize) {
                 self.pages.prefetch(after);
                 self.fills.prefetch(after);
-                (0..=PAGE).step_by(8).for_each(|at| self.places.prefetch(after * PAGE + at));
+                (0..=PAGE)
+                    .step_by(8)
+                    .for_each(|at| self.places.prefetch(after.wrapping_mul(PAGE).wrapping_add(at)));
             }
             // A copy, because `each` may need the page again.
             let timers = self.places.window::<PAGE>(index * PAGE).unwrap_or([None; PAGE]);

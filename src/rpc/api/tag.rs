@@ -143,7 +143,7 @@ pub unsafe extern "C" fn evtag_peek(buffer: *mut evbuffer, ptag: *mut u32) -> c_
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn evtag_peek_length(buffer: *mut evbuffer, plength: *mut u32) -> c_int {
     // SAFETY: the caller's promise.
-    unsafe { read(buffer, plength, |input| Some((Header::peek(input)?.field_len().try_into().ok()?, 0))) }
+    unsafe { read(buffer, plength, |input| Some((Header::peek(input)?.total().try_into().ok()?, 0))) }
 }
 
 /// Stores the size that the next field claims for its payload, and removes nothing. The payload need not

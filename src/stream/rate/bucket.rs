@@ -20,7 +20,7 @@ impl Rate {
     /// The tick is one second by default, and is cut to whole milliseconds, of which it needs one.
     pub fn new(gain: [usize; 2], burst: [usize; 2], tick: Option<timeval>) -> Option<Self> {
         /// The rest of `tv_usec` is the tag of a common timeout.
-        const MICROSECONDS: libc::suseconds_t = 0xf_ffff;
+        const MICROSECONDS: core::ffi::c_long = 0xf_ffff;
         let tick_ms = tick.map_or(1000, |tick| {
             widen(tick.tv_sec).saturating_mul(1000).saturating_add(widen(tick.tv_usec & MICROSECONDS) / 1000)
         });
