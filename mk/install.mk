@@ -16,11 +16,15 @@ $(LIB)/cmake/%: packaging/cmake/%
 $(DOC)/LICENSE: LICENSE
 	@install -D -m 644 $< $@
 
-$(DOC)/crates.txt: Cargo.lock | $(OUT)/bin/eventide
-	@mkdir -p $(@D) $(OBJ) && $(CARGO) tree --locked --package eventide-cli --edges normal --prefix none --no-dedupe \
-		--format '{p}: {l}, {r}' >$(OBJ)/crates
-	@{ printf '\nThe command holds these crates, and the libraries hold the first of them:\n\n'; \
-		grep '^libc ' $(OBJ)/crates | uniq; grep -v '^libc \|^eventide' $(OBJ)/crates | sort -u; } >$@
+# $(call list_crates,PACKAGE,HEADING)
+list_crates = $(CARGO) tree --locked --package $(1) --edges normal --prefix none --no-dedupe \
+	--format '{p}: {l}, {r}' >$(OBJ)/crates && printf '\n%s\n\n' '$(2)' && grep -v '^eventide' $(OBJ)/crates | sort -u
+
+$(DOC)/crates.txt: Cargo.lock mk/install.mk | $(OUT)/bin/eventide
+	@mkdir -p $(@D) $(OBJ)
+	@{ $(call list_crates,eventide,The libraries hold these crates:) && \
+		$(call list_crates,eventide-cli,The command holds these crates:); } >$(OBJ)/crates.txt
+	@mv $(OBJ)/crates.txt $@
 
 # Under sudo it takes a finished build as it is: root seldom has the user's cargo, and would leave files of
 # its own here.

@@ -40,6 +40,10 @@ def test_the_deb_works_and_purges(host: Host) -> None:
         "usr/share/doc/eventide/copyright",
     }
     assert (root / "usr/bin/eventide").readlink() == Path("/opt/eventide/bin/eventide")
+    notice = (root / "usr/share/doc/eventide/copyright").read_text()
+    in_libraries, in_command = notice.split("The command holds")
+    assert all(f"\n{name} v" in in_libraries for name in ["base64", "bitflags", "sha1_smol"])
+    assert "\nratatui v" in in_command
     _installed.works(host, root / "opt/eventide")
     succeed(host, [*dpkg, "--purge", "eventide"])
     assert not outside("var/")
