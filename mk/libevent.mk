@@ -50,8 +50,13 @@ link_stand_in = rm -f $@ && $(CC) -shared -nostdlib -o $@ \
 $(LIB)/libevent_%-2.1.so.7: $(OBJ)/names-%.s $(LIB)/$(EVENT_SO)
 	@$(call link_stand_in,$(@F))
 
-$(LIB)/libevent_openssl-2.1.so.7: $(OBJ)/names-openssl.s src/stream/layout/openssl/stand_in.c $(LIB)/$(EVENT_SO)
-	@$(call link_stand_in,$(@F)) -O2 -fPIC $(WARNINGS) -Wl,-z,now,-z,relro,--as-needed $(LDFLAGS) -ldl -lc
+$(LIB)/libevent_openssl-2.1.so.7: $(LIB)/libeventide-ssl.so.0
+
+# A library of its own, because an auxiliary one is searched before the one that names it, and the program's
+# own libssl has to come first.
+$(LIB)/libeventide-ssl.so.0: src/stream/layout/openssl/bring.c
+	@mkdir -p $(@D) && $(CC) -shared -O2 -fPIC $(WARNINGS) -o $@ $< -Wl,-soname,$(@F),-z,now,-z,relro,--as-needed \
+		-Wl,--auxiliary=libssl.so.3 $(LDFLAGS) -ldl
 
 $(EVENT_PARTS:%=$(LIB)/libevent_%.so): %.so: %-2.1.so.7
 	@ln -sf $(<F) $@

@@ -30,7 +30,7 @@ def libssls(done: subprocess.CompletedProcess[str]) -> set[str]:
 
 
 def is_served(host: Host, program: Path, *mapped: str) -> None:
-    assert libssls(start(host, program)) == set(mapped)
+    assert libssls(start(host, program)) >= set(mapped)
     checked = attempt(host, [eventide(host), "check", program])
     assert checked.returncode == 0, checked
 

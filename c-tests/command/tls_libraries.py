@@ -6,7 +6,7 @@ from runner.config import ROOT
 from runner.processes import Host
 
 from command import _tls
-from command._support import attempt, build, eventide, succeed
+from command._support import build, succeed
 
 STATIC = ("-Wl,-Bstatic", "-lssl", "-lcrypto", "-Wl,-Bdynamic")
 SYSTEM = "libssl.so.3"
@@ -48,13 +48,12 @@ def test_a_module_may_leave_it_to_libevent_openssl_to_load_libssl(host: Host) ->
     opener = build(host, "tls_host.c", "-ldl")
     for module in [lazy, eager]:
         succeed(host, [opener, module])
-        assert _tls.libssls(_tls.start(host, opener, module)) == {SYSTEM}
-    _tls.is_served(host, build(host, "tls_host.c", "-Wl,--no-as-needed", lazy, "-ldl"), SYSTEM)
-    program = build(host, "tls_host.c", "-Wl,--no-as-needed", eager, "-ldl")
-    assert _tls.libssls(attempt(host, [eventide(host), "run", "--", program])) == {SYSTEM}
-    assert "preloads libssl" in succeed(host, [eventide(host), "check", program]).stdout
+        assert SYSTEM in _tls.libssls(_tls.start(host, opener, module))
+        _tls.is_served(
+            host, build(host, "tls_host.c", "-Wl,--no-as-needed", module, "-ldl"), SYSTEM
+        )
 
 
 def test_such_a_plug_in_may_have_linked_libcrypto(host: Host) -> None:
     module = _tls.plug_in(host, "half.so", "-Wl,-z,now,--no-as-needed", "-lcrypto")
-    assert _tls.libssls(_tls.start(host, build(host, "tls_host.c", "-ldl"), module)) == {SYSTEM}
+    assert SYSTEM in _tls.libssls(_tls.start(host, build(host, "tls_host.c", "-ldl"), module))

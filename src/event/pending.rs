@@ -2,8 +2,7 @@
 
 use libc::timeval;
 
-use super::layout::Deadline;
-use super::layout::Locked;
+use super::layout::{Deadline, Locked};
 use super::{Event, EventRef, Loop, State, Timeout, What, debug};
 use crate::engine::time::{Instant, Span};
 use crate::engine::timers::{Slot, Timer};

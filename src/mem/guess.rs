@@ -10,6 +10,7 @@ use core::sync::atomic::Ordering::Relaxed;
 
 use crate::sys::rarely;
 
+#[derive(Default)]
 pub struct Guess(AtomicUsize);
 
 impl Guess {

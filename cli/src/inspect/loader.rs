@@ -35,8 +35,6 @@ pub struct Image {
     pub uses: Vec<Use>,
     /// Libraries that were not found, each with the index of the module that asks.
     pub missing: Vec<(OsString, usize)>,
-    /// The index of a libssl that our libevent_openssl opens. Only what that needs comes after it.
-    pub brought: Option<usize>,
 }
 
 /// "libevent" or "libev", if `soname` is any version of any part of one.
@@ -97,13 +95,14 @@ impl Image {
 
     fn bring_libssl(&mut self, cache: &LazyCell<Vec<(OsString, PathBuf)>>) {
         let Some(by) = self.position("libevent_openssl-2.1.so.7") else { return };
-        if self.brought.is_some() || self.modules.iter().any(tls::is_libssl) {
+        if self.modules.iter().any(tls::is_libssl) {
             return;
         }
         let places =
             |name| [self.early_candidates(by, name), self.later_candidates(by, name, cache)].concat();
-        if let Some(libssl) = first_loadable(tls::SONAMES.into_iter().map(OsStr::new).flat_map(places)) {
-            self.brought = Some(self.modules.len());
+        if let Some(libssl) =
+            first_loadable(tls::SONAMES.into_iter().map(OsStr::new).flat_map(places)).filter(tls::is_libssl)
+        {
             self.modules.push(libssl);
             self.parents.push(Some(by));
         }

@@ -117,8 +117,7 @@ fn judge(image: &Image, privilege: Option<&'static str>, installation: &Installa
     } else {
         None
     };
-    let preloads =
-        [overtaken(image, installation), preload, unnamed_libssl(image)].into_iter().flatten().collect();
+    let preloads = [overtaken(image, installation), preload].into_iter().flatten().collect();
     if let Some(module) = tls::refused(&image.modules) {
         let name = module.path.file_name().unwrap_or_default();
         let is_shared = name.as_bytes().starts_with(b"libssl");
@@ -137,17 +136,6 @@ fn overtaken(image: &Image, installation: &Installation) -> Option<Preload> {
         reason: "It needs libevent_core before libev, which has functions of the same names, \
                  so `eventide run` preloads eventide's libevent.",
         files: vec![installation.preload_for("libevent").into()],
-    })
-}
-
-/// The loader may bind the program's libraries before our libevent_openssl can open a libssl for them.
-fn unnamed_libssl(image: &Image) -> Option<Preload> {
-    let (named, brought) = image.modules.split_at(image.brought?);
-    let is_in = |modules: &[Module], name| modules.iter().any(|module| module.exports.contains(name));
-    let mut imports = named.iter().flat_map(|module| &module.imports);
-    imports.any(|name| is_in(brought, name) && !is_in(named, name)).then(|| Preload {
-        reason: "It calls OpenSSL without linking it, so `eventide run` preloads libssl.",
-        files: vec![brought[0].path.clone()],
     })
 }
 

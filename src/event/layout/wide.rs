@@ -5,7 +5,8 @@ use core::ffi::c_void;
 use core::mem::offset_of;
 
 use super::{Base, EventRef, Function, Keep, Kind, State, TaskRef, Watch, What};
-use crate::mem::{self, list::Links};
+use crate::mem::list::Links;
+use crate::mem::{self};
 use crate::sys::Fd;
 
 /// Unlikely in memory that was never initialised, which is where debug mode looks for it.
