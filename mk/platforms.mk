@@ -1,9 +1,9 @@
 # The checks on other C libraries and processors: docs/testing.md describes them.
 
 CROSS_PLATFORMS := i686 armv7 aarch64
-PLATFORM_CHECKS = check-glibc check-musl $(CROSS_PLATFORMS:%=check-%) $(if $(wildcard mk/openssl.mk),check-openssl)
+PLATFORM_CHECKS := check-glibc check-openssl check-musl $(CROSS_PLATFORMS:%=check-%) check-word-size
 
-.PHONY: check-platforms check-glibc check-musl $(CROSS_PLATFORMS:%=check-%)
+.PHONY: check-platforms check-word-size check-glibc check-musl $(CROSS_PLATFORMS:%=check-%)
 
 check-platforms:
 	@$(MAKE) --no-print-directory -j1 --keep-going $(PLATFORM_CHECKS)
@@ -85,6 +85,10 @@ $(CROSS_PLATFORMS:%=check-%): check-%: packages build/%/root/ready
 		$(CARGO_TARGET_DIR)/debug/abi-check build/$*/$(PROFILE) && \
 	c-tests/run --prefix build/$*/$(PROFILE) $(if $(QEMU_$*),--tool qemu --wrapper $(QEMU_$*),--tool i686) \
 		--backend $(BACKENDS) $(ONLY)
+
+check-word-size: packages libraries command
+	@$(call build_for,i686,$(GNU_i686)-gcc,$(GNU_i686)-)
+	@TEST_I686=$(abspath build/i686/$(PROFILE)) c-tests/run --prefix $(OUT) --slow command/word_size
 
 # Debian's libraries are unpacked here, so that the system gains no second architecture.
 CROSS_PACKAGES := libevent-dev $(foreach part,- -core- -extra- -pthreads- -openssl-,libevent$(part)2.1-7) \

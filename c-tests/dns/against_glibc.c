@@ -1,5 +1,5 @@
 // test-backends: epoll
-// test-skip: valgrind
+// test-skip: valgrind musl
 /*
  * evdns_getaddrinfo against glibc's getaddrinfo, with the same seeded files and servers. Where glibc gives an
  * address, we give the same host's. DNS_WORLDS=N in the environment tries N worlds in each case.

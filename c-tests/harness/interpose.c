@@ -8,7 +8,6 @@
 #include <poll.h>
 #include <stdarg.h>
 #include <sys/epoll.h>
-#include <sys/eventfd.h>
 #include <sys/inotify.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -20,8 +19,9 @@
 #include <sys/timerfd.h>
 #include <sys/uio.h>
 
-/* glibc 2.17 has none to declare. */
+/* The headers of glibc 2.17 lack the first, and give the second another type. */
 ssize_t getrandom(void *bytes, size_t length, unsigned flags);
+int eventfd(unsigned count, int flags);
 
 #ifdef __GLIBC__
 typedef unsigned long ioctl_request;

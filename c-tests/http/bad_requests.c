@@ -144,6 +144,11 @@ TEST(a_body_past_the_limit_gets_413_before_it_is_sent) {
     check_status(POST CLOSE "Content-Length: 4\r\n\r\nabcd", 200);
     check_status(POST CLOSE CHUNKED "\r\n2\r\nab\r\n2\r\ncd\r\n0\r\n\r\n", 200);
     check_status(POST "Content-Length: 5\r\n\r\n", 413);
+    if (on_eventide()) {
+        /* Their low 32 bits say 2. */
+        check_status(POST "Content-Length: 4294967298\r\n\r\nab", 413);
+        check_status(POST CHUNKED "\r\n100000002\r\nab\r\n0\r\n\r\n", 413);
+    }
     check_status(POST "Content-Length: 5\r\nExpect: 100-continue\r\n\r\n", 413);
     check_status(POST CHUNKED "\r\n2\r\nab\r\n3\r\n", 413);
     server_stop();

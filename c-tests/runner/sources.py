@@ -35,7 +35,7 @@ class Source:
         # Debian has no C++ library for either of these, and no OpenSSL for musl.
         if path.suffix == ".cc":
             asked["skip"] = (*asked.get("skip", ()), *OTHER_LIBCS)
-        if "-lssl" in asked.get("libs", ()):
+        if "-lssl" in asked.get("libs", ()) or path.parent.name == "tls":
             asked["skip"] = (*asked.get("skip", ()), "musl")
         return Source(
             path,

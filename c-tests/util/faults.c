@@ -11,7 +11,8 @@ static void look_up_and_time(void) {
     CHECK_EQ(list == NULL, error != 0);
     if (list) {
         CHECK_STR(list->ai_canonname, "127.0.0.1");
-        CHECK(list->ai_next && list->ai_next->ai_next);
+        /* musl lists no raw socket. */
+        CHECK(list->ai_next && (list->ai_next->ai_next || under_tool("musl")));
         evutil_freeaddrinfo(list);
     }
     struct evutil_monotonic_timer *timer = evutil_monotonic_timer_new();

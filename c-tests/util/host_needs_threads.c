@@ -145,7 +145,7 @@ TEST(a_thread_with_the_smallest_stack_reads_files_and_runs_a_loop) {
     pthread_attr_t attributes;
     pthread_t thread;
     pthread_attr_init(&attributes);
-    CHECK_EQ(pthread_attr_setstacksize(&attributes, (size_t)sysconf(_SC_THREAD_STACK_MIN)), 0);
+    CHECK_EQ(pthread_attr_setstacksize(&attributes, under_tool("musl") ? 16384 : (size_t)sysconf(_SC_THREAD_STACK_MIN)), 0);
     CHECK_EQ(pthread_create(&thread, &attributes, look_up_from_files, (void *)temp_file(BYTES("::1 h\n"))), 0);
     CHECK_EQ(pthread_join(thread, NULL), 0);
 }

@@ -75,7 +75,8 @@ fn judge(image: &Image, privilege: Option<&'static str>, installation: &Installa
         return Verdict::Privileged(privilege);
     }
     let interpreter = image.modules[0].interpreter.as_ref();
-    if !uses.is_empty() && interpreter.is_some_and(|loader| loader.to_string_lossy().contains("ld-musl")) {
+    let is_musl = interpreter.map(|loader| loader.to_string_lossy().contains("ld-musl"));
+    if !uses.is_empty() && is_musl.is_some_and(|is_musl| is_musl != cfg!(target_env = "musl")) {
         return Verdict::OtherLibc;
     }
     if let Some((name, by)) = image.missing.first() {

@@ -89,7 +89,14 @@ impl Display for Verdict {
                 format!("needs {need}, which is not an ABI that eventide offers"),
                 "Rebuild it against libevent 2.1 (soname 7) or libev 4, or against eventide's headers.",
             ),
-            Self::OtherLibc => ("is built for musl, and eventide for glibc".into(), "Rebuild it with glibc."),
+            Self::OtherLibc => {
+                let [its, ours] =
+                    if cfg!(target_env = "musl") { ["glibc", "musl"] } else { ["musl", "glibc"] };
+                (
+                    format!("is built for {its}, and eventide for {ours}"),
+                    "Use a build of eventide for its C library.",
+                )
+            }
             Self::MissingLibrary(need) => (
                 format!("needs {need}, which was not found"),
                 "Install that library, or add its folder to LD_LIBRARY_PATH.",
