@@ -41,7 +41,12 @@ fn main() {
     apis.iter().for_each(|api| println!("cargo::rerun-if-changed={}", api.display()));
 
     let shims = apis.iter().flat_map(|api| entries(api)).filter(|file| has_extension(file, "c"));
-    cc::Build::new().files(shims).warnings_into_errors(true).compile("eventide_variadic");
+    // An exception may pass through them, and Arm has no unwind tables by default.
+    cc::Build::new()
+        .files(shims)
+        .flag("-funwind-tables")
+        .warnings_into_errors(true)
+        .compile("eventide_variadic");
 
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR")).join("include");
     // Headers of an earlier run may have lost their templates.

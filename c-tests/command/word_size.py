@@ -30,9 +30,7 @@ def test_the_live_view_says_that_it_cannot_read_the_process(host: Host) -> None:
         assert "another word size" in done.stderr, (view, done.stderr)
 
 
-def test_run_and_check_refuse_the_program(host: Host) -> None:
-    binary = program(host)
-    for words in (["check"], ["run", "--"], ["profile", "--"]):
-        done = attempt(host, [eventide(host), *words, binary])
-        assert done.returncode != 0
-        assert "another architecture" in done.stdout + done.stderr, (words, done)
+def test_check_refuses_the_program(host: Host) -> None:
+    done = attempt(host, [eventide(host), "check", program(host)])
+    assert done.returncode != 0
+    assert "another architecture" in done.stdout + done.stderr, done

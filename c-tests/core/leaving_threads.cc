@@ -98,6 +98,10 @@ TEST(the_log_and_fatal_hooks_can_be_left_in_every_way) {
 }
 
 TEST(a_thread_can_be_cancelled_while_its_loop_sleeps) {
+#ifdef __arm__
+    if (on_backend("epoll"))
+        SKIP("glibc's epoll_wait has no unwind table on 32-bit Arm");
+#endif
     LEAKS("the frames that were left held memory");
     evthread_use_pthreads();
     for (const char *variable : {"EVENT_NOEPOLL", "EVENT_NOPOLL", "EVENT_NOSELECT"}) {

@@ -16,7 +16,7 @@ static void run_until_noted(ev::loop_ref loop) {
 
 template <class W, class C> static constexpr bool wraps() {
     return std::is_base_of<ev::base<C, W>, W>::value && std::is_convertible<W *, C *>::value &&
-           sizeof(W) == sizeof(C) + sizeof(void *) && !std::is_copy_constructible<W>::value &&
+           sizeof(W) == sizeof(C) + alignof(C) && !std::is_copy_constructible<W>::value &&
            !std::is_copy_assignable<W>::value && std::is_nothrow_default_constructible<W>::value;
 }
 
