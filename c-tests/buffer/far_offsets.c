@@ -4,6 +4,8 @@
 #include "harness.h"
 
 #include <event2/buffer.h>
+#include <event2/bufferevent.h>
+#include <event2/event.h>
 
 static const ev_off_t FAR = (5LL << 30) + 7;
 
@@ -55,12 +57,13 @@ TEST(a_length_past_4_gib_is_never_cut_to_its_low_bits) {
     evbuffer_free(buffer);
 }
 
-TEST(a_file_of_just_under_2_gib_fits_any_buffer) {
+TEST(a_file_of_3_gib_fits_any_buffer) {
+    const size_t size = (size_t)3 << 30;
     struct evbuffer *buffer = evbuffer_new();
     evbuffer_set_flags(buffer, EVBUFFER_FLAG_DRAINS_TO_FD);
-    CHECK_EQ(evbuffer_add_file(buffer, far_file(), FAR + 8 - INT32_MAX, INT32_MAX), 0);
-    CHECK_EQ(evbuffer_get_length(buffer), INT32_MAX);
-    CHECK_EQ(evbuffer_drain(buffer, INT32_MAX - 8), 0);
+    CHECK_EQ(evbuffer_add_file(buffer, far_file(), FAR + 8 - size, size), 0);
+    CHECK_EQ(evbuffer_get_length(buffer), size);
+    CHECK_EQ(evbuffer_drain(buffer, size - 8), 0);
     int ends[2];
     char got[9];
     REQUIRE_EQ(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);
@@ -68,4 +71,31 @@ TEST(a_file_of_just_under_2_gib_fits_any_buffer) {
     CHECK_EQ(read(ends[1], got, sizeof got), 8);
     CHECK_MEM(got, "far away", 8);
     evbuffer_free(buffer);
+}
+
+static void count_and_drop(struct bufferevent *reader, void *received) {
+    struct evbuffer *input = bufferevent_get_input(reader);
+    *(uint64_t *)received += evbuffer_get_length(input);
+    evbuffer_drain(input, evbuffer_get_length(input));
+    if (*(uint64_t *)received >= 1 << 20)
+        event_base_loopbreak(bufferevent_get_base(reader));
+}
+
+TEST(a_stream_starts_on_a_file_of_3_gib) {
+    const size_t size = (size_t)3 << 30;
+    uint64_t received = 0;
+    int ends[2];
+    REQUIRE_EQ(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends), 0);
+    struct event_base *base = event_base_new();
+    struct bufferevent *writer = bufferevent_socket_new(base, ends[0], 0);
+    struct bufferevent *reader = bufferevent_socket_new(base, ends[1], 0);
+    bufferevent_setcb(reader, count_and_drop, NULL, NULL, &received);
+    bufferevent_enable(reader, EV_READ);
+    CHECK_EQ(evbuffer_add_file(bufferevent_get_output(writer), far_file(), 0, size), 0);
+    CHECK_EQ(event_base_dispatch(base), 0);
+    size_t sent = size - evbuffer_get_length(bufferevent_get_output(writer));
+    CHECK(received >= 1 << 20 && sent >= received && sent < 1 << 30);
+    bufferevent_free(writer);
+    bufferevent_free(reader);
+    event_base_free(base);
 }

@@ -5,8 +5,10 @@ use core::cell::Cell;
 use super::layout::chunk::{Chunk, ChunkMut, ChunkRef, Ring};
 use super::{Error, Result};
 
-/// No buffer grows past this, so that every position fits `ssize_t`. With 32 bits a file can take all of that.
-pub(super) const LONGEST: usize = isize::MAX as usize / if usize::BITS == 32 { 1 } else { 2 };
+/// No buffer grows past this, so that every position fits `ssize_t` with space to spare. With 32 bits, a file that
+/// is only sent may be longer than that.
+pub(super) const LONGEST: usize =
+    if usize::BITS == 32 { usize::MAX - (1 << 20) } else { isize::MAX as usize / 2 };
 /// Chunks made for small additions double up to this capacity.
 const DOUBLING_LIMIT: usize = 16_000;
 
