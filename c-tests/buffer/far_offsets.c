@@ -11,6 +11,8 @@ static const ev_off_t FAR = (5LL << 30) + 7;
 
 /* A sparse file that ends in "far away" at FAR. */
 static int far_file(void) {
+    if (sizeof(size_t) == 4)
+        DIFFERS("a 32-bit reference refuses offsets past 4 GiB");
     int fd = fileno(tmpfile());
     REQUIRE_EQ(pwrite(fd, "far away", 8, FAR), 8);
     return fd;
