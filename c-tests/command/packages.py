@@ -35,15 +35,18 @@ def test_the_deb_works_and_purges(host: Host) -> None:
         names = {str(path.relative_to(root)) for path in root.rglob("*") if not path.is_dir()}
         return {name for name in names if not name.startswith(folders)}
 
-    assert outside("var/", "opt/eventide/") == {
+    assert outside("var/", "opt/eventide/", "usr/share/man/man1/eventide") == {
         "usr/bin/eventide",
+        "usr/share/bash-completion/completions/eventide",
+        "usr/share/fish/vendor_completions.d/eventide.fish",
+        "usr/share/zsh/vendor-completions/_eventide",
         "usr/share/doc/eventide/copyright",
     }
     assert (root / "usr/bin/eventide").readlink() == Path("/opt/eventide/bin/eventide")
     notice = (root / "usr/share/doc/eventide/copyright").read_text()
     in_libraries, in_command = notice.split("The command holds")
     assert all(f"\n{name} v" in in_libraries for name in ["base64", "bitflags", "sha1_smol"])
-    assert "\nratatui v" in in_command
+    assert "\ncrossterm v" in in_command
     _installed.works(host, root / "opt/eventide")
     succeed(host, [*dpkg, "--purge", "eventide"])
     assert not outside("var/")

@@ -15,7 +15,9 @@ def program(host: Host) -> Path:
     if "TEST_I686" not in os.environ:
         raise SkipTest("make check-word-size runs this")
     prefix, binary = Path(os.environ["TEST_I686"]), host.directory / "idle"
-    loader = "-Wl,--dynamic-linker=/usr/i686-linux-gnu/lib/ld-linux.so.2,-rpath,/usr/i686-linux-gnu/lib"
+    loader = (
+        "-Wl,--dynamic-linker=/usr/i686-linux-gnu/lib/ld-linux.so.2,-rpath,/usr/i686-linux-gnu/lib"
+    )
     sources = [SUBJECTS / "idle.c", prefix / "lib/libevent.a"]
     succeed(host, ["i686-linux-gnu-gcc", f"-I{prefix}/include", *sources, loader, "-o", binary])
     return binary
