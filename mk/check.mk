@@ -4,7 +4,7 @@ VENV := build/venv
 BACKENDS ?= all
 ABI_CHECK = $(CARGO) run --quiet --locked --package abi-check -- $(OUT)
 
-.PHONY: check quick packages lint lint-rust lint-scripts test-rust test-abi test-c test-packages test-service faults traces soak api-table
+.PHONY: check quick packages lint lint-rust lint-scripts test-rust test-abi test-c test-memory memcheck test-packages test-service faults traces soak api-table
 
 check: packages
 	@MAKE='$(MAKE)' python3 mk/check.py
@@ -51,7 +51,14 @@ api-table: all
 
 # ONLY takes the runner's filters, and BACKENDS its list of backends.
 test-c: all
-	@c-tests/run --prefix $(OUT) --mode all --backend $(BACKENDS) $(ONLY)
+	@c-tests/run --prefix $(OUT) --mode linked,preload,reference --backend $(BACKENDS) $(ONLY)
+
+# TLS and HTTP take as long under valgrind as all the rest.
+test-memory: all
+	@c-tests/run --prefix $(OUT) --mode valgrind buffer core ev bev dns rpc util 'http/*reentry' tls/reentry
+
+memcheck: all
+	@c-tests/run --prefix $(OUT) --mode valgrind $(ONLY)
 
 test-packages: packages all
 	@$(MAKE) --no-print-directory portable

@@ -59,6 +59,7 @@ def main() -> int:
         steps = [
             build,
             release.submit(after, build, "test-c"),
+            release.submit(after, build, "test-memory"),
             *(debug.submit(run, target) for target in ("lint-scripts", "test-rust", "lint-rust")),
             debug.submit(after, build, "test-abi"),
         ]

@@ -14,7 +14,7 @@ $(GUIDES:%=$(SHARE)/doc/eventide/%): $(SHARE)/doc/eventide/%: %
 	@install -D -m 644 $< $@
 
 $(SHARE)/man/man1/eventide.1: cli/src/arguments.rs packaging/manual/src/main.rs Cargo.toml
-	@CARGO_TARGET_DIR=$(CARGO_TARGET_DIR) $(CARGO) run --quiet --locked --package eventide-manual -- $(SHARE)
+	@CARGO_TARGET_DIR=$(CARGO_TARGET_DIR) $(CARGO) run --quiet --locked --profile command --package eventide-manual -- $(SHARE)
 
 # The libraries and the command can be built without these two tools.
 $(SHARE)/man/man3/ev.3: $(shell find include packaging/manual -maxdepth 2 -type f) Cargo.toml

@@ -118,6 +118,8 @@ def _environment(job: Job, builder: Builder, settings: Settings) -> dict[str, st
         environment["TEST_TOOL"] = settings.tool
     if job.mode is Mode.VALGRIND or settings.tool:
         environment.setdefault("TEST_SLOWDOWN", "5")
+    if settings.prefix.name == "dev":
+        environment["TEST_UNOPTIMISED"] = "1"
     if settings.exhaustive:
         environment["TEST_EXHAUSTIVE"] = "1"
     if job.source.has_peers:

@@ -142,6 +142,8 @@ static void *look_up_from_files(UNUSED void *arg) {
 TEST(a_thread_with_the_smallest_stack_reads_files_and_runs_a_loop) {
     if (under_tool("asan") || under_tool("tsan"))
         SKIP("a sanitizer needs stack of its own");
+    if (getenv("TEST_UNOPTIMISED"))
+        SKIP("an unoptimised build has larger frames");
     pthread_attr_t attributes;
     pthread_t thread;
     pthread_attr_init(&attributes);
