@@ -32,6 +32,11 @@ def test_the_live_view_says_that_it_cannot_read_the_process(host: Host) -> None:
         assert "another word size" in done.stderr, (view, done.stderr)
 
 
+def test_run_says_that_it_does_not_serve_the_program(host: Host) -> None:
+    process = host.start([eventide(host), "run", "--", program(host)], None, offline=True)
+    process.wait_for_output("another architecture")
+
+
 def test_check_refuses_the_program(host: Host) -> None:
     done = attempt(host, [eventide(host), "check", program(host)])
     assert done.returncode != 0

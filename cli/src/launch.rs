@@ -107,6 +107,9 @@ impl Launch {
                     prepend(&mut command, "LD_PRELOAD", files.map(PathBuf::as_path));
                 }
             }
+            Err(error) if error.downcast_ref() == Some(&inspect::FOREIGN) => {
+                crate::note(format_args!("{error:#}"))
+            }
             // A shell, a script or `env` may go on to start a program that we serve. If the file cannot
             // be read or a library was not found, the kernel and the loader are the judges.
             Ok(Verdict::BuiltIn | Verdict::UsesNeither | Verdict::MissingLibrary(_)) | Err(_) => {}

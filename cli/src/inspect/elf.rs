@@ -50,15 +50,16 @@ pub struct Module {
     pub exports: BTreeSet<String>,
 }
 
+pub const FOREIGN: &str = "built for another architecture than eventide. Use a native build of it";
+
 impl Module {
     pub fn read(path: &Path) -> Result<Self> {
         let bytes = map(path)?;
         ensure!(!bytes.starts_with(b"#!"), "a script, not an ELF program. Check the program that it starts");
         ensure!(bytes.starts_with(&elf::ELFMAG), "not an ELF program");
-        let foreign = "built for another architecture than eventide. Use a native build of it";
-        ensure!(bytes.get(4).is_none_or(|&class| class == CLASS), foreign);
+        ensure!(bytes.get(4).is_none_or(|&class| class == CLASS), FOREIGN);
         let file = NativeFile::parse(&*bytes).context("a damaged ELF file")?;
-        ensure!(file.elf_header().e_machine(file.endian()) == MACHINE, foreign);
+        ensure!(file.elf_header().e_machine(file.endian()) == MACHINE, FOREIGN);
         if !matches!(file.elf_header().e_type(file.endian()), elf::ET_EXEC | elf::ET_DYN) {
             bail!("an ELF file, but not a program or a shared library");
         }

@@ -14,6 +14,7 @@ use std::{fs, ptr};
 
 use anyhow::{Context, Result};
 
+pub use self::elf::FOREIGN;
 use self::elf::Module;
 pub use self::elf::library_within;
 use self::loader::Image;
