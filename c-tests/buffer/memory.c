@@ -96,3 +96,25 @@ TEST(reserved_room_outlasts_drains_commits_and_moves) {
     evbuffer_free(buffer);
     evbuffer_free(backlog);
 }
+
+static long resident_kib(void) {
+    long pages = 0;
+    FILE *file = fopen("/proc/self/statm", "r");
+    CHECK(file && fscanf(file, "%*d %ld", &pages) == 1 && fclose(file) == 0);
+    return pages * (sysconf(_SC_PAGESIZE) / 1024);
+}
+
+TEST(a_large_buffer_goes_back_to_the_kernel_from_under_a_live_block) {
+    DIFFERS("the reference leaves it to malloc, which keeps it");
+    if (under_valgrind() || getenv("TEST_TOOL"))
+        SKIP("it measures this machine's malloc");
+    long before = resident_kib();
+    struct evbuffer *body = evbuffer_new(), *piece = evbuffer_new();
+    for (int i = 0; i < 700; i++)
+        CHECK(evbuffer_add(piece, block, 60000) == 0 && evbuffer_add_buffer(body, piece) == 0);
+    CHECK_EQ(evbuffer_add(piece, block, 60000), 0);
+    CHECK_GT(resident_kib() - before, 30000);
+    evbuffer_free(body);
+    CHECK_LT(resident_kib() - before, 8000);
+    evbuffer_free(piece);
+}

@@ -95,6 +95,19 @@ pub fn expect_churn() {
     }
 }
 
+/// Says that blocks of `bytes` in all have just been freed.
+///
+/// glibc keeps what lies below any live block of its heap. One block of 32 MiB it would always have returned to
+/// the kernel, so it is asked to do that for as much in pieces.
+#[inline]
+pub fn note_freed(bytes: usize) {
+    if bytes >= 32 << 20 && !are_set() {
+        #[cfg(target_env = "gnu")]
+        // SAFETY: it has no precondition.
+        Errno::preserved(|| unsafe { libc::malloc_trim(0) });
+    }
+}
+
 /// Routes the `alloc` crate through the hooks.
 pub struct Allocator;
 

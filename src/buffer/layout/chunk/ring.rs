@@ -164,7 +164,13 @@ impl Drop for Ring {
     fn drop(&mut self) {
         #[inline(never)]
         fn free_chunks(ring: &mut Ring) {
-            while ring.pop_front().is_some() {}
+            let mut freed = 0usize;
+            while let Some(chunk) = ring.pop_front() {
+                if !chunk.view().header().external {
+                    freed = freed.wrapping_add(chunk.view().len());
+                }
+            }
+            crate::mem::hooks::note_freed(freed);
         }
         if self.last.is_some() {
             free_chunks(self);
