@@ -78,7 +78,7 @@ impl Event {
     /// Does what [`Event::add`] does, if that only moves the distant deadline of a plain timer later.
     #[inline(always)]
     pub fn try_push_back_timer(&self, timeout: Option<&timeval>) -> Option<()> {
-        self.in_private_loop(
+        self.in_private_loop::<false, _>(
             #[inline(always)]
             |base, event| {
                 event.is_plain_armed_timer()?;
@@ -90,7 +90,7 @@ impl Event {
     /// Makes the event pending. With a timeout it also fires after that delay. A failure changes nothing.
     #[inline(always)]
     pub fn add(&self, timeout: Option<&timeval>) -> Result<()> {
-        let done = self.in_private_loop(
+        let done = self.in_private_loop::<true, _>(
             #[inline(always)]
             |base, event| base.try_add(event, plain_delay(timeout)?),
         );
@@ -100,14 +100,15 @@ impl Event {
     /// Whether deleting the event would find nothing to do, as far as can be told without a lock.
     #[inline(always)]
     pub(super) fn is_privately_idle(&self) -> bool {
-        self.in_private_loop(|_, event| Some(event.state.get() == State::INITIALIZED && !event.is_parked()))
-            == Some(true)
+        self.in_private_loop::<false, _>(|_, event| {
+            Some(event.state.get() == State::INITIALIZED && !event.is_parked())
+        }) == Some(true)
     }
 
     /// Makes the event neither pending nor active.
     #[inline(always)]
     pub fn delete(&self, wait: Wait) -> Result<()> {
-        let done = self.in_private_loop(
+        let done = self.in_private_loop::<true, _>(
             #[inline(always)]
             |base, event| {
                 event.is_plain_armed_timer()?;
@@ -123,7 +124,7 @@ impl Event {
     /// Has the callback run with `what`, whether or not the event is pending. A signal's runs `calls` times.
     #[inline(always)]
     pub fn activate(&self, what: What, calls: u32) {
-        let done = self.in_private_loop(
+        let done = self.in_private_loop::<false, _>(
             #[inline(always)]
             |base, event| {
                 expect(event.state.get() - State::ARMED - State::INSERTED == State::INITIALIZED)?;

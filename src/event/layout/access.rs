@@ -145,14 +145,15 @@ impl Event {
     }
 
     /// Runs `work` if the event's loop has no lock and is running its callbacks, outside debug mode. Until
-    /// that is known, another thread may be changing the event.
+    /// that is known, another thread may be changing the event. A [`Guess`] at the base pays if `work` is long.
     #[inline(always)]
-    pub(in crate::event) fn in_private_loop<R>(
+    pub(in crate::event) fn in_private_loop<const GUESS: bool, R>(
         &self,
         work: impl for<'t> FnOnce(&'t Loop<'t>, EventRef<'t>) -> Option<R> + Send,
     ) -> Option<R> {
+        let base = if GUESS { BUSIEST.settle(self.base.get()) } else { self.base.get() };
         // SAFETY: as for `base`.
-        let base = unsafe { BUSIEST.settle(self.base.get()).as_ref() };
+        let base = unsafe { base.as_ref() };
         let Some(base) = base.filter(|base| base.0.clock.is_cached_privately()) else {
             crate::sys::rarely();
             return None;
