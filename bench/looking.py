@@ -38,6 +38,12 @@ class Unwatched:
         return extra(lambda: self.job.run(without_probe()), lambda: self.job.run(library))
 
 
+def settle() -> Iterator[None]:
+    """The command needs this time to attach. The run without it rests as long."""
+    time.sleep(0.2)
+    yield
+
+
 @dataclass(frozen=True)
 class Watched:
     """memcached while a command looks at it from the load's core. `words` come before the id."""
@@ -48,8 +54,8 @@ class Watched:
     def look(self, pid: int) -> Iterator[None]:
         command = pinned(PARTNER_CORE, [COMMAND, *self.words.split(), str(pid)])
         with running(command, EVENTIDE, stdout=DEVNULL):
-            time.sleep(0.2)
-            yield
+            yield from settle()
 
     def run(self, library: Library) -> Figures:
-        return extra(lambda: Memcached().run(library), lambda: Memcached(self.look).run(library))
+        alone, watched = Memcached(contextmanager(lambda _: settle())), Memcached(self.look)
+        return extra(lambda: alone.run(library), lambda: watched.run(library))

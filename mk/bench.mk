@@ -68,6 +68,6 @@ bench-noise: bench-programs
 .PHONY: bench-no-probe
 bench-no-probe:
 	@mkdir -p $(BENCH_OUT)/no-probe && rm -rf $(BENCH_OUT)/no-probe/src
-	@cp -a --parents Cargo.* Makefile build.rs mk src cli c-tests/abi $(BENCH_OUT)/no-probe
+	@cp -a --parents Cargo.* Makefile build.rs mk src include cli packaging c-tests/abi $(BENCH_OUT)/no-probe
 	@rm -r $(BENCH_OUT)/no-probe/src/probe && cp bench/no_probe.rs $(BENCH_OUT)/no-probe/src/probe.rs
 	@$(MAKE) --no-print-directory -C $(BENCH_OUT)/no-probe PROFILE=release libraries
