@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::{Module, Process, patience};
 
@@ -38,12 +38,20 @@ pub fn identity(file: &File) -> Option<(u64, u64)> {
     file.metadata().ok().map(|found| (found.dev(), found.ino()))
 }
 
+/// The kernel writes a line break in a path as `\012`, and those four characters as they are.
+fn spellings(path: PathBuf) -> impl Iterator<Item = PathBuf> {
+    let other =
+        path.to_str().filter(|text| text.contains("\\012")).map(|text| text.replace("\\012", "\n").into());
+    [path].into_iter().chain(other)
+}
+
 impl Process {
     /// The very file that is mapped. Only root can open one that has been deleted.
     pub fn open_module(&self, module: &Module) -> Option<File> {
         let (start, end) = (module.first_mapping.start, module.first_mapping.end);
         let inside = self.root().join(module.path.strip_prefix("/").ok()?);
-        let by_name = [&inside, &module.path].into_iter().filter_map(|path| open(path));
+        let by_name =
+            [inside, module.path.clone()].into_iter().flat_map(spellings).filter_map(|path| open(&path));
         open(&self.folder.join(format!("map_files/{start:x}-{end:x}"))).or_else(|| {
             by_name.into_iter().find(|file| identity(file).is_some_and(|(_, inode)| inode == module.inode))
         })
